@@ -1,0 +1,1 @@
+"""Forecasting methods, one file or folder each. `methods.py` lists them."""

@@ -1,0 +1,20 @@
+"""The registry of forecasting methods."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Method:
+    forecaster: str
+    settings: str | None = None
+    """Given for a method that is trained. Keep it in a module that does not import torch."""
+
+
+METHODS = {
+    "persistence": Method("pdecast.forecasters.trivial:Persistence"),
+    "linear": Method("pdecast.forecasters.trivial:Linear"),
+    "icnpde": Method(
+        "pdecast.forecasters.icnpde.model:Icnpde",
+        settings="pdecast.forecasters.icnpde.settings:IcnpdeSettings",
+    ),
+}

@@ -1,0 +1,22 @@
+"""Forecasts that take no skill. A method that cannot beat them has learned nothing."""
+
+import numpy as np
+
+from pdecast.forecasters.base import Forecast
+from pdecast.scores import Frames
+from pdecast.trajectories.grid import Grid
+
+
+class Persistence:
+    """Repeat the last frame."""
+
+    def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
+        return Forecast(np.repeat(context[:, -1:], steps, axis=1))
+
+
+class Linear:
+    """Repeat the last change."""
+
+    def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
+        last, change = context[:, -1], context[:, -1] - context[:, -2]
+        return Forecast(np.stack([last + lead * change for lead in range(1, steps + 1)], axis=1))

@@ -1,0 +1,1 @@
+"""Simulated data sets, one file per equation. `equations.py` lists them."""

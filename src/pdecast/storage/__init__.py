@@ -1,0 +1,1 @@
+"""Writing results so that neither a crash nor a rerun destroys one."""

@@ -1,0 +1,1 @@
+"""Fitting a trainable forecaster to trajectories."""

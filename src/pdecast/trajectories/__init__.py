@@ -1,0 +1,1 @@
+"""The one form that all data takes: its contract, grid, store, subsampling and splits."""
