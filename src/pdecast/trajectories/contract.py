@@ -49,7 +49,7 @@ def space_dims(dataset: xr.Dataset) -> tuple[str, ...]:
     return tuple(str(dim) for dim in first_field.dims if dim not in LEADING_DIMS)
 
 
-def stack_fields(dataset: xr.Dataset) -> Float[np.ndarray, "*leading field *space"]:
+def stack_fields(dataset: xr.Dataset) -> Float[np.ndarray, "..."]:
     """Read the fields into one array, with the field axis just before space."""
     fields = [field.values for field in dataset.data_vars.values()]
     return np.stack(fields, axis=-1 - len(space_dims(dataset)))
