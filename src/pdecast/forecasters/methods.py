@@ -13,6 +13,8 @@ class Method:
 METHODS = {
     "persistence": Method("pdecast.forecasters.trivial:Persistence"),
     "linear": Method("pdecast.forecasters.trivial:Linear"),
+    "terms": Method("pdecast.forecasters.terms.model:Terms"),
+    "auto": Method("pdecast.forecasters.auto:Auto"),
     "icnpde": Method(
         "pdecast.forecasters.icnpde.model:Icnpde",
         settings="pdecast.forecasters.icnpde.settings:IcnpdeSettings",

@@ -1,0 +1,1 @@
+"""The term fit: find an equation for the context among named terms, then integrate it."""

@@ -1,0 +1,143 @@
+"""Learn what holds at the ends of an axis that is not periodic."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from jaxtyping import Float
+
+from pdecast.forecasters.terms.stencils import Points, reading
+
+type Inward = Float[np.ndarray, "time *along depth"]
+"""A field's frames, with the last axis running from one end into the domain."""
+
+LOOKAHEAD = 512
+"""Frames for which a driven edge is predicted. After that it holds still."""
+
+
+@dataclass(frozen=True, eq=False)
+class Edge:
+    """One end of one field's axis, with a wall `gap` outside the end point.
+
+    - value: u = level at the wall (Dirichlet).
+    - slope: the inward slope there is level + leak * u (Neumann, or Robin).
+    - driven: the end point goes on as its own history suggests.
+    - outflow: nothing is imposed but a lack of curvature.
+    """
+
+    kind: Literal["value", "slope", "driven", "outflow"]
+    gap: float = 0.0
+    level: Float[np.ndarray, "*along"] | float = 0.0
+    leak: float = 0.0
+    history: Float[np.ndarray, "time *along"] | None = None
+
+    @property
+    def pinned(self) -> bool:
+        """Whether the end point is given rather than computed."""
+        return self.kind == "driven" or (self.kind == "value" and self.gap == 0)
+
+    @property
+    def form(self) -> tuple[str, float, float]:
+        """All that the derivative matrices depend on."""
+        return ("outflow" if self.pinned else self.kind, self.gap, self.leak)
+
+    def at(self, times: Float[np.ndarray, " batch"], order: int) -> Any:
+        """A pinned end point's value, or its `order`-th time derivative."""
+        if self.history is None:
+            return 0.0 if order else self.level
+        return self._course(np.minimum(times, LOOKAHEAD), order)
+
+    def of_velocity(self) -> "Edge":
+        """The condition that the field's time derivative obeys."""
+        if self.history is None:
+            return replace(self, level=0.0)
+        return replace(self, history=self.at(np.arange(len(self.history), dtype=float), 1))
+
+    @cached_property
+    def _course(self) -> Any:
+        from scipy.interpolate import make_interp_spline  # Slow to import, and seldom needed.
+
+        assert self.history is not None
+        series = continued(self.history, LOOKAHEAD)
+        return make_interp_spline(np.arange(len(series)), series, k=5)
+
+
+def learn_edge(frames: Inward, depths: Points, noise: float) -> Edge:
+    """The condition that the frames keep best, or a driven edge if they keep none."""
+    mismatch, edge = min(_hypotheses(frames[-12:], depths, noise), key=lambda pair: pair[0])
+    return edge if mismatch < 0.1 else Edge("driven", history=frames[..., 0])
+
+
+def half_cell(depths: Points) -> float:
+    """How far outside the end point the wall of a cell-centred or Gauss grid lies."""
+    count = min(len(depths), 7)
+    gap = -float(reading(np.arange(count, dtype=float), -0.5, 0) @ depths[:count])
+    return gap if gap > 1e-2 * depths[1] else 0.0
+
+
+def continued(history: Float[np.ndarray, "time *along"], steps: int) -> Float[np.ndarray, "..."]:
+    """Append `steps` frames by linear prediction, which is exact for sines, ramps and decays."""
+    changes = np.diff(history, axis=0).reshape(len(history) - 1, -1)
+    recurrence, lowest = np.zeros(1), float(np.sum(changes**2))
+    for lags in range(1, min(6, len(changes) // 2 - 1) + 1):
+        windows = np.lib.stride_tricks.sliding_window_view(changes, lags + 1, axis=0)
+        past, present = windows[..., :-1].reshape(-1, lags), windows[..., -1].ravel()
+        weights = np.linalg.lstsq(past, present, rcond=1e-10)[0]
+        misfit = float(np.sum((past @ weights - present) ** 2)) * 10.0**lags
+        if misfit < lowest:
+            roots = np.roots([1, *-weights[::-1]])
+            recurrence, lowest = -np.poly(roots / np.maximum(abs(roots), 1)).real[:0:-1], misfit
+
+    rows = list(changes)
+    for _ in range(steps):
+        rows.append(recurrence @ np.array(rows[-len(recurrence) :]))
+    future = np.cumsum(rows[len(changes) :], axis=0).reshape(steps, *history.shape[1:])
+    return np.concatenate([history, history[-1] + future])
+
+
+def _hypotheses(frames: Inward, depths: Points, noise: float) -> Iterator[tuple[float, Edge]]:
+    """Each condition, with how much its quantity varies at the wall against further in."""
+    if np.ptp(frames[..., 0], axis=0).max() < 1e-12 < np.ptp(frames[..., 1], axis=0).max():
+        yield 0.0, Edge("value", level=frames[-1, ..., 0])
+
+    smooth = noise > 1e-4
+    count = min(len(depths), max(7, len(depths) // 8) if smooth else 7)
+    near, nodes, degree = frames[..., :count], depths[:count], 3 if smooth else count - 1
+
+    def probe(at: float, order: int) -> tuple[Float[np.ndarray, "time *along"], float]:
+        weights = reading(nodes, at, order, degree)
+        return near @ weights, noise * float(np.linalg.norm(weights))
+
+    def variation(series: Float[np.ndarray, "time *along"], blur: float) -> float:
+        return float(np.sqrt(max(series.var(axis=0).mean() - blur**2, 1e-2 * blur**2, 1e-40)))
+
+    inner = [probe(nodes[count // 2], order) for order in (0, 1)]
+    for gap in {0.0, half_cell(depths)}:
+        value, slope = probe(-gap, 0), probe(-gap, 1)
+        yield variation(*value) / variation(*inner[0]), Edge("value", gap, _steady(value[0]))
+        yield variation(*slope) / variation(*inner[1]), Edge("slope", gap, _steady(slope[0]))
+
+        leak, rest = _proportion(slope[0], value[0])
+        inner_rest = _proportion(inner[1][0], inner[0][0])[1]
+        if leak > 0 and not smooth and len(frames) > 3:
+            # Any two smooth series are roughly proportional, so this one must fit much better.
+            mismatch = 3 * variation(rest, slope[1]) / variation(inner_rest, inner[1][1])
+            yield mismatch, Edge("slope", gap, _steady(rest), leak)
+
+
+def _proportion(slope: np.ndarray, value: np.ndarray) -> tuple[float, np.ndarray]:
+    """The factor by which the slope follows the value in time, and what is left of it."""
+    swing = value - value.mean(axis=0)
+    factor = float(np.sum(swing * slope) / (np.sum(swing**2) + 1e-300))
+    return factor, slope - factor * value
+
+
+def _steady(series: Float[np.ndarray, "time *along"]) -> Float[np.ndarray, "*along"] | float:
+    """The simplest level that the scatter allows: zero, a number, or a profile along the wall."""
+    scatter = series.var(axis=0).mean()
+    for level in (0.0, float(series.mean())):
+        if np.mean((series - level) ** 2) <= 30 * scatter:
+            return level
+    return series.mean(axis=0)

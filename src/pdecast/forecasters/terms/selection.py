@@ -1,0 +1,82 @@
+"""Sparse least squares: which few columns explain a target, and with what coefficients."""
+
+import numpy as np
+from jaxtyping import Float
+
+type Matrix = Float[np.ndarray, "row column"]
+type Vector = Float[np.ndarray, " n"]
+
+MOST_COLUMNS = 28
+DEPENDENT = 1e-9
+"""A column with less than this left outside the chosen ones adds nothing but rounding."""
+
+
+def sparse_fit(columns: Matrix, target: Vector, prices: Vector, floor: float = 1e-20) -> Vector:
+    """Minimise log(unexplained share + floor) plus the prices of the columns used.
+
+    Greedy selection alone is easily misled among similar columns. So it overshoots on purpose,
+    the surplus is then pruned, and last single columns are exchanged while that helps.
+    """
+    norms = np.linalg.norm(columns, axis=0)
+    norms[norms == 0] = np.inf
+    size = np.linalg.norm(target)
+    coefficients = np.zeros(columns.shape[1])
+    if not size:
+        return coefficients
+    # The triangular factor has the same least-squares problems in far fewer rows.
+    small = np.linalg.qr(np.column_stack([columns / norms, target / size]), mode="r")
+    search = _Search(small[:, :-1], small[:, -1], prices, floor)
+    chosen = search.exchange(search.prune(search.grow(min(MOST_COLUMNS, len(target) // 3))))
+    coefficients[chosen] = np.linalg.lstsq(search.columns[:, chosen], search.target)[0]
+    return coefficients * size / norms
+
+
+class _Search:
+    def __init__(self, columns: Matrix, target: Vector, prices: Vector, floor: float) -> None:
+        self.columns, self.target, self.prices, self.floor = columns, target, prices, floor
+
+    def cost(self, chosen: list[int]) -> float:
+        basis = np.linalg.qr(self.columns[:, chosen])[0]
+        rest = self.target - basis @ (basis.T @ self.target)
+        return float(np.log(rest @ rest + self.floor) + self.prices[chosen].sum())
+
+    def best_addition(self, chosen: list[int]) -> list[int]:
+        """The column that helps most, or nothing if all depend on the chosen ones."""
+        basis = np.linalg.qr(self.columns[:, chosen])[0]
+        rest = self.target - basis @ (basis.T @ self.target)
+        fresh = self.columns - basis @ (basis.T @ self.columns)
+        lengths = np.linalg.norm(fresh, axis=0)
+        usable = lengths > DEPENDENT
+        if not usable.any():
+            return []
+        fresh = fresh / np.where(usable, lengths, np.inf)
+        left = np.sum((rest[:, None] - fresh * (rest @ fresh)) ** 2, axis=0)
+        return [int(np.argmin(np.where(usable, np.log(left + self.floor) + self.prices, np.inf)))]
+
+    def grow(self, most: int) -> list[int]:
+        chosen: list[int] = []
+        while len(chosen) < most and (addition := self.best_addition(chosen)):
+            chosen += addition
+        return chosen
+
+    def prune(self, chosen: list[int]) -> list[int]:
+        """The best of the sets met while dropping the least useful column, down to none."""
+        path = [chosen]
+        while chosen:
+            basis, triangle = np.linalg.qr(self.columns[:, chosen])
+            inverse = np.linalg.inv(triangle)
+            losses = (inverse @ (basis.T @ self.target)) ** 2 / np.sum(inverse**2, axis=1)
+            weakest = chosen[np.argmin(losses / self.prices[chosen])]
+            chosen = [column for column in chosen if column != weakest]
+            path.append(chosen)
+        return min(path, key=self.cost)
+
+    def exchange(self, chosen: list[int]) -> list[int]:
+        for _ in range(MOST_COLUMNS):
+            fewer = [[column for column in chosen if column != out] for out in chosen]
+            options = fewer + [rest + self.best_addition(rest) for rest in [*fewer, chosen]]
+            best = min(options, key=self.cost)
+            if self.cost(best) > self.cost(chosen) - 1e-6:
+                break
+            chosen = best
+        return chosen

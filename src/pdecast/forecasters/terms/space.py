@@ -1,0 +1,185 @@
+"""The grid as a place to do calculus: one scheme, and each field's edges."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property, reduce
+from operator import mul
+
+import numpy as np
+from jaxtyping import Complex, Float
+from scipy import fft
+
+from pdecast.forecasters.terms.axes import BoundedAxis, PeriodicAxis, Scheme, along
+from pdecast.forecasters.terms.edges import Edge, half_cell, learn_edge
+from pdecast.forecasters.terms.record import Record
+from pdecast.forecasters.terms.stencils import Points
+from pdecast.trajectories.grid import Axis, Grid
+
+type State = Float[np.ndarray, "batch field *space"]
+type Modes = Complex[np.ndarray, "batch field *mode"]
+type Cells = Float[np.ndarray, "batch *space"]
+type Orders = tuple[int, ...]
+type Edges = Mapping[tuple[int, int], tuple[Edge, Edge]]
+"""The low and high edge for each field and bounded axis."""
+
+SHORTEST_AXIS = 5
+
+
+def long_axes(grid: Grid) -> list[int]:
+    """The axes with enough points to differentiate along."""
+    return [index for index, count in enumerate(grid.shape) if count >= SHORTEST_AXIS]
+
+
+def bounded_axes(grid: Grid) -> list[int]:
+    return [index for index in long_axes(grid) if not grid.periodic[index]]
+
+
+def learn_edges(record: Record) -> Edges:
+    edges = {}
+    for axis in bounded_axes(record.grid):
+        low, high = _depths(record.grid.axes[axis])
+        for field, noise in enumerate(record.noise):
+            frames = np.moveaxis(record.values[:, field], 1 + axis, -1)
+            edges[field, axis] = (
+                learn_edge(frames, low, noise),
+                learn_edge(frames[..., ::-1], high, noise),
+            )
+    return edges
+
+
+def closed_edges(record: Record, centred: bool) -> Edges:
+    """No flux through any wall: the commonest case, and hard to read off rough or noisy frames."""
+    edges = {}
+    for axis in bounded_axes(record.grid):
+        low, high = (Edge("slope", centred * half_cell(d)) for d in _depths(record.grid.axes[axis]))
+        edges |= {(field, axis): (low, high) for field in range(len(record.kept))}
+    return edges
+
+
+class Space:
+    """With `hidden`, the state holds each moving field's velocity after the record's fields."""
+
+    def __init__(self, record: Record, scheme: Scheme, edges: Edges, hidden: bool = False) -> None:
+        self.record, self.scheme, self.edges, self.hidden = record, scheme, edges, hidden
+        self.grid, self.rank = record.grid, len(record.grid.axes)
+        self.observed = len(record.kept)
+        self.origins = [*range(self.observed), *record.moving * hidden]
+        """The record's field that each of the state's fields is, or is the velocity of."""
+        self.bounded = bounded_axes(self.grid)
+        self.cyclic = [axis - self.rank for axis in range(self.rank) if axis not in self.bounded]
+        self.axes = [
+            [self._axis(field, axis) for axis in range(self.rank)]
+            for field in range(len(self.origins))
+        ]
+        self._share_modes()
+
+    def _axis(self, field: int, index: int) -> PeriodicAxis | BoundedAxis:
+        axis = self.grid.axes[index]
+        if index not in self.bounded:
+            spacing = axis.spacing if len(axis.points) > 1 else 1.0
+            return PeriodicAxis(len(axis.points), spacing, index - self.rank, self.scheme)
+        low, high = self.edges[self.origins[field], index]
+        edges = (low, high) if field < self.observed else (low.of_velocity(), high.of_velocity())
+        return BoundedAxis(_depths(axis)[0], edges, index - self.rank, self.scheme)
+
+    def _share_modes(self) -> None:
+        """Fields with like edges use the first one's modes, so that linear terms can couple them."""
+        self._walls = [[a for a in axes if isinstance(a, BoundedAxis)] for axes in self.axes]
+        forms = [[axis.form for axis in walls] for walls in self._walls]
+        self.basis = [forms.index(form) for form in forms]
+
+    def derivative(self, state: State, fields: tuple[int, ...], orders: Orders) -> Cells:
+        """A derivative of the product of `fields`."""
+        factors = [state[:, field] for field in fields]
+        steps = [(index, order) for index, order in enumerate(orders) if order]
+        axes = self.axes[fields[0]]
+        if steps and isinstance(first := axes[steps[0][0]], BoundedAxis):
+            index, order = steps.pop(0)
+            walls = [self._walls[field][self.bounded.index(index)] for field in fields]
+            extended = (wall.extend(u, True) for wall, u in zip(walls, factors, strict=True))
+            factors = [first.differentiate_extended(reduce(mul, extended), order)]
+        result = reduce(mul, factors)
+        for index, order in steps:
+            result = axes[index].differentiate(result, order)
+        return result
+
+    def potential(self, values: Cells, orders: Orders) -> Cells:
+        """A derivative of the inverse Laplacian, on a periodic grid."""
+        modes = fft.rfftn(values, axes=self.cyclic) * self._inverse_laplacian
+        return fft.irfftn(modes * self.symbol(0, orders), self.grid.shape, self.cyclic)
+
+    def symbol(self, field: int, orders: Orders) -> Complex[np.ndarray, "*mode"]:
+        """The factor by which a derivative multiplies each of the field's modes."""
+        axes = self.axes[self.basis[field]]
+        symbols = [axis.symbol(order) for axis, order in zip(axes, orders, strict=True)]
+        if self.cyclic:
+            symbols[self.cyclic[-1]] = symbols[self.cyclic[-1]][: self._halved]
+        return reduce(np.multiply.outer, symbols)
+
+    def wavenumber(self, field: int) -> Float[np.ndarray, "*mode"]:
+        curvatures = (self.symbol(field, tuple(2 * row)) for row in np.eye(self.rank, dtype=int))
+        return np.sqrt(np.abs(sum(curvatures)))
+
+    def to_modes(self, state: State) -> Modes:
+        state = self._change_basis(state, 2)
+        return fft.rfftn(state, axes=self.cyclic, norm="ortho") if self.cyclic else state
+
+    def to_cells(self, modes: Modes) -> State:
+        if self.cyclic:
+            counts = [self.grid.shape[axis] for axis in self.cyclic]
+            modes = fft.irfftn(modes, counts, self.cyclic, norm="ortho")
+        return self._change_basis(modes.real, 1)
+
+    def constrain(self, state: State, times: Float[np.ndarray, " batch"], order: int) -> State:
+        """Impose pinned edges and the mask, in place, on a state (`order` 0) or its rate (1)."""
+        for field, end, edge in self._pins:
+            state[:, field][end] = edge.at(times, order)
+        if self.record.donors is None:
+            return state
+        return state.reshape(len(state), -1)[:, self._donors].reshape(state.shape)
+
+    def _change_basis(self, state: State, direction: int) -> State:
+        if not self.bounded:
+            return state
+        result = np.empty_like(state)
+        for field in range(state.shape[1]):
+            values = state[:, field]
+            for wall in self._walls[self.basis[field]]:
+                values = along(wall.modes[direction], values, wall.position)
+            result[:, field] = values
+        return result
+
+    @cached_property
+    def _pins(self) -> list[tuple[int, tuple, Edge]]:
+        def pins() -> Iterator[tuple[int, tuple, Edge]]:
+            for field, walls in enumerate(self._walls):
+                for wall in walls:
+                    for end, edge in zip((0, -1), wall.edges, strict=True):
+                        if edge.pinned:
+                            yield field, (..., end, *[slice(None)] * (-1 - wall.position)), edge
+
+        return list(pins())
+
+    @cached_property
+    def _donors(self) -> np.ndarray:
+        assert self.record.donors is not None
+        within = self.record.donors.reshape(self.observed, -1) % np.prod(self.grid.shape)
+        return (within[self.origins] + within.shape[1] * np.c_[: len(self.origins)]).ravel()
+
+    @cached_property
+    def _halved(self) -> int:
+        return self.grid.shape[self.cyclic[-1]] // 2 + 1
+
+    @cached_property
+    def _inverse_laplacian(self) -> Float[np.ndarray, "*mode"]:
+        squared = self.wavenumber(0) ** 2
+        return -1 / np.where(squared > 0, squared, np.inf)
+
+
+def _depths(axis: Axis) -> tuple[Points, Points]:
+    """Distances from the low end, and from the high end going back."""
+    points = axis.points.astype(np.float64)
+    even = np.linspace(points[0], points[-1], len(points))
+    # Coordinates stored in float32 or as text would otherwise roughen every derivative.
+    if np.abs(points - even).max() < 2e-3 * axis.spacing:
+        points = even
+    return points - points[0], points[-1] - points[::-1]
