@@ -4,7 +4,7 @@ Settings are plain frozen dataclasses, so the code that uses them runs without p
 bounds in their annotations are enforced where a config file is read.
 """
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from annotated_types import Ge, Gt, Lt, MinLen
 
@@ -20,3 +20,5 @@ class Settings:
     """Base of every settings dataclass: unknown keys, NaN and infinity are refused."""
 
     __pydantic_config__: ClassVar = {"extra": "forbid", "allow_inf_nan": False}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Named starting points, which a config picks with the key `preset`."""

@@ -7,6 +7,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 Boundary = Literal["periodic", "wall", "open"]
+Sampling = Literal["cell_means", "spectral"]
+"""What a grid value is: the mean over a finite volume, or a sample of a Fourier series."""
 
 
 @dataclass(frozen=True, eq=False)
