@@ -1,0 +1,88 @@
+"""A transformer block that attends along time, then along each space axis."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from einops import rearrange
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.nn import functional
+
+type Tokens = Float[Tensor, "batch time *patches width"]
+
+
+class RelativeBias(nn.Module):
+    """A learned attention bias per head and offset. Far offsets share buckets, as in T5."""
+
+    BUCKETS_PER_SIDE = 16
+    EXACT = 8
+    FARTHEST = 128
+
+    def __init__(self, heads: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.randn(heads, 2 * self.BUCKETS_PER_SIDE))
+
+    def forward(self, length: int, periodic: bool) -> Float[Tensor, "heads length length"]:
+        position = torch.arange(length, device=self.bias.device)
+        offset = position - position[:, None]
+        if periodic:
+            offset = (offset + length // 2) % length - length // 2
+        distance = offset.abs()
+        beyond = (distance / self.EXACT).clamp(min=1).log() / math.log(self.FARTHEST / self.EXACT)
+        bucket = distance.clamp(max=self.EXACT) + beyond * (self.BUCKETS_PER_SIDE - self.EXACT)
+        bucket = bucket.long().clamp(max=self.BUCKETS_PER_SIDE - 1)
+        return self.bias[:, bucket + self.BUCKETS_PER_SIDE * (offset > 0)]
+
+
+class AxialAttention(nn.Module):
+    """Attention along each of some axes, averaged. They share weights, so any number will do."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm = nn.LayerNorm(width)
+        self.project_in = nn.Linear(width, 3 * width)
+        self.query_norm = nn.LayerNorm(width // heads)
+        self.key_norm = nn.LayerNorm(width // heads)
+        self.position = RelativeBias(heads)
+        self.project_out = nn.Linear(width, width)
+
+    def forward(self, tokens: Tokens, periodic_by_axis: dict[int, bool]) -> Tokens:
+        projected = self.project_in(self.norm(tokens))
+        query, key, value = rearrange(projected, "... (p h d) -> p ... h d", p=3, h=self.heads)
+        parts = self.query_norm(query), self.key_norm(key), value
+        mixed = [self._attend(parts, axis, wraps) for axis, wraps in periodic_by_axis.items()]
+        return self.project_out(torch.stack(mixed).mean(0).flatten(-2))
+
+    def _attend(
+        self, parts: Sequence[Float[Tensor, "*axes heads dim"]], axis: int, periodic: bool
+    ) -> Float[Tensor, "*axes heads dim"]:
+        lines = [part.movedim(axis, -2) for part in parts]
+        query, key, value = (line.flatten(0, -4) for line in lines)
+        bias = self.position(query.shape[-2], periodic)
+        mixed = functional.scaled_dot_product_attention(query, key, value, attn_mask=bias)
+        return mixed.reshape(lines[0].shape).movedim(-2, axis)
+
+
+class TimeSpaceBlock(nn.Module):
+    def __init__(self, width: int, heads: int, drop_path: float) -> None:
+        super().__init__()
+        self.drop_path = drop_path
+        self.time = AxialAttention(width, heads)
+        self.space = AxialAttention(width, heads)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
+
+    def forward(self, tokens: Tokens, periodic: Sequence[bool]) -> Tokens:
+        tokens = tokens + self._drop(self.time(tokens, {1: False}))
+        tokens = tokens + self._drop(self.space(tokens, dict(enumerate(periodic, start=2))))
+        return tokens + self._drop(self.mlp(tokens))
+
+    def _drop(self, branch: Tokens) -> Tokens:
+        """While training, skip the whole branch for some samples."""
+        if not (self.training and self.drop_path):
+            return branch
+        per_sample = branch.new_ones(len(branch), *[1] * (branch.ndim - 1))
+        return branch * functional.dropout(per_sample, self.drop_path)

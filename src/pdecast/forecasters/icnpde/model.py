@@ -1,0 +1,52 @@
+"""IC-NPDE as a forecaster: emit θ from the context, then integrate f_θ from the last frame."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from pdecast.forecasters.icnpde.hypernetwork import Hypernetwork
+from pdecast.forecasters.icnpde.integrate import integrate
+from pdecast.forecasters.icnpde.operator import Operator
+from pdecast.forecasters.icnpde.settings import IcnpdeSettings
+from pdecast.forecasters.trainable import Scaling, Signature, Trainable, Window
+
+
+class Icnpde(Trainable):
+    """Its diagnostic `theta` is the operator's weights for the first step."""
+
+    settings: IcnpdeSettings
+
+    def __init__(
+        self, settings: IcnpdeSettings, signatures: Sequence[Signature], context: int
+    ) -> None:
+        super().__init__(settings, signatures, context)
+        self.operators = [Operator(settings.operator, each) for each in signatures]
+        self.hypernetwork = Hypernetwork(
+            settings.hypernetwork, signatures, [operator.slots for operator in self.operators]
+        )
+
+    def rollout(
+        self, context: Window, steps: int, dataset: int
+    ) -> tuple[Window, dict[str, Tensor]]:
+        operator, dtype = self.operators[dataset], next(self.parameters()).dtype
+        frames = list(context.split(1, dim=1))
+        for step in range(steps):
+            if step == 0 or self.settings.emit == "each_step":
+                window = torch.cat(frames[step:], dim=1)
+                scaling = Scaling.of(window)
+                theta = self.hypernetwork(scaling.standardise(window).to(dtype), dataset)
+                weights = operator.unpack(theta)
+            if step == 0:
+                diagnostics = {"theta": theta}
+            before = scaling.standardise(frames[-1]).to(dtype)[:, 0]
+            after = integrate(
+                operator,
+                before,
+                weights,
+                substeps=self.settings.substeps,
+                gradients=self.settings.gradients,
+            )
+            # Adding only the change keeps the context's precision, its mask and its constant fields.
+            frames.append(frames[-1] + scaling.spread * (after - before)[:, None])
+        return torch.cat(frames[-steps:], dim=1), diagnostics

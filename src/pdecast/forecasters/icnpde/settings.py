@@ -1,0 +1,65 @@
+"""IC-NPDE's sizes. The defaults are the paper's."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, Literal
+
+from annotated_types import Ge, Predicate
+
+from pdecast.settings import Count, Natural, Positive, Probability, Settings, Some
+
+
+def is_odd(number: int) -> bool:
+    return number % 2 == 1
+
+
+StencilSize = Annotated[int, Ge(1), Predicate(is_odd)]
+Gradients = Literal["checkpoint", "adjoint"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatorSettings(Settings):
+    width: Annotated[int, Ge(2)] = 64
+    blocks: Natural = 2
+    groups: Count = 8
+    stencil: StencilSize = 5
+    stencil_by_dataset: dict[str, StencilSize] = field(
+        default_factory=lambda: {"compressible_ns": 11}
+    )
+
+    def __post_init__(self) -> None:
+        if self.width % self.groups:
+            raise ValueError(f"width {self.width} is not a multiple of groups {self.groups}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class HypernetworkSettings(Settings):
+    width: Annotated[int, Ge(4)] = 384
+    blocks: Natural = 12
+    heads: Count = 6
+    patch_kernels: Some[Count] = (4, 2, 2)
+    """The strided convolutions that make tokens; a patch's side is their product."""
+    drop_path: Probability = 0.1
+    head_width: Count = 384
+    weight_bound: Positive = 2.0
+    """How far an emitted weight may go, in multiples of its usual initial range."""
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class IcnpdeSettings(Settings):
+    presets: ClassVar = {
+        "paper": {},
+        "paper_small": {"hypernetwork": {"blocks": 4, "heads": 3, "width": 192}},
+        "paper_large": {"hypernetwork": {"blocks": 12, "heads": 12, "width": 768}},
+    }
+
+    operator: OperatorSettings = OperatorSettings()
+    hypernetwork: HypernetworkSettings = HypernetworkSettings()
+    substeps: Natural = 30
+    """Runge-Kutta steps per frame; 0 means u + f(u)."""
+    gradients: Gradients = "checkpoint"
+    emit: Literal["each_step", "once"] = "each_step"
+    """Whether a rollout slides its context and emits θ anew, or keeps the first θ."""

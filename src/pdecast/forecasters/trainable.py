@@ -1,0 +1,131 @@
+"""What a forecaster adds to be trained, and the parts that all such forecasters share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from pdecast.errors import PdecastError
+from pdecast.forecasters.base import Forecast
+from pdecast.scores import EPSILON, Frames
+from pdecast.trajectories.grid import Grid
+
+type Window = Float[Tensor, "batch time field *space"]
+type State = Float[Tensor, "batch field *space"]
+
+# The loss stops dividing by a field once it falls below these shares of its size in the context
+# and in the data set. Otherwise a field that has died away would be all that training sees.
+CONTEXT_FLOOR = 0.1
+DATASET_FLOOR = 0.01
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a model must know of a data set to build layers for it."""
+
+    dataset: str
+    fields: tuple[str, ...]
+    periodic: tuple[bool, ...]
+
+    @classmethod
+    def of(cls, grid: Grid) -> Self:
+        return cls(grid.dataset, grid.fields, grid.periodic)
+
+    def fits(self, grid: Grid) -> bool:
+        same_fields = sorted(self.fields) == sorted(grid.fields)
+        lone_field = len(self.fields) == len(grid.fields) == 1
+        return self.periodic == grid.periodic and (same_fields or lone_field)
+
+    def __str__(self) -> str:
+        axes = ", ".join("periodic" if wraps else "bounded" for wraps in self.periodic)
+        return f"fields {', '.join(self.fields)} on axes ({axes})"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Windows of one data set, in physical units. Masked cells are NaN."""
+
+    context: Window
+    target: State
+    typical_size: Float[Tensor, " field"]
+    grid: Grid
+
+
+class Trainable(nn.Module, ABC):
+    """A forecaster with weights. Subclasses keep this constructor's arguments."""
+
+    def __init__(self, settings: Any, signatures: Sequence[Signature], context: int) -> None:
+        super().__init__()
+        self.settings, self.signatures, self.context = settings, tuple(signatures), context
+
+    @abstractmethod
+    def rollout(
+        self, context: Window, steps: int, dataset: int
+    ) -> tuple[Window, dict[str, Tensor]]:
+        """The next frames and any diagnostics, using the layers of `signatures[dataset]`."""
+
+    def loss(self, batch: Batch) -> Float[Tensor, ""]:
+        """NRMSE of the next frame."""
+        predicted, _ = self.rollout(batch.context, 1, self.dataset_index(batch.grid))
+        return floored_nrmse(predicted[:, 0], batch)
+
+    @torch.no_grad()
+    def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
+        dataset = self.dataset_index(grid)
+        known = self.signatures[dataset].fields
+        order = [grid.fields.index(name) for name in known] if len(known) > 1 else [0]
+        device = next(self.parameters()).device
+        frames = torch.as_tensor(context[:, -self.context :, order], device=device)
+        predicted, diagnostics = self.eval().rollout(frames, steps, dataset)
+        return Forecast(
+            predicted.cpu().numpy()[:, :, np.argsort(order)],
+            {name: value.cpu().numpy() for name, value in diagnostics.items()},
+        )
+
+    def dataset_index(self, grid: Grid) -> int:
+        """The data set whose layers serve this grid: its namesake, or else the first that fits."""
+        fitting = [known for known in self.signatures if known.fits(grid)]
+        if not fitting:
+            raise PdecastError(
+                f"the checkpoint has no layers for {Signature.of(grid)}; it was trained on "
+                + "; ".join(map(str, self.signatures))
+            )
+        return self.signatures.index(max(fitting, key=lambda known: known.dataset == grid.dataset))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The mean and spread of each sample's fields, over its context's frames and space."""
+
+    mean: Float[Tensor, "batch 1 field *ones"]
+    spread: Float[Tensor, "batch 1 field *ones"]
+
+    @classmethod
+    def of(cls, context: Window) -> Self:
+        frames_and_space = (1, *range(3, context.ndim))
+        mean = context.nanmean(frames_and_space, keepdim=True)
+        return cls(mean, (context - mean).square().nanmean(frames_and_space, keepdim=True).sqrt())
+
+    def standardise(self, frames: Window) -> Window:
+        """Masked cells and constant fields become zero."""
+        return ((frames - self.mean) / self.spread).nan_to_num(nan=0, posinf=0, neginf=0)
+
+
+def floored_nrmse(predicted: State, batch: Batch) -> Float[Tensor, ""]:
+    """NRMSE as `scores.nrmse` defines it, except for fields that have all but vanished."""
+    present = ~batch.target.isnan().flatten(2)
+    error = torch.where(present, (predicted - batch.target).flatten(2), 0)
+    # Unlike a square root of squares, the norm has a gradient where the error is exactly zero.
+    rms_error = torch.linalg.vector_norm(error, dim=2) / present.sum(2).sqrt()
+    size = torch.maximum(_rms(batch.target), CONTEXT_FLOOR * _rms(batch.context.transpose(1, 2)))
+    size = torch.maximum(size, DATASET_FLOOR * batch.typical_size)
+    return (rms_error / (size + EPSILON)).mean()
+
+
+def _rms(values: Float[Tensor, "batch field ..."]) -> Float[Tensor, "batch field"]:
+    return values.square().flatten(2).nanmean(2).sqrt()
