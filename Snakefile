@@ -1,0 +1,31 @@
+configfile: "config.yaml"
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/train.smk"
+include: "workflow/rules/evaluate.smk"
+include: "workflow/rules/report.smk"
+
+
+rule report:
+    default_target: True
+    input:
+        stage("report", rules.write_report.output, done_by=["write_report"]),
+
+
+rule data:
+    input:
+        stage("data", expand(rules.subsample.output, dataset=plan.stores), done_by=["simulate"]),
+
+
+rule train:
+    input:
+        stage(
+            "train", expand(rules.train_model.output, run=plan.trainings), done_by=["train_model"]
+        ),
+
+
+rule evaluate:
+    input:
+        stage("evaluate", rules.tabulate.output, done_by=["evaluate_run"]),

@@ -1,0 +1,35 @@
+"""From per-trajectory errors to the rows of metrics.csv."""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from scipy import stats
+
+from pdecast.experiments.evaluation import METRICS
+
+COLUMNS = (
+    "experiment", "dataset", "model", "variant", "run", "seed", "split",
+    "horizon", "metric", "value", "ci_low", "ci_high", "n",
+)  # fmt: skip
+RESAMPLES = 2000
+
+
+def summarise(errors: pd.DataFrame) -> pd.DataFrame:
+    """Each metric's mean over trajectories, with its interval, per data set, split and horizon."""
+    keys = ["dataset", "split", "horizon"]
+    rows = []
+    for where, group in errors.groupby(keys, sort=False):
+        for metric in METRICS:
+            values = group[metric].to_numpy()
+            rows.append((*where, metric, values.mean(), *bootstrap_interval(values), len(values)))
+    return pd.DataFrame(rows, columns=[*keys, "metric", "value", "ci_low", "ci_high", "n"])
+
+
+def bootstrap_interval(values: Float[np.ndarray, " trajectory"]) -> tuple[float, float]:
+    """The 95% percentile interval of the mean. A lone trajectory has none."""
+    if len(values) < 2:
+        return np.nan, np.nan
+    interval = stats.bootstrap(
+        (values,), np.mean, n_resamples=RESAMPLES, batch=100, method="percentile", rng=0
+    ).confidence_interval
+    return float(interval.low), float(interval.high)

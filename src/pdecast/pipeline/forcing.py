@@ -1,0 +1,26 @@
+"""Making Snakemake's forced reruns (-R, -f, -F) mean what users expect.
+
+A job finds its kept folder finished and only links to it, so a forced rerun has to move the
+folder aside first. That happens once, in the main process, and not in the job, because a job
+cannot tell being forced from being retried.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from pdecast.storage.kept import set_aside
+
+
+def force_with_stage(dag: Any, stage: str, rules: Collection[str]) -> None:
+    """Let `-R train` force the rules that do the training, not just the target that lists them."""
+    if any(rule.name == stage for rule in dag.forcerules):
+        dag.forcerules.update(rule for rule in dag.rules if rule.name in rules)
+
+
+def set_forced_aside(dag: Any) -> list[Path]:
+    """Move aside what forced jobs, and those after them, made before. Returns where it went."""
+    forced = [job for job in dag.needrun_jobs() if dag.reason(job).forced]
+    folders = {job.params.get("job", {}).get("folder") for job in dag.bfs(dag.depending, *forced)}
+    moved = (set_aside(Path(folder)) for folder in sorted(filter(None, folders)))
+    return [folder for folder in moved if folder]

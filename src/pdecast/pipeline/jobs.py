@@ -1,0 +1,80 @@
+"""A job: what a rule hands to its script, and how that is run.
+
+The whole job is the rule's parameter, so Snakemake reruns it exactly when it changes.
+"""
+
+import logging
+import os
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, TextIO
+
+from pdecast.errors import PdecastError
+from pdecast.storage.fingerprint import fingerprint
+from pdecast.storage.kept import keep, make_link
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    action: str
+    """A function in `actions.py`, which is called with `settings` and `places`."""
+    settings: dict[str, Any]
+    """What decides the result."""
+    places: dict[str, Any]
+    """Paths and devices, which do not."""
+    modules: list[str]
+    revision: str | int
+    """The fingerprint of `modules`, or the study's recipe version."""
+    assets: str = ""
+    """A digest of any files besides code that shape the result, such as a template."""
+    folder: str | None = None
+    """Where an expensive result is kept. The rule's output is then a link to its manifest."""
+    links: dict[str, str] | None = None
+    """Further links, to the files in `folder` that users look for."""
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """Snakemake notices changes only in parameters of built-in types."""
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Workplace:
+    output: Path
+    """The job's kept folder or, if it has none, the rule's first output."""
+    terminal: TextIO
+    """The user's screen. Everything printed elsewhere goes to the log."""
+
+
+def run_job(spec: dict[str, Any], output: Path, log: Path) -> None:
+    job, terminal = Job(**spec), _redirect_output(log)
+    code = fingerprint(job.modules)
+    if isinstance(job.revision, str) and job.revision != code:
+        raise PdecastError("the source was edited after the workflow started; run it again")
+    action = resolve_name(f"pdecast.pipeline.actions:{job.action}")
+    if job.folder is None:
+        action(Workplace(output, terminal), **job.settings, **job.places)
+        return
+
+    folder = Path(job.folder)
+
+    def make() -> dict[str, Any]:
+        summary = action(Workplace(folder, terminal), **job.settings, **job.places)
+        return {"settings": job.settings, "modules": job.modules, "code": code, **(summary or {})}
+
+    keep(folder, make, output)
+    for link, name in (job.links or {}).items():
+        make_link(Path(link), folder / name)
+
+
+def _redirect_output(log: Path) -> TextIO:
+    """At the level of file descriptors, since the solvers print from Fortran and C."""
+    terminal = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    with log.open("a") as file:
+        os.dup2(file.fileno(), sys.stdout.fileno())
+        os.dup2(file.fileno(), sys.stderr.fileno())
+    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+    logging.getLogger("pdecast").setLevel(logging.INFO)
+    return terminal

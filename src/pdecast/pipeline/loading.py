@@ -1,0 +1,144 @@
+"""Reading a study file, with what it extends, and refusing it if anything in it cannot work."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from pdecast.errors import PdecastError
+from pdecast.forecasters.methods import METHODS
+from pdecast.pipeline.config import Config
+from pdecast.pipeline.study import Recipe, Study
+from pdecast.pipeline.validation import merge, plain, validate
+from pdecast.registry import look_up
+from pdecast.sources.simulate.equations import EQUATIONS
+from pdecast.training.settings import TrainingSettings
+
+# Names become folders and Snakemake wildcards. A leading underscore is kept for our own folders.
+NAME = re.compile(r"(?!_)\w[\w .+-]*")
+
+
+def find_study(name: str, shipped: Path, beside: Path = Path()) -> Path:
+    """A shipped study by its name, or else a file, relative to `beside`."""
+    known = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
+    path = known.get(name, beside / Path(name).expanduser())
+    if not path.is_file():
+        raise PdecastError(f"study: {name!r} is neither a file nor one of {', '.join(known)}")
+    return path
+
+
+def load_study(path: Path, shipped: Path) -> Study:
+    try:
+        _check_name(path.stem, "the file's name")
+        if path.stem == "reference":
+            raise PdecastError("results/reference is reserved; rename the file")
+        study: Study = validate(Study, _read_extended(path, shipped))
+        used = {model for each in study.experiments.values() for model in each.models}
+        unset = {name: {} for name in sorted(used) if name in METHODS and METHODS[name].settings}
+        study = replace(
+            study,
+            datasets={name: _recipe(name, each) for name, each in study.datasets.items()},
+            models={name: _model(name, each) for name, each in (unset | study.models).items()},
+        )
+        _check_together(study)
+    except PdecastError as error:
+        raise PdecastError(f"{path}: {error}") from None
+    return study
+
+
+def training_of(study: Study, experiment: str) -> TrainingSettings:
+    changed = plain(study.training) | study.experiments[experiment].training
+    return validate(TrainingSettings, changed, f"experiments.{experiment}.training")
+
+
+def select(study: Study, config: Config) -> Study:
+    """The part of the study that `experiments=`, `datasets=` and `models=` ask for."""
+    declared = study.experiments
+    _check_known("experiments", config.experiments or (), declared)
+    _check_known("datasets", config.datasets or (), study.datasets)
+    models = {model: None for each in declared.values() for model in each.models}
+    _check_known("models", config.models or (), models)
+
+    def among(names: Collection[str], wanted: Sequence[str] | None) -> tuple[str, ...]:
+        return tuple(name for name in dict.fromkeys(names) if wanted is None or name in wanted)
+
+    narrowed = {
+        name: replace(
+            declared[name],
+            models=among(declared[name].models, config.models),
+            datasets=among(declared[name].datasets, config.datasets),
+        )
+        for name in among(declared, config.experiments)
+    }
+    experiments = {name: each for name, each in narrowed.items() if each.models and each.datasets}
+    if not experiments:
+        raise PdecastError("experiments: none is left with both a model and a data set")
+    used = {dataset for each in experiments.values() for dataset in each.datasets}
+    datasets = {name: recipe for name, recipe in study.datasets.items() if name in used}
+    return replace(study, experiments=experiments, datasets=datasets)
+
+
+def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise PdecastError(f"extends: {path} ends up extending itself")
+    try:
+        content = YAML(typ="safe", pure=True).load(path)
+    except YAMLError as error:
+        raise PdecastError(f"not valid YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise PdecastError("a study holds `key: value` pairs, such as `extends: laptop`")
+    if "extends" not in content:
+        return content
+    try:
+        parent = find_study(str(content.pop("extends")), shipped, path.parent)
+    except PdecastError as error:
+        raise PdecastError(f"extends: {str(error).removeprefix('study: ')}") from None
+    return merge(_read_extended(parent, shipped, (*children, path.resolve())), content)
+
+
+def _recipe(name: str, given: Any) -> Recipe[Any]:
+    _check_known("datasets", [name], EQUATIONS)
+    given = {"physics": {}} | validate(dict[str, Any], given, f"datasets.{name}")
+    physics = resolve_name(EQUATIONS[name])
+    return validate(Recipe[physics], given, f"datasets.{name}")  # type: ignore[valid-type]
+
+
+def _model(name: str, given: Any) -> Any:
+    trainable = {name: method.settings for name, method in METHODS.items() if method.settings}
+    _check_known("models", [name], trainable)
+    kind = resolve_name(trainable[name])
+    given = validate(dict[str, Any], given, f"models.{name}")
+    if "preset" in given:
+        given = merge(
+            look_up(kind.presets, str(given.pop("preset")), f"models.{name}.preset"), given
+        )
+    return validate(kind, given, f"models.{name}")
+
+
+def _check_together(study: Study) -> None:
+    needed = study.context + min(study.evaluation.horizons)
+    for name, recipe in study.datasets.items():
+        if recipe.frames < needed:
+            raise PdecastError(
+                f"datasets.{name}.frames: context and evaluation.horizons need at least {needed}"
+            )
+    for name, experiment in study.experiments.items():
+        _check_name(name, "experiments")
+        _check_known(f"experiments.{name}.datasets", experiment.datasets, study.datasets)
+        _check_known(f"experiments.{name}.models", experiment.models, METHODS)
+        training_of(study, name)
+
+
+def _check_known(key: str, names: Collection[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise PdecastError(f"{key}: {name!r} is not one of {', '.join(known)}")
+
+
+def _check_name(name: str, key: str) -> None:
+    if not NAME.fullmatch(name):
+        raise PdecastError(f"{key}: write {name!r} with letters, digits, spaces and . + - only")

@@ -1,0 +1,54 @@
+"""Turning parsed YAML into settings, with errors that name the key."""
+
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from pdecast.errors import PdecastError
+
+
+def validate(kind: Any, value: Any, where: str = "") -> Any:
+    """`value` as a `kind`. `where` is the dotted key that it was found under."""
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        # A list with a bad item is also reported as too short, which would only mislead.
+        details = [
+            each for each in error.errors() if each["type"] != "too_short" or not each["input"]
+        ]
+        raise PdecastError("; ".join(_describe(each, where) for each in details)) from None
+
+
+def plain(settings: Any) -> Any:
+    """Settings as dicts, lists and numbers, with every default filled in."""
+    return TypeAdapter(type(settings)).dump_python(settings, mode="json")
+
+
+def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key, unless one names a `preset`. A null removes an entry."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if value is None and key in base:
+            del merged[key]
+        elif isinstance(value, dict) and isinstance(base.get(key), dict) and "preset" not in value:
+            merged[key] = merge(base[key], value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _describe(error: ErrorDetails, where: str) -> str:
+    key = ".".join(str(part) for part in (where, *error["loc"]) if part != "")
+    match error["type"]:
+        case "unexpected_keyword_argument":
+            return f"{key}: unknown key"
+        case "missing":
+            return f"{key}: missing"
+        case "value_error":
+            return f"{key}: {error['ctx']['error']}"
+        case "tuple_type":
+            return f"{key}: should be a list, such as [{error['input']}]"
+        case "dataclass_type" | "dict_type":
+            return f"{key}: should hold `key: value` pairs, not {error['input']!r}"
+    return f"{key}: {error['msg'][0].lower()}{error['msg'][1:]}, not {error['input']!r}"

@@ -1,0 +1,91 @@
+"""Expensive results, each kept in a folder named by its key and only ever linked to.
+
+A folder is finished once it has a manifest. Snakemake knows only links to manifests, so what it
+deletes before a rerun is a link.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from pdecast.storage.atomic import atomic
+
+MANIFEST = "manifest.json"
+LOCK = ".lock"
+LINKS = ".links"
+
+
+def keep(folder: Path, make: Callable[[], dict[str, Any]], link: Path) -> None:
+    """Finish `folder` with `make`, which returns the manifest, unless it is finished; link to it.
+
+    Another job that wants the same folder waits, and then finds it finished.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / LOCK):
+        if not (folder / MANIFEST).exists():
+            for left_by_a_kill in folder.glob(".partial-*"):
+                shutil.rmtree(left_by_a_kill)
+            manifest = make() | {"finished": datetime.now(UTC).isoformat()}
+            with atomic(folder / MANIFEST) as draft:
+                draft.write_text(json.dumps(manifest, indent=2))
+        make_link(link, folder / MANIFEST)
+        _note_links(folder, {*_noted_links(folder), link})
+
+
+def make_link(link: Path, target: Path) -> None:
+    """A relative link, so that a project can move together with its results."""
+    with atomic(link) as draft:
+        draft.symlink_to(_relative(target, link.parent))
+
+
+def set_aside(folder: Path) -> Path | None:
+    """Rename a finished folder, so that the next job with its key starts afresh."""
+    if not (folder / MANIFEST).exists():
+        return None
+    aside = folder.rename(f"{folder}.aside-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
+    # Other studies' links lead to the key, and so to whatever is made there next.
+    folder.mkdir()
+    _note_links(folder, _noted_links(aside))
+    return aside
+
+
+def unused_folders(root: Path) -> list[Path]:
+    """The kept folders under `root` that no study links to and no job is working in."""
+    unused = []
+    for parent, folders, files in root.walk():
+        if LINKS in files or LOCK in files:
+            folders.clear()
+            if _is_unused(parent):
+                unused.append(parent)
+    return sorted(unused)
+
+
+def _is_unused(folder: Path) -> bool:
+    try:
+        with FileLock(folder / LOCK, blocking=False):
+            manifest = (folder / MANIFEST).resolve()
+            return all(link.resolve() != manifest for link in _noted_links(folder))
+    except Timeout:
+        return False
+
+
+def _noted_links(folder: Path) -> set[Path]:
+    """Studies in other projects may share the folder, so it remembers who linked to it."""
+    notes = folder / LINKS
+    lines = notes.read_text().splitlines() if notes.exists() else []
+    return {Path(os.path.normpath(folder.resolve() / line)) for line in lines}
+
+
+def _note_links(folder: Path, links: set[Path]) -> None:
+    with atomic(folder / LINKS) as draft:
+        draft.write_text("\n".join(sorted({_relative(link, folder) for link in links})))
+
+
+def _relative(path: Path, start: Path) -> str:
+    return os.path.relpath(path.parent.resolve() / path.name, start.resolve())

@@ -1,0 +1,35 @@
+rule describe_study:
+    """Write down the study's settings, with every default filled in."""
+    output:
+        RESULTS / "study.json",
+    log:
+        LOGS / "describe.log",
+    conda:
+        ENVIRONMENT
+    params:
+        job=plan.description.spec,
+    script:
+        "../scripts/job.py"
+
+
+rule write_report:
+    input:
+        rules.describe_study.output,
+        rules.tabulate.output,
+        expand(rules.evaluate_run.output, run=plan.evaluations),
+        expand(rules.train_model.output, run=plan.trainings),
+    output:
+        RESULTS / "report.html",
+    log:
+        LOGS / "report.log",
+    conda:
+        ENVIRONMENT
+    params:
+        job=plan.report.spec,
+    script:
+        "../scripts/job.py"
+
+
+onsuccess:
+    if Path(rules.write_report.output[0]).exists():
+        logger.info(f"The report is {rules.write_report.output[0]}")
