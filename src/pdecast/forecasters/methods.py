@@ -20,3 +20,6 @@ METHODS = {
         settings="pdecast.forecasters.icnpde.settings:IcnpdeSettings",
     ),
 }
+
+BASELINES = ("persistence", "linear")
+"""Evaluated beside every other method, whether or not an experiment lists them."""

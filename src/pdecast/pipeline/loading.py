@@ -20,14 +20,15 @@ from pdecast.training.settings import TrainingSettings
 
 # Names become folders and Snakemake wildcards. A leading underscore is kept for our own folders.
 NAME = re.compile(r"(?!_)\w[\w .+-]*")
+TRAINABLE = {name: method.settings for name, method in METHODS.items() if method.settings}
 
 
-def find_study(name: str, shipped: Path, beside: Path = Path()) -> Path:
+def find_study(name: str, shipped: Path, beside: Path = Path(), key: str = "study") -> Path:
     """A shipped study by its name, or else a file, relative to `beside`."""
     known = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
     path = known.get(name, beside / Path(name).expanduser())
     if not path.is_file():
-        raise PdecastError(f"study: {name!r} is neither a file nor one of {', '.join(known)}")
+        raise PdecastError(f"{key}: {name!r} is neither a file nor one of {', '.join(known)}")
     return path
 
 
@@ -38,11 +39,11 @@ def load_study(path: Path, shipped: Path) -> Study:
             raise PdecastError("results/reference is reserved; rename the file")
         study: Study = validate(Study, _read_extended(path, shipped))
         used = {model for each in study.experiments.values() for model in each.models}
-        unset = {name: {} for name in sorted(used) if name in METHODS and METHODS[name].settings}
+        models = {name: {} for name in TRAINABLE if name in used} | study.models
         study = replace(
             study,
             datasets={name: _recipe(name, each) for name, each in study.datasets.items()},
-            models={name: _model(name, each) for name, each in (unset | study.models).items()},
+            models={name: _model(name, each) for name, each in models.items()},
         )
         _check_together(study)
     except PdecastError as error:
@@ -93,10 +94,7 @@ def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -
         raise PdecastError("a study holds `key: value` pairs, such as `extends: laptop`")
     if "extends" not in content:
         return content
-    try:
-        parent = find_study(str(content.pop("extends")), shipped, path.parent)
-    except PdecastError as error:
-        raise PdecastError(f"extends: {str(error).removeprefix('study: ')}") from None
+    parent = find_study(str(content.pop("extends")), shipped, path.parent, "extends")
     return merge(_read_extended(parent, shipped, (*children, path.resolve())), content)
 
 
@@ -108,9 +106,8 @@ def _recipe(name: str, given: Any) -> Recipe[Any]:
 
 
 def _model(name: str, given: Any) -> Any:
-    trainable = {name: method.settings for name, method in METHODS.items() if method.settings}
-    _check_known("models", [name], trainable)
-    kind = resolve_name(trainable[name])
+    _check_known("models", [name], TRAINABLE)
+    kind = resolve_name(TRAINABLE[name])
     given = validate(dict[str, Any], given, f"models.{name}")
     if "preset" in given:
         given = merge(

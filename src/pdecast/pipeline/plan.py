@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pdecast.forecasters.methods import METHODS
+from pdecast.forecasters.methods import BASELINES, METHODS
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.jobs import Job
 from pdecast.pipeline.loading import find_study, load_study, select, training_of
@@ -14,8 +14,6 @@ from pdecast.pipeline.validation import plain, validate
 from pdecast.registry import module_of
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.storage.fingerprint import digest, fingerprint
-
-BASELINES = ("persistence", "linear")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Adan and its learning-rate schedule."""
 
 import math
+from typing import Any
 
 from torch import nn
 from torch.optim import Optimizer
@@ -17,8 +18,9 @@ def make_optimiser(model: nn.Module, settings: TrainingSettings) -> Optimizer:
     for name, parameter in model.named_parameters():
         is_matrix = parameter.ndim > 1 and not name.endswith("bias")
         (decayed if is_matrix else exempt).append(parameter)
+    groups: list[dict[str, Any]] = [{"params": decayed}, {"params": exempt, "weight_decay": 0.0}]
     return Adan(
-        [{"params": decayed}, {"params": exempt, "weight_decay": 0.0}],
+        groups,
         lr=settings.learning_rate,
         betas=(0.98, 0.92, 0.99),
         weight_decay=settings.weight_decay,

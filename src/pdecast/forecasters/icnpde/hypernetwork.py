@@ -82,12 +82,12 @@ class WeightHead(nn.Module):
         self.register_buffer("centre", per_weight([s.centre for s in slots]), persistent=False)
         reach = per_weight([bound * s.spread for s in slots])
         self.register_buffer("reach", reach, persistent=False)
-        # Training starts from an ordinarily initialised operator that hardly depends on the context.
+        # Training starts from an ordinary initial operator that hardly depends on the context.
         self.linear = nn.Linear(width, len(reach))
         with torch.no_grad():
-            self.linear.weight *= 0.1
+            self.linear.weight.mul_(0.1)
             self.linear.bias.uniform_(-1 / bound, 1 / bound)
-            self.linear.bias *= per_weight([float(s.starts_random) for s in slots])
+            self.linear.bias.mul_(per_weight([float(s.starts_random) for s in slots]))
 
     def forward(self, summary: Float[Tensor, "batch width"]) -> Float[Tensor, "batch theta"]:
         return self.centre + self.reach * torch.tanh(self.linear(summary))

@@ -47,6 +47,6 @@ class Icnpde(Trainable):
                 substeps=self.settings.substeps,
                 gradients=self.settings.gradients,
             )
-            # Adding only the change keeps the context's precision, its mask and its constant fields.
+            # Adding only the change keeps the context's precision, mask and constant fields.
             frames.append(frames[-1] + scaling.spread * (after - before)[:, None])
         return torch.cat(frames[-steps:], dim=1), diagnostics

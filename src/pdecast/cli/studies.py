@@ -1,0 +1,51 @@
+"""The commands that work on a study's folders."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from pdecast.errors import PdecastError
+
+
+def report(folder: Path, /) -> None:
+    """Build report.html from a study's result files.
+
+    Parameters
+    ----------
+    folder
+        The study's results, such as results/laptop.
+    """
+    from pdecast.report.page import write_report
+
+    print(write_report(folder))
+
+
+def clean(folder: Path, /, *, yes: bool = False) -> None:
+    """Delete the data sets and training runs that no study uses any more.
+
+    Parameters
+    ----------
+    folder
+        Where to look: results, or the data_dir or runs_dir of config.yaml.
+    yes
+        Delete without asking.
+    """
+    from rich.filesize import decimal
+    from rich.prompt import Confirm
+
+    from pdecast.storage.kept import MANIFEST, unused_folders
+
+    if not folder.is_dir():
+        raise PdecastError(f"{folder} is not a folder")
+    unused = unused_folders(folder)
+    if not unused:
+        print(f"Nothing under {folder} is unused.")
+        return
+    for each in unused:
+        size = sum(file.lstat().st_size for file in each.rglob("*"))
+        print(f"{decimal(size):>10}  {each}{'' if (each / MANIFEST).exists() else ' (unfinished)'}")
+    if not (yes or (sys.stdin.isatty() and Confirm.ask("Delete these?", default=False))):
+        print("Nothing was deleted; --yes deletes without asking.")
+        return
+    for each in unused:
+        shutil.rmtree(each)
