@@ -1,0 +1,5 @@
+"""Users' files as lazy trajectories, one module per format. `formats.py` is the way in.
+
+A reader returns what its file says as a lazy `xarray.Dataset`, with the axes in any order.
+`arrange.py` then gives every format the same shape.
+"""

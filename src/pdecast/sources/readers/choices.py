@@ -1,0 +1,81 @@
+"""What a user can tell us about a file, where it is silent, ambiguous or wrong."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pdecast.errors import PdecastError
+
+
+@dataclass(frozen=True)
+class Choices:
+    fields: Sequence[str] = ()
+    """The fields to keep. A vector's name stands for all of its components."""
+    time_axis: str | int | None = None
+    """The time axis, by name or by its position in the stored arrays."""
+    axes: Sequence[str] = ()
+    """A name for each axis of the stored arrays: "time", "trajectory", "field" or a space axis."""
+    dt: float | None = None
+    """The time between frames."""
+    dx: Sequence[float] = ()
+    """The grid spacing: one for all space axes, or one for each."""
+    periodic: Sequence[str] = ()
+    """The periodic axes, or "all" or "none"."""
+
+    @classmethod
+    def parse(
+        cls,
+        fields: str | Sequence[str] | None = None,
+        time_axis: str | int | None = None,
+        axes: str | Sequence[str] | None = None,
+        dt: float | None = None,
+        dx: str | float | Sequence[float] | None = None,
+        periodic: str | Sequence[str] | None = None,
+    ) -> Self:
+        """Take choices as they are typed, where a list may be one text with commas in it."""
+        if isinstance(time_axis, str) and time_axis.removeprefix("-").isdecimal():
+            time_axis = int(time_axis)
+        try:
+            spacings = [float(each) for each in _listed(dx)]
+        except ValueError:
+            raise PdecastError(f"--dx takes numbers, such as 0.1,0.2, not {dx!r}") from None
+        return cls(_listed(fields), time_axis, _listed(axes), dt, spacings, _listed(periodic))
+
+    def __post_init__(self) -> None:
+        for option, spacings in (("--dt", [self.dt]), ("--dx", self.dx)):
+            if not all(each is None or 0 < each < math.inf for each in spacings):
+                raise PdecastError(f"{option} must be a positive number")
+        if len(set(self.axes)) < len(self.axes):
+            raise PdecastError(f"--axes {','.join(self.axes)} uses a name twice")
+
+    def among(self, stored: Iterable[str]) -> list[str]:
+        """The stored arrays that hold the chosen fields; `velocity` holds `velocity_x`."""
+        names = list(stored)
+        holders = []
+        for field in self.fields:
+            matches = [name for name in names if f"{field}_".startswith(f"{name}_")]
+            if not matches:
+                raise PdecastError(f"there is no field {field!r}; choose from {', '.join(names)}")
+            holders.append(max(matches, key=len))
+        return list(dict.fromkeys(holders)) or names
+
+    def time_position(self, ndim: int) -> int | None:
+        """Where the user says that time is, if they gave a position."""
+        if self.axes and len(self.axes) != ndim:
+            raise PdecastError(
+                f"--axes has {len(self.axes)} names, but the fields have {ndim} axes"
+            )
+        if not isinstance(self.time_axis, int):
+            return None
+        if not -ndim <= self.time_axis < ndim:
+            raise PdecastError(f"--time-axis must be from 0 to {ndim - 1}, not {self.time_axis}")
+        return self.time_axis % ndim
+
+
+def _listed(given: Any) -> list[Any]:
+    if isinstance(given, str):
+        return [each.strip() for each in given.split(",") if each.strip()]
+    if isinstance(given, Iterable):
+        return list(given)
+    return [] if given is None else [given]

@@ -1,0 +1,58 @@
+"""MATLAB files. Axes are counted as MATLAB shows them, but from zero."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pdecast.sources.readers.choices import Choices
+from pdecast.sources.readers.lazy import Key, deferred, numbered, wrapped
+from pdecast.sources.readers.limits import check_size
+from pdecast.sources.readers.unlabelled import label
+
+
+def read_v5(path: Path, choices: Choices) -> xr.Dataset:
+    """This format cannot be read in part, so the whole file has to fit in memory."""
+    from scipy.io import loadmat, whosmat
+
+    declared = sum(math.prod(shape) for _, shape, _ in whosmat(path))
+    # A struct declares one element, whatever it holds.
+    at_least = max(declared, path.stat().st_size // np.dtype(float).itemsize)
+    check_size(str(path), at_least, "save it with -v7.3, which can be read in part")
+    return label(dict(_arrays_in(loadmat(path, simplify_cells=True))), choices, {})
+
+
+def _arrays_in(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, xr.Variable]]:
+    for name, value in struct.items():
+        if isinstance(value, dict):
+            yield from _arrays_in(value, f"{prefix}{name}/")
+        elif isinstance(value, np.ndarray | float | int) and not name.startswith("__"):
+            yield prefix + name, wrapped(np.asarray(value))
+
+
+def read_v73(path: Path, choices: Choices) -> xr.Dataset:
+    from pdecast.sources.readers.hdf5 import attributes, datasets_in, open_hdf5
+
+    arrays = {
+        name: _as_matlab_shows_it(stored)
+        for name, stored in datasets_in(
+            open_hdf5(path), skipping={"/#refs#", "/#subsystem#"}
+        ).items()
+        if attributes(stored).get("MATLAB_class") not in ("char", "logical", "cell")
+        and "MATLAB_empty" not in stored.attrs
+    }
+    return label(arrays, choices, {})
+
+
+def _as_matlab_shows_it(stored: Any) -> xr.Variable:
+    """In HDF5, a column-major array has its axes reversed, and a complex one is a record."""
+    is_complex = stored.dtype.names == ("real", "imag")
+
+    def read(key: Key) -> np.ndarray:
+        values = np.transpose(stored[key[::-1]])
+        return values["real"] + 1j * values["imag"] if is_complex else values
+
+    return deferred(numbered(stored.shape[::-1]), complex if is_complex else stored.dtype, read)

@@ -1,0 +1,117 @@
+"""PyClaw's and Clawpack's output, which is a file or two per frame.
+
+The files do not name their variables, so these are `q0`, `q1` and so on.
+"""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from pdecast.errors import PdecastError
+from pdecast.sources.readers.choices import Choices
+from pdecast.sources.readers.coordinates import not_a_box
+from pdecast.sources.readers.hdf5 import open_hdf5, texts
+from pdecast.sources.readers.lazy import Key, reading, stacked
+from pdecast.sources.readers.limits import MAX_AXIS_LENGTH, check_size
+
+
+def read_ascii(path: Path, choices: Choices) -> xr.Dataset:
+    clocks = _series(path, r"(.*)\.[tqb](\d{4,})", r"(.*)\.t(\d{4,})")
+    frames = [clock.with_suffix(clock.suffix.replace("t", "q")) for clock in clocks]
+    headers = [_first_words(clock, 7) for clock in clocks]
+    for frame, header in zip(frames, headers, strict=True):
+        _check_one_patch(frame, int(header[2]))
+        if header[6:] not in ([], ["ascii"]):
+            raise PdecastError(f"{frame} is Clawpack's binary output; write ascii or hdf5 instead")
+    variables, ndim = int(headers[0][1]), int(headers[0][4])
+    header_lines = 2 + 3 * ndim
+    cells, lower, delta = np.array(_first_words(frames[0], header_lines)[2:], float).reshape(
+        3, ndim
+    )
+    shape = [int(count) for count in cells]
+
+    # Fields are read one after the other, and each would parse the context's frames again.
+    @lru_cache(maxsize=64)
+    def parsed(frame: int) -> np.ndarray:
+        with reading(frames[frame]):
+            text = frames[frame].read_text()
+            rows = np.array(text.split("\n", header_lines)[-1].split(), float)
+        if rows.size != variables * math.prod(shape) or not text.rstrip(" ").endswith("\n"):
+            raise PdecastError(f"{frames[frame]} is truncated, or on another grid than the first")
+        return rows.reshape(variables, *shape, order="F")
+
+    axes = {a: _centres(*each) for a, *each in zip("xyz", shape, lower, delta, strict=False)}
+    times = [float(header[0]) for header in headers]
+    return _trajectory(times, axes, variables, lambda frame, key: parsed(frame)[key])
+
+
+def read_hdf5(path: Path, choices: Choices) -> xr.Dataset:
+    pattern = r"(.*?)(\d{4,})\.hdf"
+    frames = _series(path, pattern, pattern)
+    times = []
+    for frame in frames:
+        with reading(frame), open_hdf5(frame) as file:
+            _check_one_patch(frame, len(file))
+            (patch,) = file.values()
+            times.append(patch.attrs["t"])
+            if frame == frames[0]:
+                first = dict(patch.attrs)
+
+    def read_frame(frame: int, key: Key) -> np.ndarray:
+        with open_hdf5(frames[frame]) as file:
+            (patch,) = file.values()
+            return patch["q"][key]
+
+    axes = {
+        axis: _centres(*(first[f"{axis}.{key}"] for key in ("num_cells", "lower", "delta")))
+        for axis in texts(first["dimensions"])
+    }
+    return _trajectory(times, axes, first["num_eqn"], read_frame)
+
+
+def _series(path: Path, given: str, wanted: str) -> list[Path]:
+    """The numbered files in a folder, or those that are in one series with a file."""
+    folder = path if path.is_dir() else path.parent
+    matches = [m for each in folder.iterdir() if (m := re.fullmatch(wanted, each.name))]
+    if not path.is_dir():
+        if not (own := re.fullmatch(given, path.name)):
+            return [path]
+        matches = [match for match in matches if match[1] == own[1]]
+    prefixes = sorted({match[1] for match in matches})
+    if not prefixes:
+        raise PdecastError(f"the files with the times of {path}, such as fort.t0000, are missing")
+    if len(prefixes) > 1:
+        raise PdecastError(f"{folder} mixes the series {', '.join(prefixes)}; name a file of one")
+    return [folder / match[0] for match in sorted(matches, key=lambda match: int(match[2]))]
+
+
+def _first_words(path: Path, lines: int) -> list[str]:
+    with path.open() as file:
+        return [line.split()[0] for line in islice(file, lines) if line.strip()]
+
+
+def _check_one_patch(frame: Path, patches: int) -> None:
+    if patches != 1:
+        raise not_a_box(f"{frame} has {patches} patches")
+
+
+def _centres(cells: int, lower: float, delta: float) -> np.ndarray:
+    check_size("an axis", cells, "save a coarser copy", MAX_AXIS_LENGTH)
+    return lower + delta * (np.arange(cells) + 0.5)
+
+
+def _trajectory(
+    times: Sequence[float],
+    axes: dict[str, np.ndarray],
+    variables: int,
+    read_frame: Callable[[int, Key], np.ndarray],
+) -> xr.Dataset:
+    sizes = {"time": len(times), "variable": variables, **{a: len(x) for a, x in axes.items()}}
+    q = stacked(sizes, float, read_frame)
+    return xr.Dataset({f"q{i}": q[:, i] for i in range(variables)}, {"time": list(times), **axes})

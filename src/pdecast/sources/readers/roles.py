@@ -1,0 +1,114 @@
+"""Decide which axis of a field is time, and which are trajectories, components and space."""
+
+from dataclasses import dataclass
+
+import xarray as xr
+
+from pdecast.errors import PdecastError
+from pdecast.sources.readers.choices import Choices
+from pdecast.sources.readers.coordinates import holds_times, vectors_along
+from pdecast.sources.readers.names import Role, is_placeholder, role_of
+
+# Without coordinates, an axis this short is as likely to count components as grid points.
+MAX_COMPONENTS = 5
+
+
+@dataclass(frozen=True)
+class Roles:
+    time: str
+    trajectory: str | None
+    space: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def stated_role(dataset: xr.Dataset, dim: str) -> Role | None:
+    """What the file says about an axis, through its name or a vector along it."""
+    vectors = vectors_along(dataset, dim)
+    if "boundary" in (attrs := vectors[dim].attrs if dim in vectors else {}):
+        return "space"
+    if role := role_of(dim, attrs):
+        return role
+    if any(holds_times(name, vector) for name, vector in vectors.items()):
+        return "time"
+    if any(role_of(name, vector.attrs) == "space" for name, vector in vectors.items()):
+        return "space"
+    return "field" if dim in vectors and vectors[dim].dtype.kind in "OSUT" else None
+
+
+def find_roles(dataset: xr.Dataset, field: str, choices: Choices) -> Roles:
+    sizes = {str(dim): length for dim, length in dataset[field].sizes.items()}
+    roles = {dim: stated_role(dataset, dim) for dim in sizes}
+    time, notes = _find_time(dataset, field, roles, choices)
+    others = [dim for dim in sizes if dim != time and sizes[dim] > 1 and roles[dim] != "field"]
+    if spectral := [dim for dim in others if roles[dim] == "wavenumber"]:
+        raise PdecastError(
+            f"{field} holds spectral coefficients over {spectral[0]}; save grid values instead"
+        )
+
+    unknown = [d for d in others if not (roles[d] or d in dataset.variables or d in choices.axes)]
+    order = list(sizes)
+    time_is_outermost = all(order.index(dim) > order.index(time) for dim in others) or all(
+        order.index(dim) < order.index(time) for dim in others
+    )
+    if unknown == others[:1] and not time_is_outermost and order[1] == time:
+        roles[unknown.pop()] = "trajectory"
+        notes.append(f"axis 0 of {field} is taken to count trajectories; --axes says otherwise")
+    for dim in unknown:
+        bare = time_is_outermost and unknown == others
+        if sizes[dim] <= MAX_COMPONENTS or (is_placeholder(dim) and not bare):
+            raise PdecastError(
+                f"axis {order.index(dim)} of {_shown(dataset, field)} is ambiguous: it may hold "
+                "space, fields or trajectories; name each, as in --axes trajectory,time,x,field"
+            )
+
+    trajectory = next((dim for dim in others if roles[dim] == "trajectory"), None)
+    space = tuple(dim for dim in others if roles[dim] != "trajectory")
+    if not 1 <= len(space) <= 3 or len(others) > len(space) + 1:
+        raise PdecastError(
+            f"{_shown(dataset, field)} needs 1 to 3 space axes and at most one of trajectories; "
+            "--axes says which is which"
+        )
+    lone = next((dim for dim in sizes if roles[dim] == "trajectory" and dim != time), None)
+    return Roles(time, trajectory or lone, space, tuple(notes))
+
+
+def _find_time(
+    dataset: xr.Dataset, field: str, roles: dict[str, Role | None], choices: Choices
+) -> tuple[str, list[str]]:
+    dims = list(roles)
+    if (position := choices.time_position(len(dims))) is not None:
+        return dims[position], []
+    if choices.time_axis is not None:
+        for dim in dims:
+            if choices.time_axis in (dim, *vectors_along(dataset, dim)):
+                return dim, []
+        raise PdecastError(
+            f"--time-axis {choices.time_axis} is no axis of {_shown(dataset, field)}"
+        )
+
+    stated = [dim for dim in dims if roles[dim] == "time"]
+    if len(stated) > 1:
+        stated = [dim for dim in stated if dataset.sizes[dim] > 1]
+    if len(stated) == 1:
+        return stated[0], []
+    unexplained = [dim for dim in dims if roles[dim] is None and dataset.sizes[dim] > 1]
+    growing = [dim for dim in unexplained if dim in dataset.encoding.get("unlimited_dims", ())]
+    for candidates, reason in ((unexplained, "no other can be"), (growing, "it is unlimited")):
+        if len(candidates) == 1 and not stated:
+            position = dims.index(candidates[0])
+            return candidates[0], [f"axis {position} of {field} is taken as time, since {reason}"]
+    if not stated and not unexplained:
+        raise PdecastError(
+            f"{_shown(dataset, field)} has no time axis, so there are too few frames; "
+            "if one of these is time, give --time-axis"
+        )
+    raise PdecastError(
+        f"the time axis of {_shown(dataset, field)} is ambiguous; "
+        "give its name or position, as in --time-axis 0"
+    )
+
+
+def _shown(dataset: xr.Dataset, field: str) -> str:
+    sizes = dataset[field].sizes.items()
+    axes = (str(n) if is_placeholder(str(dim)) else f"{dim} {n}" for dim, n in sizes)
+    return f"{field} ({', '.join(axes)})"
