@@ -1,0 +1,154 @@
+"""The commands that take a user's own file: `inspect`, `forecast` and `explain`."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from pdecast.errors import PdecastError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+AsJson = Annotated[bool, Parameter(name="--json", negative="")]
+
+
+@Parameter(name="*", group="Reading the file")
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    frames: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """The context, as a Python slice such as 33:49. By default the last 16 frames."""
+    every: int = 1
+    """Use every n-th frame."""
+    trajectory: int | None = None
+    """Which of several trajectories to use. By default the first."""
+    fields: str | None = None
+    """The fields to use, such as u,v. By default all."""
+    time_axis: str | None = None
+    """The time axis, by name or by position from 0."""
+    axes: str | None = None
+    """A name for each stored axis, such as trajectory,time,x,field."""
+    dt: float | None = None
+    """The time between stored frames, in place of the file's times."""
+    dx: str | None = None
+    """The grid spacing, or one per axis, in place of the file's coordinates."""
+    periodic: str | None = None
+    """The periodic axes, such as x,y, or all, or none. By default they are detected."""
+
+    def open(self, file: Path) -> "xr.Dataset":
+        from pdecast.sources.readers.choices import Choices
+        from pdecast.sources.readers.formats import open_trajectories
+
+        choices = Choices.parse(
+            self.fields, self.time_axis, self.axes, self.dt, self.dx, self.periodic
+        )
+        return open_trajectories(file, choices)
+
+    @property
+    def window(self) -> tuple[slice | None, int, int | None]:
+        return _slice(self.frames) if self.frames else None, self.every, self.trajectory
+
+
+DEFAULTS = Input()
+
+
+def inspect(file: Path, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
+    """Show what is understood of a file: its fields, times, axes and edges.
+
+    Parameters
+    ----------
+    file
+        A file, a Zarr store, or a folder of Dedalus or PyClaw output.
+    as_json
+        Print JSON.
+    """
+    from pdecast.forecasting import inspection, summary
+
+    found = inspection.describe(given.open(file), *given.window)
+    print(_json(found) if as_json else summary.of_file(found))
+
+
+def forecast(
+    file: Path,
+    /,
+    *,
+    steps: int = 16,
+    method: str = "auto",
+    checkpoint: Path | None = None,
+    out: Path | None = None,
+    plot: Path | None = None,
+    given: Input = DEFAULTS,
+) -> None:
+    """Predict a file's next frames, and say how far to trust them.
+
+    Parameters
+    ----------
+    file
+        A file, a Zarr store, or a folder of Dedalus or PyClaw output.
+    steps
+        How many frames to predict.
+    method
+        One of auto, terms, linear and persistence, or the method of the checkpoint.
+    checkpoint
+        The folder of a training run. With auto, its model is one more candidate.
+    out
+        The .nc or .zarr to write. By default NAME_forecast.nc, in the current folder.
+    plot
+        A .png or .gif to draw the forecast in.
+    """
+    from pdecast.forecasting import output, prediction, summary
+    from pdecast.forecasting.context import prepare
+    from pdecast.forecasting.verification import verify
+
+    dataset = given.open(file)
+    destination = output.Destination(out or output.default_out(file), plot)
+    destination.check(file)
+    context = prepare(dataset, *given.window)
+    predicted = prediction.predict(context, steps, method, checkpoint)
+    result = prediction.as_dataset(context, predicted, method)
+    errors = verify(context, predicted.values)
+
+    def draw(path: Path) -> None:
+        from pdecast.forecasting import plots
+
+        plots.plot(context, predicted.values[0], result.attrs["method"], path)
+
+    destination.write(result, draw)
+    print(summary.of_forecast(context, result, errors))
+    print(f"\nWrote {destination.out}" + (f" and {plot}" if plot else ""))
+
+
+def explain(file: Path, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
+    """Print the equation that a file's frames follow, if one fits.
+
+    Parameters
+    ----------
+    file
+        A file, a Zarr store, or a folder of Dedalus or PyClaw output.
+    as_json
+        Print JSON. What was assumed about the file then goes to standard error.
+    """
+    from pdecast.forecasting import api, summary
+    from pdecast.forecasting.context import prepare
+
+    context = prepare(given.open(file), *given.window)
+    found = api.explain_context(context)
+    print(summary.of_context(context), end="\n\n", file=sys.stderr if as_json else sys.stdout)
+    data = {"equations": found.equations, "unexplained": found.unexplained}
+    order = {"time_order": found.time_order} if found.time_order > 1 else {}
+    print(_json(data | order) if as_json else found)
+
+
+def _slice(text: str) -> slice:
+    try:
+        start, stop, *step = (int(part) if part.strip() else None for part in text.split(":"))
+        return slice(start, stop, *step)
+    except (ValueError, TypeError):
+        raise PdecastError(f"--frames takes a slice such as 33:49 or -16:, not {text!r}") from None
+
+
+def _json(data: dict[str, Any]) -> str:
+    return json.dumps(data, indent=2)
