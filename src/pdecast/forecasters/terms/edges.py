@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from pdecast.forecasters.terms.course import Course, course_of
 from pdecast.forecasters.terms.stencils import Points, reading
 
 type Inward = Float[np.ndarray, "time *along depth"]
 """A field's frames, with the last axis running from one end into the domain."""
 
-LOOKAHEAD = 512
-"""Frames for which a driven edge is predicted. After that it holds still."""
+
+class Form(NamedTuple):
+    """As much of an edge as the derivative matrices depend on."""
+
+    kind: str
+    gap: float
+    leak: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +36,7 @@ class Edge:
     gap: float = 0.0
     level: Float[np.ndarray, "*along"] | float = 0.0
     leak: float = 0.0
-    history: Float[np.ndarray, "time *along"] | None = None
+    course: Course | None = None
 
     @property
     def pinned(self) -> bool:
@@ -39,35 +44,36 @@ class Edge:
         return self.kind == "driven" or (self.kind == "value" and self.gap == 0)
 
     @property
-    def form(self) -> tuple[str, float, float]:
-        """All that the derivative matrices depend on."""
-        return ("outflow" if self.pinned else self.kind, self.gap, self.leak)
+    def form(self) -> Form:
+        return Form("outflow" if self.pinned else self.kind, self.gap, self.leak)
 
     def at(self, times: Float[np.ndarray, " batch"], order: int) -> Any:
         """A pinned end point's value, or its `order`-th time derivative."""
-        if self.history is None:
-            return 0.0 if order else self.level
-        return self._course(np.minimum(times, LOOKAHEAD), order)
+        if self.course:
+            return self.course.at(times, order)
+        return 0.0 if order else self.level
 
     def of_velocity(self) -> "Edge":
         """The condition that the field's time derivative obeys."""
-        if self.history is None:
-            return replace(self, level=0.0)
-        return replace(self, history=self.at(np.arange(len(self.history), dtype=float), 1))
-
-    @cached_property
-    def _course(self) -> Any:
-        from scipy.interpolate import make_interp_spline  # Slow to import, and seldom needed.
-
-        assert self.history is not None
-        series = continued(self.history, LOOKAHEAD)
-        return make_interp_spline(np.arange(len(series)), series, k=5)
+        return replace(self, level=0.0, course=self.course and self.course.derivative())
 
 
-def learn_edge(frames: Inward, depths: Points, noise: float) -> Edge:
-    """The condition that the frames keep best, or a driven edge if they keep none."""
-    mismatch, edge = min(_hypotheses(frames[-12:], depths, noise), key=lambda pair: pair[0])
-    return edge if mismatch < 0.1 else Edge("driven", history=frames[..., 0])
+def edge_readings(frames: Inward, depths: Points, noise: float) -> dict[str, Edge]:
+    """The "likeliest" condition going by the frames alone, and others worth trying in its place."""
+    recent, gap = frames[-12:], half_cell(depths)
+    mismatch, likeliest = min(_hypotheses(recent, depths, noise), key=lambda pair: pair[0])
+    driven = Edge("driven", course=course_of(frames[..., 0], noise))
+    early = frames[: len(frames) - len(frames) // 4, ..., 0]
+    return {
+        "likeliest": likeliest if mismatch < 0.1 else driven,
+        "closed faces": Edge("slope", gap),
+        "closed ends": Edge("slope"),
+        "fixed ends": Edge("value", level=_steady(recent[..., 0])),
+        "fixed faces": Edge("value", gap, _steady(recent[..., :2] @ reading(depths[:2], -gap, 0))),
+        "outflow": Edge("outflow"),
+        "driven": driven,
+        "foreseen": Edge("driven", course=course_of(early, noise)),
+    }
 
 
 def half_cell(depths: Points) -> float:
@@ -77,30 +83,13 @@ def half_cell(depths: Points) -> float:
     return gap if gap > 1e-2 * depths[1] else 0.0
 
 
-def continued(history: Float[np.ndarray, "time *along"], steps: int) -> Float[np.ndarray, "..."]:
-    """Append `steps` frames by linear prediction, which is exact for sines, ramps and decays."""
-    changes = np.diff(history, axis=0).reshape(len(history) - 1, -1)
-    recurrence, lowest = np.zeros(1), float(np.sum(changes**2))
-    for lags in range(1, min(6, len(changes) // 2 - 1) + 1):
-        windows = np.lib.stride_tricks.sliding_window_view(changes, lags + 1, axis=0)
-        past, present = windows[..., :-1].reshape(-1, lags), windows[..., -1].ravel()
-        weights = np.linalg.lstsq(past, present, rcond=1e-10)[0]
-        misfit = float(np.sum((past @ weights - present) ** 2)) * 10.0**lags
-        if misfit < lowest:
-            roots = np.roots([1, *-weights[::-1]])
-            recurrence, lowest = -np.poly(roots / np.maximum(abs(roots), 1)).real[:0:-1], misfit
-
-    rows = list(changes)
-    for _ in range(steps):
-        rows.append(recurrence @ np.array(rows[-len(recurrence) :]))
-    future = np.cumsum(rows[len(changes) :], axis=0).reshape(steps, *history.shape[1:])
-    return np.concatenate([history, history[-1] + future])
-
-
 def _hypotheses(frames: Inward, depths: Points, noise: float) -> Iterator[tuple[float, Edge]]:
     """Each condition, with how much its quantity varies at the wall against further in."""
     if np.ptp(frames[..., 0], axis=0).max() < 1e-12 < np.ptp(frames[..., 1], axis=0).max():
         yield 0.0, Edge("value", level=frames[-1, ..., 0])
+
+    if np.ptp(frames[..., :4], axis=0).max() < 1e-9:
+        yield 0.05, Edge("slope")  # Nothing has reached this wall yet.
 
     smooth = noise > 1e-4
     count = min(len(depths), max(7, len(depths) // 8) if smooth else 7)

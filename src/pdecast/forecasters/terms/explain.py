@@ -45,7 +45,9 @@ def explain(frames: Series, grid: Grid) -> Explanation:
     record = record_of(frames, grid)
     if not record.moving:
         return Explanation({}, 0.0)
-    trial = fit(record)
+    trials = fit(record)
+    tolerance = 3 * min(trial.unexplained for trial in trials)
+    trial = min(trials, key=lambda t: (t.unexplained > tolerance, len(t.equation.entries)))
     unexplained = min(trial.unexplained, 1.0)
     if not (trial.beyond_noise < MOST_UNEXPLAINED and unexplained < 1 and trial.equation.entries):
         return Explanation({}, unexplained)
@@ -56,7 +58,7 @@ def explain(frames: Series, grid: Grid) -> Explanation:
 
 def _readable(trial: Trial) -> Equation:
     """Without the terms that do less than the error that remains anyway."""
-    equation, values = trial.equation, Evaluation(trial.space, trial.last_state)
+    equation, values = trial.equation, Evaluation(trial.space, trial.estimates[-1:])
     fields = np.array([field for field, _ in equation.entries])
     sizes = np.array([np.sqrt(np.mean(values.term(term) ** 2)) for _, term in equation.entries])
     sizes *= np.abs(equation.coefficients)

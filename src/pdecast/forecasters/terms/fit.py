@@ -1,4 +1,4 @@
-"""The search for an equation: simple explanations first, richer ones only while something is left."""
+"""The search for an equation: plain ones first, richer ones only while something is left over."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -6,22 +6,23 @@ from functools import reduce
 
 import numpy as np
 
-from pdecast.forecasters.terms.axes import Scheme
-from pdecast.forecasters.terms.equation import Equation
+from pdecast.forecasters.terms.closure import Scheme
 from pdecast.forecasters.terms.integrator import Budget
 from pdecast.forecasters.terms.library import uniform_terms, varying_terms
 from pdecast.forecasters.terms.record import Record
 from pdecast.forecasters.terms.refine import polish, reselect
-from pdecast.forecasters.terms.space import Edges, Space, bounded_axes, closed_edges, learn_edges
+from pdecast.forecasters.terms.space import Edges, Space, bounded_axes, read_edges
 from pdecast.forecasters.terms.term import Term
 from pdecast.forecasters.terms.trial import Trial
-from pdecast.forecasters.terms.weak_form import WeakForm
+from pdecast.forecasters.terms.weak_form import THRIFTS, Fit, WeakForm
 
 FRAMES_FOR_HIDDEN_STATE = 5
+LONGEST_POLYNOMIAL_AXIS = 400
+"""Beyond this many points, one-sided stencils gain little and their modes are slow to find."""
 
 
-def fit(record: Record) -> Trial:
-    """The best equation found for a record in which some field moves."""
+def fit(record: Record) -> list[Trial]:
+    """The best equation for a record in which some field moves, and perhaps a runner-up."""
     # Wrong candidates overflow, and are rejected by their errors.
     with np.errstate(all="ignore"):
         return _Search(record).run()
@@ -29,80 +30,128 @@ def fit(record: Record) -> Trial:
 
 class _Search:
     def __init__(self, record: Record) -> None:
-        self.record, self.weak = record, WeakForm(record)
-        self.budget = Budget(2.0 + 1.3e-4 * record.values[0].size)
-        self.schemes: list[Scheme] = ["spectral", "second order"]
-        if bounded_axes(record.grid):
-            self.schemes.insert(1, "mirrored")
+        self.record, self.weak, self.readings = record, WeakForm(record), read_edges(record)
+        self.budget = Budget(2.0 + 1.1e-4 * record.values[0].size)
+        walls = [record.grid.shape[axis] for axis in bounded_axes(record.grid)]
+        self.schemes: list[Scheme] = ["mirrored", "second order"] if walls else ["second order"]
+        if max(walls, default=0) <= LONGEST_POLYNOMIAL_AXIS:
+            self.schemes.insert(0, "spectral")
 
-    def run(self) -> Trial:
-        edges = learn_edges(self.record)
-        spaces = [Space(self.record, scheme, edges) for scheme in self.schemes]
+    def run(self) -> list[Trial]:
+        spaces = self._spaces(self.readings["likeliest"], hidden=False)
         terms = uniform_terms(spaces[0])
-        fits = sorted((self.weak.fit(space, terms) for space in spaces), key=lambda fit: fit[1])
-        missed = fits[0][1]
-        close = [equation for equation, share in fits if share <= 3 * missed]
-        best = _best(Trial(equation, self.budget) for equation in close)
-        best = self._settle_edges(best)
-        if best.exact:
-            return polish(best) if self.record.noisy else best
+        fits = self._weak_fits(spaces, terms)
+        best = self._develop(fits, terms)
 
-        # A richer form goes first if the frames clearly favour it, as it may well use the budget up.
-        richer = sorted(self._richer_fits(best.space, terms), key=lambda fit: fit[1])
-        promising = [fit for fit in richer if fit[1] < missed * (0.9 if self.record.noisy else 0.3)]
-        if missed > 0.3 and not promising and not self.record.noisy:
-            return self._refine(best, terms) if self.record.values[0].size < 3000 else best
-        best = self._refine(best, terms)
-        for equation, _, library in promising:
-            if best.exact:
-                break
-            self.budget.left = max(self.budget.left, self.budget.whole / 2)
-            trial = self._refine(self._settle_edges(Trial(equation, self.budget)), library)
+        richer = self._richer_fits(best.space, terms, fits[0].missed)
+        while not best.adequate and (candidate := next(richer, None)):
+            self.budget.left = max(self.budget.left, self.budget.whole / 3)
+            trial = self._develop(*candidate)
             if trial.beats(best, margin=1.01 if self.record.noisy else 2):
-                best = trial
-        return best
+                best, terms = trial, candidate[1]
+        if best.adequate:
+            return [best]
+
+        # An imperfect equation may owe its one-step accuracy to terms that spoil a longer run.
+        self.budget.left = max(self.budget.left, self.budget.whole / 5)
+        short = polish(reselect(best, self.weak, terms, THRIFTS[-1]))
+        if not short.equation.entries:
+            return [best]
+        if short.equation.entries == best.equation.entries:
+            return [_best([best, short])]
+        return [short, best] if short.drift < 1.1 * best.drift else [best, short]
+
+    def _spaces(self, edges: Edges, hidden: bool) -> list[Space]:
+        return [Space(self.record, scheme, edges, hidden) for scheme in self.schemes]
+
+    def _weak_fits(self, spaces: list[Space], terms: list[Term]) -> list[Fit]:
+        """Those of the schemes that come close to the best, best first."""
+        by_scheme = []
+        for space in spaces:
+            by_scheme.append(self.weak.fit(space, terms))
+            # A scheme can neither improve on the first of these nor be to blame for the second.
+            if not 1e-6 < by_scheme[-1][0].missed < (np.inf if space.bounded else 0.2):
+                break
+        by_scheme.sort(key=lambda fits: fits[0].missed)
+        close = [fits for fits in by_scheme if fits[0].missed <= 3 * by_scheme[0][0].missed]
+        return [fit for fits in close for fit in fits]
 
     def _richer_fits(
-        self, space: Space, terms: list[Term]
-    ) -> Iterator[tuple[Equation, float, list[Term]]]:
-        """Fits with coefficients that vary in space, and with second derivatives in time."""
-        if varying := varying_terms(space):
-            yield *self.weak.fit(space, terms + varying), terms + varying
-        if len(self.record.values) >= FRAMES_FOR_HIDDEN_STATE and len(self.record.moving) <= 2:
-            spaces = [Space(self.record, s, space.edges, hidden=True) for s in self.schemes]
-            terms = uniform_terms(spaces[0])
-            equation, missed = min((self.weak.fit(s, terms) for s in spaces), key=lambda f: f[1])
-            yield equation, missed, terms
-            if varying:
-                yield *self.weak.fit(equation.space, terms + varying), terms + varying
+        self, space: Space, terms: list[Term], missed: float
+    ) -> Iterator[tuple[list[Fit], list[Term]]]:
+        """Second derivatives in time, and coefficients that vary in space, where they promise."""
+        record, varying = self.record, varying_terms(space)
+        options = []
+        if len(record.values) >= FRAMES_FOR_HIDDEN_STATE and len(record.moving) <= 2:
+            spaces = self._spaces(space.edges, hidden=True)
+            words = uniform_terms(spaces[0])
+            fits = self._weak_fits(spaces, words)
+            if fits[0].missed < (0.9 if record.noisy else min(missed, 0.7)):
+                options.append((fits, words))
+        if varying:
+            plain = [(self._spaces(space.edges, hidden=False), terms, missed)]
+            plain += [([fits[0].equation.space], words, fits[0].missed) for fits, words in options]
+            for spaces, words, before in plain:
+                fits = self._weak_fits(spaces, words + varying)
+                if fits[0].missed < before * (0.9 if record.noisy else 0.5):
+                    options.append((fits, words + varying))
+        # Differentiating an equation in time gives a true one too, but not the one that is wanted.
+        yield from sorted(
+            options, key=lambda o: o[0][0].missed * 100 ** o[0][0].equation.space.hidden
+        )
+
+    def _develop(self, fits: list[Fit], terms: list[Term]) -> Trial:
+        distinct = {(fit.equation.space, fit.equation.entries): fit.equation for fit in fits}
+        equations = [equation for equation in distinct.values() if equation.entries]
+        best = _best(Trial(equation, self.budget) for equation in equations or [fits[0].equation])
+        best = self._refine(best, terms)
+        if best.space.bounded and best.unexplained < 1 and (edges := self._better_edges(best)):
+            self.budget.left = max(self.budget.left, self.budget.whole / 4)
+            best = polish(self._moved(best, best.space.scheme, edges))
+        if not best.good and best.beyond_noise < 0.1 and self.budget.left > 0:
+            # Coefficients bend to make up for a wrong scheme, so the others get to adjust too.
+            others = [scheme for scheme in self.schemes if scheme != best.space.scheme]
+            moved = [self._moved(best, scheme, best.space.edges) for scheme in others]
+            rival = polish(_best(moved))
+            if rival.beats(best):
+                best = self._refine(rival, terms)
+        return best
 
     def _refine(self, best: Trial, terms: list[Term]) -> Trial:
-        for _ in range(6):
+        """Alternate between choosing terms and tuning them, while that pays."""
+        while self.budget.left > 0 and best.equation.entries:
             start = best
-            if not best.tracked and self.budget.left > 0:
+            if not best.good:
                 best = _best([best, reselect(best, self.weak, terms)])
-            if not best.exact or self.record.noisy:
-                best = polish(best)
-            if best.exact or self.budget.left < 0:
+            best = polish(best)
+            if best.good or not best.beats(start, margin=1.02 if self.record.noisy else 1.3):
                 break
-            if not best.beats(start, margin=1.5):
-                others = [scheme for scheme in self.schemes if scheme != best.space.scheme]
-                start, best = (
-                    best,
-                    _best([best, *(self._moved(best, s, best.space.edges) for s in others)]),
-                )
-                if best is start:
-                    break
         return best
 
-    def _settle_edges(self, best: Trial) -> Trial:
-        """Try the readings of the edges that the frames alone cannot rule out."""
-        if best.exact or not best.space.bounded:
-            return best
-        for centred in (True, False):
-            closed = closed_edges(self.record, centred)
-            best = _best([best, self._moved(best, best.space.scheme, closed)])
-        return best
+    def _better_edges(self, trial: Trial) -> Edges | None:
+        """For each end, the reading with the smallest misses near it, if any end changes.
+
+        A driven edge is judged by how it would have foreseen the last frames.
+        """
+        edges = trial.space.edges
+        driven = {end for end, edge in edges.items() if edge.kind == "driven"}
+        if (trial.good and not driven) or self.budget.left < -self.budget.whole / 2:
+            return None
+        misses = {
+            name: self._moved(trial, trial.space.scheme, reading).misses[0]
+            for name, reading in self.readings.items()
+            if name not in ("likeliest", "driven")
+        }
+        chosen = dict(edges)
+        for end in edges:
+            field, axis, side = end
+            near = np.s_[:, field, *[np.s_[:]] * axis, np.s_[-4:] if side else np.s_[:4]]
+            errors = {name: np.mean(miss[near] ** 2) for name, miss in misses.items()}
+            errors["foreseen"] *= 2
+            name = min(errors, key=lambda name: np.nan_to_num(errors[name], nan=np.inf))
+            if end in driven or errors[name] < 0.9 * np.mean(trial.misses[0][near] ** 2):
+                chosen[end] = self.readings["driven" if name == "foreseen" else name][end]
+        return None if chosen == edges else chosen
 
     def _moved(self, trial: Trial, scheme: Scheme, edges: Edges) -> Trial:
         space = Space(self.record, scheme, edges, trial.space.hidden)

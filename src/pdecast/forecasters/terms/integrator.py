@@ -27,13 +27,16 @@ class Budget:
 
 
 class Integrator:
-    def __init__(self, equation: Equation, state: State, budget: Budget) -> None:
-        """`state` is what the equation is linearised about."""
+    def __init__(
+        self, equation: Equation, state: State, budget: Budget, viscosity: float = 0
+    ) -> None:
+        """Linearise about `state`. A `viscosity` damps the finest mode at that rate per frame."""
         self.equation, self.space, self.budget = equation, equation.space, budget
         space, jacobian = self.space, equation.linear_part(state)
         self.coupled = space.hidden or _coupling_is_stiff(jacobian)
         fields = np.arange(len(jacobian))
-        damping = _damping(space, jacobian, state)
+        fineness = space.wavenumber(0) / (space.wavenumber(0).max() or 1)
+        damping = _damping(space, jacobian, state) + viscosity * fineness**2
 
         # On a periodic grid L holds the linear terms whole, and they need no evaluating.
         self._explicit, inside = {}, np.zeros_like(jacobian)
@@ -41,7 +44,7 @@ class Integrator:
             match product:
                 case (Derivative((source,), orders),) if (
                     not space.bounded
-                    and space.record.donors is None
+                    and not space.record.masked
                     and (self.coupled or source == field)
                 ):
                     inside[field, source] += weight * space.symbol(source, orders)
@@ -58,7 +61,14 @@ class Integrator:
     def cost(self, batch: int, substeps: int) -> float:
         """Rough seconds to advance a batch by one frame."""
         chunks = -(-batch // self._chunk)
-        return 4 * substeps * self._effort * (8e-6 * chunks + 1.5e-9 * batch * self._cells)
+        # The modes of a bounded axis are dense matrices, which take time even to read.
+        lengths = np.array(self.space.grid.shape)[self.space.bounded]
+        dense = len(self.linear) * np.sum(
+            2e-10 * chunks * lengths**2 + 1e-10 * batch * self._cells * lengths
+        )
+        return (
+            4 * substeps * (self._effort * (8e-6 * chunks + 1.5e-9 * batch * self._cells) + dense)
+        )
 
     def advance(
         self,
@@ -124,9 +134,7 @@ class Integrator:
         factors = {factor for _, product in self._explicit for factor in product}
         derivatives = sum(any(getattr(factor, "orders", ())) for factor in factors)
         transforms = len(self.linear) * (6 + 2 * self.linear.shape[1])
-        # The modes of a bounded axis are dense matrices.
-        dense = sum(self.space.grid.shape[axis] for axis in self.space.bounded) / 400
-        return transforms * (1 + dense) + 4 * derivatives + len(self._explicit)
+        return transforms + (8 if self.space.bounded else 4) * derivatives + len(self._explicit)
 
 
 def _coupling_is_stiff(jacobian: Blocks) -> bool:

@@ -1,7 +1,7 @@
 """The terms that an equation may be made of. With more fields, each kind is cut shorter."""
 
 from collections.abc import Iterable, Iterator
-from itertools import combinations, combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement, permutations, product
 
 import numpy as np
 
@@ -83,13 +83,15 @@ def _reactions(words: _Words) -> Iterator[Term]:
     highest = 5 if count == 1 else 3 if count <= 4 else 2
     for fields in words.monomials(range(2, highest + 1)):
         yield _sum([(words.of(fields),)])
-    for a, b in complex_pairs(record.names):
+    for a, b in [(0, 1)] if count == 2 else complex_pairs(record.names):
         for u in (a, b):
             yield _sum((words.of((u, v, v)),) for v in (a, b))
             yield _sum((words.of((u, v, v, w, w)),) for v, w in product((a, b), repeat=2))
+    for (a, b), others in permutations(complex_pairs(record.names), 2):
+        yield from (_sum((words.of((u, v, v)),) for v in others) for u in (a, b))
     for u in words.fields:
         # Only a field that spans a few radians can be an angle.
-        if words.few and 0.5 < record.scale[u] * np.ptp(record.values[:, u]) < 60:
+        if words.few and 2.5 < record.scale[u] * np.ptp(record.values[:, u]) < 60:
             yield _sum([(Sine(u),)])
 
 
@@ -125,7 +127,11 @@ def _profiles(space: Space, axes: list[int]) -> Iterator[Product]:
     for index in axes:
         axis = space.grid.axes[index]
         yield from ((Profile(index, "power", power),) for power in (1, 2))
-        length = axis.spacing * (len(axis.points) if axis.periodic else 2 * len(axis.points) - 2)
+        length = axis.spacing * len(axis.points)
+        if not axis.periodic:
+            # Between walls the longest wave is half a period.
+            gaps = space.edges[0, index, 0].gap + space.edges[0, index, 1].gap
+            length = 2 * (length - axis.spacing + gaps)
         waves = [
             Profile(index, shape, 2 * np.pi * harmonic / length)
             for harmonic in range(1, harmonics + 1)

@@ -29,12 +29,14 @@ class Record:
     shift: Float[np.ndarray, " field"]
     scale: Float[np.ndarray, " field"]
     valid: Bool[np.ndarray, "field *space"]
-    donors: Int[np.ndarray, " field*cell"] | None
-    """Under a mask, the flat index of the valid cell that each cell copies."""
 
     @property
     def names(self) -> list[str]:
         return [self.grid.fields[field] for field in self.kept]
+
+    @cached_property
+    def masked(self) -> bool:
+        return not self.valid.all()
 
     @cached_property
     def change(self) -> Float[np.ndarray, " field"]:
@@ -97,10 +99,9 @@ def record_of(frames: Series, grid: Grid) -> Record:
 
     column = (-1, *[1] * len(grid.axes))
     values = (frames[:, kept] - shift.reshape(column)) / scale.reshape(column)
-    donors = None if valid[kept].all() else _nearest_valid(valid[kept])
-    if donors is not None:
-        values = values.reshape(len(values), -1)[:, donors].reshape(values.shape)
-    return Record(values, grid, kept, shift, scale, valid[kept], donors)
+    if not valid[kept].all():
+        values = copy_cells(values, nearest_valid(valid[kept]))
+    return Record(values, grid, kept, shift, scale, valid[kept])
 
 
 def complex_pairs(names: list[str]) -> list[tuple[int, int]]:
@@ -113,10 +114,17 @@ def complex_pairs(names: list[str]) -> list[tuple[int, int]]:
     ]
 
 
-def _nearest_valid(valid: Bool[np.ndarray, "field *space"]) -> Int[np.ndarray, " field*cell"]:
-    # Fields are put so far apart that no cell copies from another field.
-    spacing = [valid.size, *[1] * (valid.ndim - 1)]
+def nearest_valid(
+    valid: Bool[np.ndarray, "field *space"], along: int | None = None
+) -> Int[np.ndarray, "field *space"]:
+    """For each cell the flat index of its field's nearest valid cell, if possible `along` an axis."""
+    far = max(valid.shape)
+    spacing = [far**3, *(1 if along in (None, axis) else far for axis in range(valid.ndim - 1))]
     nearest = ndimage.distance_transform_edt(
         ~valid, sampling=spacing, return_distances=False, return_indices=True
     )
-    return np.ravel_multi_index(tuple(nearest), valid.shape).ravel()
+    return np.ravel_multi_index(tuple(nearest), valid.shape)
+
+
+def copy_cells(series: Series, donors: Int[np.ndarray, "field *space"]) -> Series:
+    return np.take(series.reshape(len(series), -1), donors, axis=1)

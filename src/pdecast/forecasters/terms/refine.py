@@ -2,48 +2,64 @@
 
 import numpy as np
 
+from pdecast.forecasters.terms.equation import Equation
 from pdecast.forecasters.terms.selection import sparse_fit
+from pdecast.forecasters.terms.space import State
 from pdecast.forecasters.terms.term import Evaluation, Term, complexity
 from pdecast.forecasters.terms.trial import Trial
 from pdecast.forecasters.terms.weak_form import WeakForm
 
+NODES = np.linspace(0, 1, 5)
 BOOLE = np.array([7, 32, 12, 32, 7]) / 90
 NUDGE = 1e-6
 MOST_ROWS = 200_000
 
 
-def reselect(trial: Trial, weak: WeakForm, terms: list[Term]) -> Trial:
+def reselect(trial: Trial, weak: WeakForm, terms: list[Term], thrift: float = 1) -> Trial:
     """Choose the terms again, with the frames' intervals filled in by the trial's equation."""
-    space, states, equation = trial.space, trial.states, trial.equation
+    space, skipped = trial.space, trial.settling // 2
+    states, times = trial.estimates[skipped:], trial.times[skipped:]
     substeps = 4 * -(-trial.substeps // 4)
     path = [states[:-1]]
-    for quarter in range(4):
-        path.append(
-            trial.integrator.advance(path[-1], trial.times + quarter / 4, substeps, span=0.25)
-        )
+    for node in NODES[:-1]:
+        path.append(trial.integrator.advance(path[-1], times + node, substeps, span=1 / 4))
     miss = states[1:] - path[-1]
     if not np.abs(miss).max() < 1e2:
         return trial
 
-    # What the quadrature loses of the simulated change, it loses of the true change too.
+    ends = weak.features(space, states, terms)
+    inner = [weak.features(space, path[i] + NODES[i] * miss, terms) for i in (1, 2, 3)]
+    samples = np.stack([ends[:-1], *inner, ends[1:]], axis=-1)
+    trial.budget.left -= 4 * len(terms) * (1e-4 + 1e-8 * miss[:, 0].size)
+    changes = np.diff(trial.record.values[-len(states) :], 1 + space.hidden, axis=0)
+    if space.hidden:
+        features = samples[:-1] @ (BOOLE * NODES) + samples[1:] @ (BOOLE * (1 - NODES))
+    else:
+        features = samples @ BOOLE
+        changes -= _quadrature_error(trial.equation, path)
+    revised = weak.solve(space, terms, features, weak.project_fields(changes), thrift)
+    return Trial(revised.equation, trial.budget, max(1, trial.substeps // 2))
+
+
+def _quadrature_error(equation: Equation, path: list[State]) -> State:
+    """What Boole's rule loses of the simulated change. It loses as much of the true one."""
     lost = path[-1] - path[0]
-    features = 0.0
-    for quarter, (weight, state) in enumerate(zip(BOOLE, path, strict=True)):
-        values = Evaluation(space, state)
+    for weight, state in zip(BOOLE, path, strict=True):
+        values = Evaluation(equation.space, state)
         for (field, product), coefficient in equation.products().items():
             lost[:, field] -= weight * coefficient * values.product(product)
-        features += weight * weak.features(space, state + quarter / 4 * miss, terms)
-    trial.budget.left -= 5 * len(terms) * (3e-5 + 1e-8 * miss[:, 0].size)
-    changes = weak.project_fields(np.diff(states, axis=0) - lost)
-    revised = weak.solve(space, terms, np.asarray(features), changes)[0]
-    return Trial(revised, trial.budget, max(1, trial.substeps // 2))
+    return lost
 
 
 def polish(trial: Trial) -> Trial:
     """Gauss-Newton on the coefficients, dropping the terms that turn out not to be needed."""
     for _ in range(8):
+        if trial.exact and not trial.record.noisy:
+            break
         count = len(trial.equation.entries)
         affordable = trial.cost(count + 3) < trial.budget.left
+        if count > 16 and trial.beyond_noise > 0.05:
+            break  # So many terms and still far off: tuning them would cost much and gain little.
         if not (count and affordable and np.isfinite(trial.errors).all()):
             break
         revised = _newton_step(trial)
@@ -75,7 +91,7 @@ def _newton_step(trial: Trial) -> Trial:
     )
     if not np.isfinite(effects).all():
         return trial
-    prices = np.array([1 + complexity(term) / 10 for _, term in equation.entries])
+    prices = np.array([complexity(term) for _, term in equation.entries])
     prices *= trial.price / len(record.moving) / 2
     factors = sparse_fit(effects.T, effects.sum(axis=0) - residual, prices)
     for share in (1.0, 0.3):

@@ -7,12 +7,15 @@ type Matrix = Float[np.ndarray, "row column"]
 type Vector = Float[np.ndarray, " n"]
 
 MOST_COLUMNS = 28
+OVERSHOOT = 6
+FLOOR = 1e-13
+"""Below this share of the target's square, columns would be fitting numerical error."""
 DEPENDENT = 1e-9
 """A column with less than this left outside the chosen ones adds nothing but rounding."""
 
 
-def sparse_fit(columns: Matrix, target: Vector, prices: Vector, floor: float = 1e-20) -> Vector:
-    """Minimise log(unexplained share + floor) plus the prices of the columns used.
+def sparse_fit(columns: Matrix, target: Vector, prices: Vector) -> Vector:
+    """Minimise log(unexplained share + FLOOR) plus the prices of the columns used.
 
     Greedy selection alone is easily misled among similar columns. So it overshoots on purpose,
     the surplus is then pruned, and last single columns are exchanged while that helps.
@@ -25,20 +28,20 @@ def sparse_fit(columns: Matrix, target: Vector, prices: Vector, floor: float = 1
         return coefficients
     # The triangular factor has the same least-squares problems in far fewer rows.
     small = np.linalg.qr(np.column_stack([columns / norms, target / size]), mode="r")
-    search = _Search(small[:, :-1], small[:, -1], prices, floor)
+    search = _Search(small[:, :-1], small[:, -1], prices)
     chosen = search.exchange(search.prune(search.grow(min(MOST_COLUMNS, len(target) // 3))))
     coefficients[chosen] = np.linalg.lstsq(search.columns[:, chosen], search.target)[0]
     return coefficients * size / norms
 
 
 class _Search:
-    def __init__(self, columns: Matrix, target: Vector, prices: Vector, floor: float) -> None:
-        self.columns, self.target, self.prices, self.floor = columns, target, prices, floor
+    def __init__(self, columns: Matrix, target: Vector, prices: Vector) -> None:
+        self.columns, self.target, self.prices = columns, target, prices
 
     def cost(self, chosen: list[int]) -> float:
         basis = np.linalg.qr(self.columns[:, chosen])[0]
         rest = self.target - basis @ (basis.T @ self.target)
-        return float(np.log(rest @ rest + self.floor) + self.prices[chosen].sum())
+        return float(np.log(rest @ rest + FLOOR) + self.prices[chosen].sum())
 
     def best_addition(self, chosen: list[int]) -> list[int]:
         """The column that helps most, or nothing if all depend on the chosen ones."""
@@ -51,12 +54,17 @@ class _Search:
             return []
         fresh = fresh / np.where(usable, lengths, np.inf)
         left = np.sum((rest[:, None] - fresh * (rest @ fresh)) ** 2, axis=0)
-        return [int(np.argmin(np.where(usable, np.log(left + self.floor) + self.prices, np.inf)))]
+        return [int(np.argmin(np.where(usable, np.log(left + FLOOR) + self.prices, np.inf)))]
 
     def grow(self, most: int) -> list[int]:
         chosen: list[int] = []
-        while len(chosen) < most and (addition := self.best_addition(chosen)):
-            chosen += addition
+        lowest, best_size = 0.0, 0
+        while len(chosen) < min(most, best_size + OVERSHOOT) and (
+            more := self.best_addition(chosen)
+        ):
+            chosen += more
+            if (cost := self.cost(chosen)) < lowest:
+                lowest, best_size = cost, len(chosen)
         return chosen
 
     def prune(self, chosen: list[int]) -> list[int]:

@@ -1,16 +1,18 @@
 """The grid as a place to do calculus: one scheme, and each field's edges."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property, reduce
 from operator import mul
 
 import numpy as np
-from jaxtyping import Complex, Float
+from jaxtyping import Complex, Float, Int
 from scipy import fft
 
-from pdecast.forecasters.terms.axes import BoundedAxis, PeriodicAxis, Scheme, along
-from pdecast.forecasters.terms.edges import Edge, half_cell, learn_edge
-from pdecast.forecasters.terms.record import Record
+from pdecast.forecasters.terms.axes import BoundedAxis, PeriodicAxis, along
+from pdecast.forecasters.terms.closure import Scheme
+from pdecast.forecasters.terms.edges import Edge, edge_readings
+from pdecast.forecasters.terms.record import Record, copy_cells, nearest_valid
 from pdecast.forecasters.terms.stencils import Points
 from pdecast.trajectories.grid import Axis, Grid
 
@@ -18,8 +20,8 @@ type State = Float[np.ndarray, "batch field *space"]
 type Modes = Complex[np.ndarray, "batch field *mode"]
 type Cells = Float[np.ndarray, "batch *space"]
 type Orders = tuple[int, ...]
-type Edges = Mapping[tuple[int, int], tuple[Edge, Edge]]
-"""The low and high edge for each field and bounded axis."""
+type Edges = Mapping[tuple[int, int, int], Edge]
+"""The edge for each field, bounded axis and side: 0 is low and 1 is high."""
 
 SHORTEST_AXIS = 5
 
@@ -33,26 +35,17 @@ def bounded_axes(grid: Grid) -> list[int]:
     return [index for index in long_axes(grid) if not grid.periodic[index]]
 
 
-def learn_edges(record: Record) -> Edges:
-    edges = {}
+def read_edges(record: Record) -> dict[str, Edges]:
+    """Each of `edge_readings`, applied to every end of every field."""
+    readings: dict[str, dict] = defaultdict(dict)
     for axis in bounded_axes(record.grid):
-        low, high = _depths(record.grid.axes[axis])
+        depths = _depths(record.grid.axes[axis])
         for field, noise in enumerate(record.noise):
             frames = np.moveaxis(record.values[:, field], 1 + axis, -1)
-            edges[field, axis] = (
-                learn_edge(frames, low, noise),
-                learn_edge(frames[..., ::-1], high, noise),
-            )
-    return edges
-
-
-def closed_edges(record: Record, centred: bool) -> Edges:
-    """No flux through any wall: the commonest case, and hard to read off rough or noisy frames."""
-    edges = {}
-    for axis in bounded_axes(record.grid):
-        low, high = (Edge("slope", centred * half_cell(d)) for d in _depths(record.grid.axes[axis]))
-        edges |= {(field, axis): (low, high) for field in range(len(record.kept))}
-    return edges
+            for side, inward in enumerate((frames, frames[..., ::-1])):
+                for name, edge in edge_readings(inward, depths[side], noise).items():
+                    readings[name][field, axis, side] = edge
+    return {"likeliest": {}, **readings}
 
 
 class Space:
@@ -77,20 +70,23 @@ class Space:
         if index not in self.bounded:
             spacing = axis.spacing if len(axis.points) > 1 else 1.0
             return PeriodicAxis(len(axis.points), spacing, index - self.rank, self.scheme)
-        low, high = self.edges[self.origins[field], index]
+        low, high = (self.edges[self.origins[field], index, side] for side in (0, 1))
         edges = (low, high) if field < self.observed else (low.of_velocity(), high.of_velocity())
         return BoundedAxis(_depths(axis)[0], edges, index - self.rank, self.scheme)
 
     def _share_modes(self) -> None:
         """Fields with like edges use the first one's modes, so that linear terms can couple them."""
         self._walls = [[a for a in axes if isinstance(a, BoundedAxis)] for axes in self.axes]
-        forms = [[axis.form for axis in walls] for walls in self._walls]
+        forms = [[axis.closure for axis in walls] for walls in self._walls]
         self.basis = [forms.index(form) for form in forms]
 
     def derivative(self, state: State, fields: tuple[int, ...], orders: Orders) -> Cells:
         """A derivative of the product of `fields`."""
-        factors = [state[:, field] for field in fields]
         steps = [(index, order) for index, order in enumerate(orders) if order]
+        factors = [state[:, field] for field in fields]
+        if steps and self.record.masked:
+            # With masked cells copying their neighbours on this axis, nothing diffuses into them.
+            factors = [copy_cells(state, self._donors[steps[0][0]][field]) for field in fields]
         axes = self.axes[fields[0]]
         if steps and isinstance(first := axes[steps[0][0]], BoundedAxis):
             index, order = steps.pop(0)
@@ -120,31 +116,32 @@ class Space:
         return np.sqrt(np.abs(sum(curvatures)))
 
     def to_modes(self, state: State) -> Modes:
-        state = self._change_basis(state, 2)
+        state = self._change_basis(state, to_modes=True)
         return fft.rfftn(state, axes=self.cyclic, norm="ortho") if self.cyclic else state
 
     def to_cells(self, modes: Modes) -> State:
         if self.cyclic:
             counts = [self.grid.shape[axis] for axis in self.cyclic]
             modes = fft.irfftn(modes, counts, self.cyclic, norm="ortho")
-        return self._change_basis(modes.real, 1)
+        return self._change_basis(modes.real, to_modes=False)
 
     def constrain(self, state: State, times: Float[np.ndarray, " batch"], order: int) -> State:
         """Impose pinned edges and the mask, in place, on a state (`order` 0) or its rate (1)."""
         for field, end, edge in self._pins:
             state[:, field][end] = edge.at(times, order)
-        if self.record.donors is None:
-            return state
-        return state.reshape(len(state), -1)[:, self._donors].reshape(state.shape)
+        return copy_cells(state, self._donors[None]) if self.record.masked else state
 
-    def _change_basis(self, state: State, direction: int) -> State:
+    def _change_basis(self, state: State, to_modes: bool) -> State:
         if not self.bounded:
             return state
         result = np.empty_like(state)
         for field in range(state.shape[1]):
             values = state[:, field]
             for wall in self._walls[self.basis[field]]:
-                values = along(wall.modes[direction], values, wall.position)
+                modes = wall.closure.modes
+                values = along(
+                    modes.to_modes if to_modes else modes.to_cells, values, wall.position
+                )
             result[:, field] = values
         return result
 
@@ -160,10 +157,9 @@ class Space:
         return list(pins())
 
     @cached_property
-    def _donors(self) -> np.ndarray:
-        assert self.record.donors is not None
-        within = self.record.donors.reshape(self.observed, -1) % np.prod(self.grid.shape)
-        return (within[self.origins] + within.shape[1] * np.c_[: len(self.origins)]).ravel()
+    def _donors(self) -> dict[int | None, Int[np.ndarray, "field *space"]]:
+        valid = self.record.valid[self.origins]
+        return {axis: nearest_valid(valid, axis) for axis in (None, *range(self.rank))}
 
     @cached_property
     def _halved(self) -> int:

@@ -49,15 +49,16 @@ type Term = tuple[tuple[float, Product], ...]
 """A sum of products that share one coefficient, such as the parts of a Laplacian."""
 
 
-def complexity(term: Term) -> int:
-    """Settles which is kept when several terms explain the frames equally well."""
-
-    def of(factor: Factor) -> int:
+def complexity(term: Term) -> float:
+    """The relative price of a term, from 1 up. Those that equations seldom hold cost more."""
+    degree, order, rare = 0, 0, False
+    for factor in term[0][1]:
         if isinstance(factor, Derivative):
-            return 2 * len(factor.fields) + sum(factor.orders)
-        return 5
-
-    return sum(of(factor) for factor in term[0][1])
+            degree, order = degree + len(factor.fields), order + sum(factor.orders)
+        else:
+            rare = True
+    rare |= degree > 3 or (degree > 1 and order > 1)
+    return 1 + 0.2 * degree + 0.1 * order + rare
 
 
 class Evaluation:

@@ -11,7 +11,6 @@ from pdecast.forecasters.terms.equation import Blocks
 from pdecast.forecasters.terms.exponential import compose, phi_functions
 from pdecast.forecasters.terms.integrator import Integrator
 from pdecast.forecasters.terms.record import Series
-from pdecast.forecasters.terms.space import State
 
 MODEL_ERROR = 1e-3
 """The variance that the equation is taken to add per frame, as a share of the change's."""
@@ -31,10 +30,11 @@ class Tracker:
 
     def run(
         self, substeps: int, nudges: Float[np.ndarray, "batch entry"] | None = None
-    ) -> tuple[Float[np.ndarray, "batch time field *space"], State]:
-        """Each later frame as predicted from those before it, and the last state."""
+    ) -> tuple[Float[np.ndarray, "batch time field *space"], Series]:
+        """Each later frame as predicted from those before it, and the first member's states."""
         space, batch = self.space, 1 if nudges is None else len(nudges)
         state, predictions = np.repeat(space.to_cells(self._start), batch, axis=0), []
+        estimates = [state[0]]
         for index, gains in enumerate(self._gains):
             now = np.full(batch, float(self.first + index))
             state = self.integrator.advance(state, now, substeps, nudges)
@@ -43,7 +43,8 @@ class Tracker:
             for field, gain in enumerate(gains):
                 modes += gain * (self._observed[index + 1, field] - modes[:, field])[:, None]
             state = space.to_cells(modes)
-        return np.stack(predictions, axis=1), state
+            estimates.append(state[0])
+        return np.stack(predictions, axis=1), np.stack(estimates)
 
     def _find_gains(self, signal: np.ndarray) -> list[list[Complex[np.ndarray, "field *mode"]]]:
         space = self.space

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from pdecast.forecasters.terms.equation import Equation
 from pdecast.forecasters.terms.integrator import Budget, Integrator
-from pdecast.forecasters.terms.space import State
+from pdecast.forecasters.terms.record import Series
 from pdecast.forecasters.terms.tracking import Tracker
 from pdecast.forecasters.terms.weak_form import states_of
 
@@ -31,24 +31,24 @@ class Trial:
         self.first = max(0, len(record.values) - 1 - int(pairs))
         self.states = states_of(space)[self.first :]
         self.times = np.arange(self.first, len(record.values) - 1, dtype=float)
-        self._settling = min(4, len(self.times) - 2) if space.hidden else 0
+        self.settling = min(4, len(self.times) - 2) if space.hidden else 0
 
         self.integrator = Integrator(equation, self.states[-2:], budget)
         self.most_substeps = max(2, int(budget.whole / 32 / self.integrator.cost(1, 1)))
         self.substeps = self._enough_substeps(substeps)
-        self.misses, self.last_state = self.predict()
+        self.misses, self.estimates = self.predict()
         errors = record.size(self.misses[0])[record.moving]
         self.errors = np.where(np.isfinite(errors), errors, np.inf)
         """For each moving field, the root mean square of its misses."""
 
     def predict(
         self, nudges: Float[np.ndarray, "batch entry"] | None = None
-    ) -> tuple[Misses, State]:
-        """Predictions less frames for each row of `nudges`, and the state to forecast from."""
+    ) -> tuple[Misses, Series]:
+        """Predictions less frames for each row of `nudges`, and the best guess at each state."""
         truth = self.states[1:, : self.space.observed]
         if self.tracked:
-            predictions, last = self._tracker.run(self.substeps, nudges)
-            return (predictions - truth)[:, self._settling :], last
+            predictions, estimates = self._tracker.run(self.substeps, nudges)
+            return (predictions - truth)[:, self.settling :], estimates
         batch = 1 if nudges is None else len(nudges)
         predictions = self.integrator.advance(
             np.concatenate([self.states[:-1]] * batch),
@@ -56,7 +56,7 @@ class Trial:
             self.substeps,
             None if nudges is None else np.repeat(nudges, len(truth), axis=0),
         )
-        return predictions.reshape(batch, *truth.shape) - truth, self.states[-1:]
+        return predictions.reshape(batch, *truth.shape) - truth, self.states
 
     def cost(self, batch: int) -> float:
         """Rough seconds that `predict` takes for this many rows of nudges."""
@@ -83,6 +83,28 @@ class Trial:
         allowed = (1.03 if self.record.noisy else 3) * noise
         return bool(np.all(self.errors < np.maximum(allowed, 3 * PRECISION)))
 
+    @property
+    def good(self) -> bool:
+        """Whether there is no point in looking for other terms."""
+        return self.exact or self.unexplained < 3e-5
+
+    @property
+    def adequate(self) -> bool:
+        """Whether there is no point in looking for another kind of equation."""
+        return self.exact or self.unexplained < 1e-3
+
+    @cached_property
+    def drift(self) -> float:
+        """Like `unexplained`, but over a free run of several frames."""
+        start = max(self.settling, len(self.times) - 8)
+        state, path = self.estimates[start : start + 1], []
+        for time in self.times[start:]:
+            state = self.integrator.advance(state, np.array([time]), self.substeps)
+            path.append(state[0, : self.space.observed])
+        misses = np.stack(path) - self.states[start + 1 :, : self.space.observed]
+        drift = np.mean(self.record.size(misses)[self.record.moving] / self._change)
+        return float(np.nan_to_num(drift, nan=np.inf))
+
     @cached_property
     def price(self) -> float:
         """By how much a term must lower the logarithm of its field's squared error."""
@@ -100,7 +122,7 @@ class Trial:
 
     @cached_property
     def _change(self) -> Float[np.ndarray, " field"]:
-        frames = self.record.values[self.first + self._settling :]
+        frames = self.record.values[self.first + self.settling :]
         return self.record.size(np.diff(frames, axis=0))[self.record.moving] + 1e-300
 
     @cached_property

@@ -5,6 +5,7 @@ edges and masks. In time they span a frame interval, so no frame is ever differe
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -12,7 +13,7 @@ from scipy import fft, ndimage
 
 from pdecast.forecasters.terms.equation import Equation
 from pdecast.forecasters.terms.record import Record, Series
-from pdecast.forecasters.terms.selection import sparse_fit
+from pdecast.forecasters.terms.selection import Vector, sparse_fit
 from pdecast.forecasters.terms.space import Space, bounded_axes
 from pdecast.forecasters.terms.stencils import differentiation, quadrature
 from pdecast.forecasters.terms.term import Evaluation, Term, complexity
@@ -20,8 +21,14 @@ from pdecast.forecasters.terms.term import Evaluation, Term, complexity
 type Rows = Float[np.ndarray, "time test column"]
 
 MOST_MODES = 128
-BANDS = 8
-"""Test functions are weighted in this many bands of wavenumber."""
+THRIFTS = (1, 10)
+"""Factors on the price of a term. The second gives a shorter equation, less prone to blow up."""
+
+
+class Fit(NamedTuple):
+    equation: Equation
+    missed: float
+    """The share of the change, in weak form, that the equation does not give."""
 
 
 def states_of(space: Space) -> Series:
@@ -40,32 +47,38 @@ class WeakForm:
         self.record = record
         self._space_axes = tuple(range(-len(record.grid.axes), 0))
 
-    def fit(self, space: Space, terms: list[Term]) -> tuple[Equation, float]:
-        """An equation from the frames alone, and the share of the change that it misses."""
+    def fit(self, space: Space, terms: list[Term]) -> list[Fit]:
+        """An equation for each of `THRIFTS`, from the frames alone."""
         record, order = self.record, 1 + space.hidden
-        frames = len(record.values)
-        differences = np.diff(np.eye(frames), order, axis=0)
-        weights = quadrature(frames, order, width=(3 if record.noisy else 7) + order)
-        if record.noisy:
-            # Neighbouring differences share their noise; this makes them independent again.
-            mixing = np.linalg.cholesky(differences @ differences.T + 1e-2 * np.eye(frames - order))
-            differences, weights = (np.linalg.solve(mixing, m) for m in (differences, weights))
-        features = np.tensordot(weights, self.features(space, states_of(space), terms), axes=1)
-        changes = np.tensordot(differences, self.project_fields(record.values), axes=1)
-        return self.solve(space, terms, features, changes)
+        # Only noise needs averaging over many frames of a large grid.
+        recent = np.s_[-max(16 if record.noisy else 10, 200_000 // record.values[0].size) :]
+        values, states = record.values[recent], states_of(space)[recent]
+        weights = quadrature(len(values), order, width=(5 if self.record.noisy else 7) + order)
+        features = np.tensordot(weights, self.features(space, states, terms), axes=1)
+        changes = np.diff(self.project_fields(values), order, axis=0)
+        return [self.solve(space, terms, features, changes, thrift) for thrift in THRIFTS]
 
     def solve(
-        self, space: Space, terms: list[Term], features: Rows, changes: Rows
-    ) -> tuple[Equation, float]:
+        self, space: Space, terms: list[Term], features: Rows, changes: Rows, thrift: float
+    ) -> Fit:
         """Choose for each moving field the terms whose `features` add up to its `changes`."""
-        moving = self.record.moving
+        record, moving = self.record, self.record.moving
+        if record.noisy:
+            # Neighbouring differences share their noise; this makes them independent again.
+            order = 1 + space.hidden
+            differences = np.diff(np.eye(len(changes) + order), order, axis=0)
+            shared = differences @ differences.T + 1e-2 * np.eye(len(changes))
+            unmix = np.linalg.inv(np.linalg.cholesky(shared))
+            features, changes = (np.tensordot(unmix, rows, axes=1) for rows in (features, changes))
+        price = thrift * max(0.01 if record.noisy else 0.05, 10 / changes[..., 0].size)
+        prices = price * np.array([complexity(term) for term in terms])
+        fits = [self._regress(features, changes[..., f], prices, f) for f in moving]
+
         targets = range(space.observed, len(space.origins)) if space.hidden else moving
-        prices = np.array([1 + complexity(term) / 10 for term in terms])
-        fits = [self._regress(features, changes[..., field], prices) for field in moving]
         entries = tuple((target, term) for target in targets for term in terms)
         coefficients = np.concatenate([fit[0] for fit in fits])
         equation = Equation(space, entries, coefficients).with_coefficients(coefficients)
-        return equation, float(np.mean([fit[1] for fit in fits]))
+        return Fit(equation, float(np.mean([fit[1] for fit in fits])))
 
     def features(self, space: Space, states: Series, terms: list[Term]) -> Rows:
         parts = np.array_split(states, min(len(states), 1 + states[:, 0].size // 100_000))
@@ -86,28 +99,44 @@ class WeakForm:
         return modes.reshape(*cells.shape[: self._space_axes[0]], -1)
 
     def _regress(
-        self, features: Rows, change: Float[np.ndarray, "time test"], prices: np.ndarray
-    ) -> tuple[np.ndarray, float]:
+        self, features: Rows, change: Float[np.ndarray, "time test"], prices: Vector, field: int
+    ) -> tuple[Vector, float]:
         """Reweight so that windows and bands count for less where the equation misses them.
 
         That discounts a stiff start, modes too fast for the frames, and amplified noise.
         """
-        bands = np.arange(change.shape[1]) * BANDS // change.shape[1]
-        bands = np.unique(bands, return_inverse=True)[1]
-        prices = prices * max(0.01 if self.record.noisy else 0.05, 10 / change.size)
-        weights = np.ones_like(change)
-        for _ in range(3):
+        squares = np.broadcast_to(self._blur[field], change.shape)
+        for _ in range(2):
+            by_band = np.maximum.accumulate(self._by_band(squares.mean(axis=0)))
+            by_band += np.quantile(by_band, 0.1)
+            by_window = (squares / by_band).mean(axis=1, keepdims=True)
+            weights = (by_band * (by_window + np.quantile(by_window, 0.25))) ** -0.5
+            weights *= self._clarity[field]
             columns = (features * weights[..., None]).reshape(change.size, -1)
             coefficients = sparse_fit(columns, (change * weights).ravel(), prices)
             squares = (change - features @ coefficients) ** 2 + 1e-60
-            by_band = np.bincount(bands, squares.mean(axis=0)) / np.bincount(bands)
-            by_band = (by_band + np.quantile(by_band, 0.25))[bands]
-            by_window = (squares / by_band).mean(axis=1, keepdims=True)
-            weights = (by_band * (by_window + np.quantile(by_window, 0.25))) ** -0.5
-            missed = np.median(squares.sum(axis=1) / (np.sum(change**2, axis=1) + 1e-60)) ** 0.5
-            if missed > 0.3 and not self.record.noisy:
-                break
+        missed = np.median(squares.sum(axis=1) / (np.sum(change**2, axis=1) + 1e-60)) ** 0.5
         return coefficients, float(missed)
+
+    def _by_band(self, squares: Vector) -> Vector:
+        """Means over bands of test functions, which widen as the wavenumber rises."""
+        bands = (2 * np.log2(1 + np.arange(len(squares)) / 14)).astype(int)
+        return (np.bincount(bands, squares) / np.bincount(bands))[bands]
+
+    @cached_property
+    def _blur(self) -> Float[np.ndarray, "field test"]:
+        """A first guess at each test's squared error: what of it is not smooth in time."""
+        series = self.project(self.record.values[-12:])
+        order = min(6, len(series) // 2)
+        rough = np.mean(np.diff(series, order, axis=0) ** 2, axis=0)
+        return rough + 1e-6 * rough.mean(axis=1, keepdims=True) + 1e-60
+
+    @cached_property
+    def _clarity(self) -> Float[np.ndarray, "field test"]:
+        """Small for faint modes, where a fit would rather cancel the noise than follow the field."""
+        power = np.mean(self.project(self.record.values) ** 2, axis=0)
+        power = power.reshape(len(power), -1, 2).sum(axis=-1).repeat(2, axis=-1)
+        return np.sqrt(power / (power + 300 * self.record.noise[:, None] ** 2))
 
     @cached_property
     def _taper(self) -> Float[np.ndarray, "*space"]:
