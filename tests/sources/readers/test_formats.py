@@ -152,13 +152,17 @@ def test_hdf5_dimension_scales(tmp_path):
     np.testing.assert_array_equal(pdecast.open(tmp_path / "run.h5")["u"][0], U[:, :9, 0].T)
 
 
-def test_hdf5_with_a_group_per_frame(tmp_path):
+@pytest.mark.parametrize(
+    ("array", "timed"),
+    [("step_{}/u", "step_{}"), ("u_{:03}", "u_{:03}"), ("run2/u/{}", "run2/u/{}")],
+)
+def test_hdf5_with_an_array_per_frame(tmp_path, array, timed):
     times = np.arange(12.0) / 4
     with h5py.File(tmp_path / "run.h5", "w") as file:
         file.update({"x": T, "y": Y})
         for frame, time in enumerate(times):
-            file[f"step_{frame}/u"] = U[:, frame]
-            file[f"step_{frame}"].attrs["time"] = time
+            file[array.format(frame)] = U[:, frame]
+            file[timed.format(frame)].attrs["time"] = time
     dataset = pdecast.open(tmp_path / "run.h5")
     np.testing.assert_array_equal(dataset["time"], times)
     np.testing.assert_array_equal(dataset["u"][0], U.swapaxes(0, 1))
@@ -205,6 +209,22 @@ def test_what_is_assumed_is_noted(opened):
     dataset = opened({"u": U[..., 0].T, "x": X, "dt": 0.25})
     assert float(dataset["time"][-1]) == 2
     assert [("taken as time" in n, "0.25" in n) for n in dataset.assumed] == [(1, 0), (0, 1)]
+
+
+def test_coordinates_that_are_one_too_long_give_the_spacing(opened):
+    dataset = opened({"u": U, "t": 0.1 * np.arange(10), "x": X, "y": np.append(Y, 3.5)})
+    assert_is_u(dataset)
+    assert len(dataset.assumed) == 2
+
+
+def test_a_few_numbered_arrays_are_fields(tmp_path):
+    save_hdf5(tmp_path / "run.h5", {"u1": U, "u2": -U, "t": T, "x": X, "y": Y})
+    assert_is_u(pdecast.open(tmp_path / "run.h5"), "u2", -U)
+
+
+def test_complex_netcdf(tmp_path):
+    (LABELLED * 1j).to_netcdf(tmp_path / "run.nc", auto_complex=True)
+    assert_is_u(pdecast.open(tmp_path / "run.nc"), expected=U * 1j)
 
 
 def test_frames_stored_newest_first(opened):

@@ -51,6 +51,9 @@ def arrange(dataset: xr.Dataset, choices: Choices) -> xr.Dataset:
     if missing := [f for f in choices.fields if f not in fields and f not in candidates]:
         raise PdecastError(f"there is no field {missing[0]!r}; `pdecast inspect` lists them")
 
+    if clashes := fields.keys() & {"trajectory", "time", *axes}:
+        raise PdecastError(f"the field {min(clashes)} has the name of an axis; rename it")
+
     coords = {**_parameters(dataset, main, roles), "time": times, **axes}
     attrs = {key: dataset.attrs[key] for key in ("name", "format") if key in dataset.attrs}
     arranged = xr.Dataset(fields, {k: v for k, v in coords.items() if k not in fields}, attrs)
@@ -79,7 +82,7 @@ def _field_names(dataset: xr.Dataset) -> list[str]:
         if name not in bounds and not name.endswith(("_bnds", "_bounds"))
     ]
     if not names:
-        raise PdecastError("there are no fields: no array of numbers has both time and space axes")
+        raise PdecastError("too few frames, or no field: no array has both time and space axes")
     if len(names) == 1:
         return names
     meshes = {
@@ -136,7 +139,7 @@ def _space_axes(
         elif stored is None:
             points = _assumed_spacing(dataset, name, f"d{name}", "--dx", notes) * cells
         else:
-            points = stored.values
+            points = stored.values.astype(float) if stored.dtype == np.float16 else stored.values
         axes[name] = xr.Variable(name, points, attrs)
 
     if unknown := set(choices.periodic) - {*axes, "all", "none"}:
@@ -195,7 +198,7 @@ def _rearranged(array: xr.Variable, roles: Roles, space: list[str], source: str)
     """A view over (trajectory, time, *space). xarray's own transpose and broadcast would read."""
     stored = (roles.trajectory, roles.time, *roles.space)
     lengths = [array.sizes.get(dim, 1) for dim in stored]
-    return_dims = ("trajectory", "time", *space)
+    sizes = dict(zip(("trajectory", "time", *space), lengths, strict=True))
 
     def read(key: Key) -> np.ndarray:
         wanted = dict(zip(stored, key, strict=True))
@@ -204,7 +207,7 @@ def _rearranged(array: xr.Variable, roles: Roles, space: list[str], source: str)
         values = part.transpose(*(dim for dim in stored if dim in part.dims)).values
         return values.reshape(np.broadcast_to(0, lengths)[key].shape)
 
-    return deferred(dict(zip(return_dims, lengths, strict=True)), array.dtype, read, _kept(array))
+    return deferred(sizes, array.dtype, read, _kept(array))
 
 
 def _parameters(dataset: xr.Dataset, main: str, roles: Roles) -> dict[str, xr.Variable]:

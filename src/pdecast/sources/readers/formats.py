@@ -27,7 +27,6 @@ READERS = {
 }
 SIGNATURES = {
     b"CDF": "NetCDF",
-    b"\x89HDF": "HDF5",
     b"MATLAB 7.3": "MATLAB v7.3",
     b"MATLAB": "MATLAB v5",
     b"\x93NUMPY": "NumPy",
@@ -70,14 +69,16 @@ def _file_format(path: Path) -> str:
     if not head:
         raise PdecastError(f"{path} is empty; is it truncated?")
     kind = next((kind for mark, kind in SIGNATURES.items() if head.startswith(mark)), None)
-    if kind is None:
-        raise PdecastError(f"{path} is in none of the formats that are read: {', '.join(READERS)}")
-    return _hdf5_dialect(path) if kind == "HDF5" else kind
+    return kind or _hdf5_dialect(path)
 
 
 def _hdf5_dialect(path: Path) -> str:
+    from h5py import is_hdf5
+
     from pdecast.sources.readers.hdf5 import open_hdf5
 
+    if not is_hdf5(path):
+        raise PdecastError(f"{path} is in none of the formats that are read: {', '.join(READERS)}")
     with open_hdf5(path) as file:
         if "tasks" in file and "scales/sim_time" in file:
             return "Dedalus"

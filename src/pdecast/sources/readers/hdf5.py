@@ -1,6 +1,7 @@
 """Plain HDF5, and what the formats built on it share."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,26 @@ import xarray as xr
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.lazy import numbered, stacked, wrapped
-from pdecast.sources.readers.names import role_of
+from pdecast.sources.readers.names import role_of, stem
 from pdecast.sources.readers.unlabelled import label
+
+MAX_NUMBERED_FIELDS = 9
 
 
 def read(path: Path, choices: Choices) -> xr.Dataset:
     file = open_hdf5(path)
-    series = _numbered_groups(file)
-    arrays = _stack_of(series) if series else {}
-    in_series = {group.name for group in series}
-    for name, stored in datasets_in(file, skipping=in_series).items():
-        check_parts(stored)
-        arrays[name] = wrapped(stored, _axis_names(stored), attributes(stored))
+    stored = datasets_in(file)
+    for array in stored.values():
+        check_parts(array)
+    series = _series_in(stored)
+    in_series = {array.name for members in series.values() for array in members}
+    arrays = {
+        name: wrapped(array, _axis_names(array), attributes(array))
+        for name, array in stored.items()
+        if array.name not in in_series
+    }
+    for name, members in series.items():
+        arrays = {**_times_of(members), **arrays, name: _stack(members)}
     return label(arrays, choices, attributes(file))
 
 
@@ -32,20 +41,11 @@ def open_hdf5(path: Path) -> h5py.File:
     return h5py.File(path, "r", locking="best-effort")
 
 
-def datasets_in(group: h5py.Group, skipping: set[str] | None = None) -> dict[str, h5py.Dataset]:
-    """Every array below `group`, by its path."""
-    found = {}
-
-    def collect(path: str, item: h5py.HLObject) -> None:
-        if isinstance(item, h5py.Dataset) and item.shape is not None:
-            found[path] = item
-
-    for name, item in group.items():
-        if isinstance(item, h5py.Group) and item.name not in (skipping or ()):
-            item.visititems(lambda path, each, top=name: collect(f"{top}/{path}", each))
-        else:
-            collect(name, item)
-    return found
+def datasets_in(file: h5py.File) -> dict[str, h5py.Dataset]:
+    """Every array in a file, by its path. Links to other files are followed at the top level."""
+    items = dict(file.items())
+    file.visititems(lambda path, item: items.update({path: item}))
+    return {p: a for p, a in items.items() if isinstance(a, h5py.Dataset) and a.shape is not None}
 
 
 def attributes(item: h5py.HLObject) -> dict[str, Any]:
@@ -85,21 +85,35 @@ def _axis_names(array: h5py.Dataset) -> list[str]:
     return names if len(set(names)) == len(names) else []
 
 
-def _numbered_groups(file: h5py.File) -> list[h5py.Group]:
-    """Groups such as `step_0`, `step_1`, ... that each hold one frame or one trajectory."""
-    matches = [m for name in file if (m := re.fullmatch(r"(\D*)(\d+)", name))]
-    groups = [file[match[0]] for match in sorted(matches, key=lambda match: int(match[2]))]
-    alike = len({match[1] for match in matches}) == 1 and len(groups) > 1
-    return groups if alike and all(isinstance(group, h5py.Group) for group in groups) else []
+def _series_in(stored: dict[str, h5py.Dataset]) -> dict[str, list[h5py.Dataset]]:
+    """Arrays such as `step_7/u` or `u_007` that each hold one frame or one trajectory."""
+    families = defaultdict(list)
+    for path, array in stored.items():
+        for number in re.finditer(r"\d+(\.\d+)?", path):
+            families[path[: number.start()], path[number.end() :]].append((float(number[0]), array))
+    lengths = {a.size for path, a in stored.items() if role_of(path.rpartition("/")[2]) == "time"}
+    series = {}
+    for (before, after), members in families.items():
+        arrays = [array for _, array in sorted(members, key=lambda member: member[0])]
+        # A few arrays such as `u1`, `u2` and `u3` are fields, unless there is a time for each.
+        numbered_frames = (
+            "/" in after or len(arrays) in lengths or len(arrays) > MAX_NUMBERED_FIELDS
+        )
+        if len(arrays) > 1 and numbered_frames and len({array.shape for array in arrays}) == 1:
+            series[(before.rstrip("_- =") + after).strip("/") or "u"] = arrays
+    return series
 
 
-def _stack_of(groups: list[h5py.Group]) -> dict[str, xr.Variable]:
-    def stack(name: str, first: h5py.Dataset) -> xr.Variable:
-        sizes = numbered((len(groups), *first.shape))
-        return stacked(sizes, first.dtype, lambda i, key: groups[i][name][key], attributes(first))
+def _stack(members: list[h5py.Dataset]) -> xr.Variable:
+    first = members[0]
+    sizes = numbered((len(members), *first.shape))
+    return stacked(sizes, first.dtype, lambda i, key: members[i][key], attributes(first))
 
-    arrays = {name: stack(name, first) for name, first in datasets_in(groups[0]).items()}
-    for key in numbers_in(attributes(groups[0])):
-        if role_of(key) == "time":
-            arrays[key] = xr.Variable("dim_0", [group.attrs[key] for group in groups])
-    return arrays
+
+def _times_of(members: list[h5py.Dataset]) -> dict[str, xr.Variable]:
+    """Times that are attributes of each frame, or of its group."""
+    for holder in (lambda array: array, lambda array: array.parent):
+        for key in numbers_in(attributes(holder(members[0]))):
+            if stem(key) in ("t", "time"):
+                return {key: xr.Variable("dim_0", [holder(each).attrs[key] for each in members])}
+    return {}

@@ -38,11 +38,9 @@ def read_v73(path: Path, choices: Choices) -> xr.Dataset:
 
     arrays = {
         name: _as_matlab_shows_it(stored)
-        for name, stored in datasets_in(
-            open_hdf5(path), skipping={"/#refs#", "/#subsystem#"}
-        ).items()
+        for name, stored in datasets_in(open_hdf5(path)).items()
         if attributes(stored).get("MATLAB_class") not in ("char", "logical", "cell")
-        and "MATLAB_empty" not in stored.attrs
+        and not (name.startswith("#") or "MATLAB_empty" in stored.attrs)
     }
     return label(arrays, choices, {})
 

@@ -37,12 +37,18 @@ def label(stored: Arrays, choices: Choices, attrs: Mapping[str, Any]) -> xr.Data
     lines = {n: line for n, a in blocks.items() if (line := mesh_line(n, a)) is not None}
     fields = {n: a for n, a in blocks.items() if n not in lines}
     if not fields:
-        raise PdecastError("no array has both time and space axes: there are too few frames")
+        raise PdecastError("too few frames, or no field: no array has both time and space axes")
 
     vectors = {n: v for n, v in (vectors | lines).items() if v.dtype.kind != "c"}
     main = _main_field({n: fields[n] for n in choices.among(fields)}, vectors)
+    overlong = [n for n, v in vectors.items() if _is_one_too_long(n, v, main.shape)]
+    vectors |= {name: vectors[name][:-1] for name in overlong}
     places = {n: _places(v, blocks.get(n), main.shape) for n, v in vectors.items()}
     dims, notes = _name_axes(main, vectors, places, choices)
+
+    notes += [
+        f"{n} is one longer than its axis, so its end is dropped" for n in overlong if n in dims
+    ]
 
     curved = [n for n, a in fields.items() if is_mesh_name(n) and a.size < main.size]
     if curved and not any(role_of(dim) == "space" and dim in vectors for dim in dims):
@@ -68,6 +74,12 @@ def _by_short_name(arrays: Arrays) -> Arrays:
 def _main_field(fields: Arrays, vectors: Arrays) -> xr.Variable:
     frame_counts = {v.size for name, v in vectors.items() if holds_times(name, v)}
     return max(fields.values(), key=lambda a: (bool(frame_counts & set(a.shape)), a.size))
+
+
+def _is_one_too_long(name: str, vector: xr.Variable, shape: tuple[int, ...]) -> bool:
+    """Cell edges, or times with the start among them. Either way they have the right spacing."""
+    named = role_of(name, vector.attrs) in ("time", "space")
+    return named and vector.size not in shape and vector.size - 1 in shape
 
 
 def _places(vector: xr.Variable, mesh: xr.Variable | None, shape: tuple[int, ...]) -> list[int]:
