@@ -13,7 +13,16 @@ from PIL import Image
 
 from pdecast import PdecastError
 from pdecast.cli import app
+from pdecast.forecasters.icnpde.model import Icnpde
+from pdecast.forecasters.icnpde.settings import (
+    HypernetworkSettings,
+    IcnpdeSettings,
+    OperatorSettings,
+)
+from pdecast.forecasters.trainable import Signature
 from pdecast.forecasting import plots
+from pdecast.training.weights import save_weights
+from pdecast.trajectories.grid import Axis, Grid
 
 THIRD_PARTY = Path(__file__).parents[3] / "shared/data/real"
 
@@ -152,6 +161,23 @@ def test_plots_take_names_as_plain_text(pdecast, ndim, plot, pictures):
         assert len(image.convert("RGB").getcolors(10**6)) > 50
 
 
+def test_a_checkpoint_forecasts_alone_or_as_a_candidate(pdecast, wave):
+    small = IcnpdeSettings(
+        operator=OperatorSettings(width=8, blocks=1),
+        hypernetwork=HypernetworkSettings(width=24, blocks=1, head_width=8),
+    )
+    model = Icnpde(small, [Signature("waves", ("h",), (True,))], context=4)
+    save_weights("icnpde", model, Path("run"))
+    pdecast("forecast", wave, "--checkpoint", "run", "--method", "icnpde", "--steps", 1)
+    frames = travelling()["u"].values[None, :, None]
+    grid = Grid((Axis("x", travelling()["x"].values, "periodic"),), 0.1, ("u",))
+    expected = model.forecast(frames, 1, grid).values[0, :, 0]
+    np.testing.assert_allclose(xr.load_dataset("wave_forecast.nc")["u"], expected)
+    assert "terms; skill" in pdecast("forecast", wave, "--checkpoint", "run", "--steps", 1)
+    with pytest.raises(PdecastError, match="no layers for"):
+        pdecast("forecast", wave, "--checkpoint", "run", "--periodic", "none")
+
+
 def test_inspect_shows_what_options_override(pdecast, wave):
     assert "periodic (its ends join up)" in pdecast("inspect", wave)
     found = json.loads(pdecast("inspect", wave, "--json", "--periodic", "none", "--dt", 2))
@@ -171,6 +197,14 @@ def test_published_simulations_are_forecast(pdecast, real, name, field, stop, li
     result = xr.load_dataset(name.replace(".mat", "_forecast.nc"))
     truth = scipy.io.loadmat(real / name)[field].real[:, stop + 31]
     assert nrmse(result[field].values[-1], truth) <= limit
+
+
+@pytest.mark.parametrize(("name", "field"), [("pdefind_burgers", "usol"), ("pinns_AC", "uu")])
+def test_an_end_point_added_to_a_published_simulation_is_noticed(pdecast, real, name, field):
+    u = scipy.io.loadmat(real / f"{name}.mat")[field]
+    np.save("closed.npy", np.concatenate([u, u[:1]]))
+    found = pdecast("inspect", "closed.npy", "--time-axis", 1, "--frames", "67:83")
+    assert "periodic, with its end point repeated" in found
 
 
 def test_the_published_burgers_equation_is_recovered(pdecast, real):

@@ -96,6 +96,13 @@ def test_slightly_uneven_times_are_interpolated_to_high_order():
     assert errors.forecast.max() < 1e-8 < 0.09 < errors.persistence.min()
 
 
+def test_even_times_that_were_saved_to_three_decimals_are_not_interpolated():
+    data = field(wave, T / 3).assign_coords(time=np.round(T / 3, 3))
+    context = context_of(data, frames=slice(12))
+    np.testing.assert_array_equal(context.frames[:, 0], data[:12])
+    assert verify(context, data.values[None, 12:, None]).forecast.tolist() == [0] * 8
+
+
 def test_times_rounded_to_float32_are_not_interpolated():
     data = field(wave).assign_coords(time=(500 + T).astype(np.float32))
     np.testing.assert_array_equal(context_of(data).frames[:, 0], data[-16:])

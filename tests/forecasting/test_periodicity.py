@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from pdecast.forecasting.periodicity import find_seam, repeats_end
 
@@ -141,6 +142,33 @@ def test_each_axis_is_judged_alone_and_land_is_ignored():
     frames[:, :, :9, 4:12] = np.nan
     channel, walls = find_seam(frames, axis=0), find_seam(frames, axis=1)
     assert (channel.periodic, channel.repeats_end, walls.periodic) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    ("modes", "storage"),
+    [
+        (("wrap", "reflect"), "exact"),
+        (("reflect", "wrap"), "noisy"),
+        # Zero at the walls leaves only a kink, which noise would hide in so rough a field.
+        (("odd", "wrap"), "float32"),
+    ],
+)
+def test_noise_that_has_only_begun_to_diffuse(modes, storage):
+    rng = np.random.default_rng(0)
+    start = rng.normal(size=(48, 48))
+    for axis, mode in enumerate(modes):
+        image = start if mode == "wrap" else np.flip(start, axis) * (-1 if mode == "odd" else 1)
+        start = np.concatenate([start, image], axis)
+    spread = [gaussian_filter(start, np.sqrt(0.5 * t), mode="wrap") for t in range(16)]
+    frames = np.stack(spread)[:, :48, :48]
+    frames = STORAGE[storage](rng, frames)[:, None]
+    assert [find_seam(frames, axis).periodic for axis in (0, 1)] == [m == "wrap" for m in modes]
+
+
+@pytest.mark.parametrize("shape", [waves, rough, shocks, pulse], ids=lambda shape: shape.__name__)
+def test_periodic_fields_stay_so_in_two_dimensions(shape):
+    for frames in cases(shape, "centres", "exact", count=4):
+        assert find_seam(frames[..., None] * np.linspace(1, 2, 5), axis=0).periodic
 
 
 def test_one_field_at_a_wall_is_enough():

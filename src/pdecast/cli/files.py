@@ -13,7 +13,8 @@ from pdecast.errors import PdecastError
 if TYPE_CHECKING:
     import xarray as xr
 
-AsJson = Annotated[bool, Parameter(name="--json", negative="")]
+File = Annotated[Path, Parameter(help="A file, a Zarr store, or a folder of solver output.")]
+AsJson = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
 
 
 @Parameter(name="*", group="Reading the file")
@@ -55,16 +56,8 @@ class Input:
 DEFAULTS = Input()
 
 
-def inspect(file: Path, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
-    """Show what is understood of a file: its fields, times, axes and edges.
-
-    Parameters
-    ----------
-    file
-        A file, a Zarr store, or a folder of Dedalus or PyClaw output.
-    as_json
-        Print JSON.
-    """
+def inspect(file: File, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
+    """Show what is understood of a file: its fields, times, axes and edges."""
     from pdecast.forecasting import inspection, summary
 
     found = inspection.describe(given.open(file), *given.window)
@@ -72,7 +65,7 @@ def inspect(file: Path, /, *, given: Input = DEFAULTS, as_json: AsJson = False) 
 
 
 def forecast(
-    file: Path,
+    file: File,
     /,
     *,
     steps: int = 16,
@@ -86,8 +79,6 @@ def forecast(
 
     Parameters
     ----------
-    file
-        A file, a Zarr store, or a folder of Dedalus or PyClaw output.
     steps
         How many frames to predict.
     method
@@ -121,16 +112,8 @@ def forecast(
     print(f"\nWrote {destination.out}" + (f" and {plot}" if plot else ""))
 
 
-def explain(file: Path, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
-    """Print the equation that a file's frames follow, if one fits.
-
-    Parameters
-    ----------
-    file
-        A file, a Zarr store, or a folder of Dedalus or PyClaw output.
-    as_json
-        Print JSON. What was assumed about the file then goes to standard error.
-    """
+def explain(file: File, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
+    """Print the equation that a file's frames follow, if one fits."""
     from pdecast.forecasting import api, summary
     from pdecast.forecasting.context import prepare
 

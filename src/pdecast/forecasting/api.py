@@ -88,6 +88,8 @@ def _context(
     trajectory: int | None,
     reading: Reading,
 ) -> Context:
+    if not isinstance(data, xr.Dataset | xr.DataArray):
+        raise TypeError(f"expected xarray data, as pdecast.open returns, not {type(data).__name__}")
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name="u" if data.name is None else data.name)
     return prepare(arrange(data, Choices.parse(**reading)), frames, every, trajectory)

@@ -1,7 +1,7 @@
 """Evenly spaced times for a context whose own are only nearly so, and the times that follow."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 from pdecast.errors import PdecastError
 
 type Times = Float[np.ndarray, " time"]
+type Series = Float[np.ndarray, "time ..."]
 
 # A solver that saves at its nearest step stays within this share of the mean interval, even at
 # three steps a frame. A missing frame does not.
@@ -56,12 +57,25 @@ def even_run(times: Times, interval: float) -> int:
     return 1 + int(np.logical_and.accumulate(even).sum())
 
 
-def resample(
-    frames: Float[np.ndarray, "time ..."], times: Times, wanted: Times, tolerance: float
-) -> Float[np.ndarray, "wanted ..."]:
-    """Interpolate frames to the times `wanted`, unless the first of them are there already."""
-    if len(wanted) <= len(times) and (np.abs(times[: len(wanted)] - wanted) <= tolerance).all():
-        return frames[: len(wanted)]
+def evened(frames: Series, times: Times, clock: Clock) -> tuple[Series, Clock]:
+    """A context's frames at the clock's times. They are the same array if they were so already."""
+    wanted = clock.at(np.arange(1 - len(times), 1))
+    offset = float(np.abs(times - wanted).max())
+    if offset <= clock.tolerance:
+        return frames, clock
+    interpolated = resample(frames, times, wanted)
+    # Times that were saved to a few decimals look uneven too. Interpolating then adds the jitter
+    # that it should remove.
+    order = min(6, len(times) - 1)
+    before, after = (
+        np.nansum(np.diff(each, order, axis=0) ** 2) for each in (frames, interpolated)
+    )
+    if 4 * before < after:
+        return frames, replace(clock, tolerance=2 * offset)
+    return interpolated, clock
+
+
+def resample(frames: Series, times: Times, wanted: Times) -> Series:
     from scipy.interpolate import make_interp_spline
 
     degree = min(SPLINE_DEGREE, len(times) - 1)

@@ -10,7 +10,7 @@ import xarray as xr
 from jaxtyping import Bool
 
 from pdecast.errors import PdecastError
-from pdecast.forecasting.clock import Clock, find_clock, resample
+from pdecast.forecasting.clock import Clock, evened, find_clock
 from pdecast.forecasting.layout import Layout, Packed, find_layout
 from pdecast.forecasting.selection import Selection, read_frames, select
 from pdecast.trajectories.grid import Grid
@@ -53,8 +53,7 @@ def prepare(
         dataset=str(dataset.attrs.get("name", "")),
         mask=_fixed_mask(packed, names, selection),
     )
-    even_times = clock.at(np.arange(1 - len(packed), 1))
-    even = resample(packed, times[selection.context], even_times, clock.tolerance)
+    even, clock = evened(packed, times[selection.context], clock)
 
     notes = list(dataset.attrs.get("assumed", []))
     if trajectory is None and (count := dataset.sizes["trajectory"]) > 1:
@@ -63,7 +62,7 @@ def prepare(
         notes.append(
             f"frames that were written again after a restart are skipped: {selection.skipped}"
         )
-    if not np.may_share_memory(even, packed):
+    if even is not packed:
         notes.append("the frames are slightly uneven in time, and are interpolated to even times")
     for part in layout.parts:
         if part.name == part.field and np.iscomplexobj(stored[part.field]):

@@ -46,6 +46,7 @@ def describe_context(context: Context) -> dict[str, Any]:
     return {
         "frames": context.selection.context.tolist(),
         "interval": context.clock.interval,
+        "units": context.trajectory["time"].attrs.get("units", "").partition(" since ")[0] or None,
         "months": context.clock.months or None,
         "masked": 0.0 if mask is None else float(mask.mean()),
     }

@@ -149,5 +149,5 @@ def _boundary(
     seam = find_seam(frames, index)
     if not seam.periodic:
         return "wall", False, "its ends do not join up"
-    evidence = "a guess, since nothing reaches its ends" if seam.quiet else "its ends join up"
+    evidence = "a guess: its ends are flat or mere noise" if seam.quiet else "its ends join up"
     return "periodic", seam.repeats_end, evidence

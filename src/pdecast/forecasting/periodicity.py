@@ -24,7 +24,7 @@ BROKEN = 4.0
 # Below this share of a field's range, what happens at the seam does not matter.
 NEGLIGIBLE = 1e-7
 # Enough lines along the axis to judge it by.
-MAX_LINES = 256
+MAX_LINES = 64
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Seam:
     periodic: bool
     repeats_end: bool
     quiet: bool = False
-    """Nothing reaches the edges, so the frames cannot tell."""
+    """The ends are flat, or hold only noise, so the frames cannot tell."""
 
 
 def find_seam(frames: Float[np.ndarray, "time field *space"], axis: int) -> Seam:
@@ -64,13 +64,17 @@ def _readings(fields: list[Lines]) -> list[bool]:
     sloped = gap + step > 0
     if not sloped.any() or np.mean(gap[sloped] / (gap + step)[sloped]) > 0.25:
         return [False]
+    # Cell centres on either side of a mirror are equal too, but then so are the next two in.
     if _rms(last_but_one - second) > max(10 * _rms(gap), _rms(step) / 2):
         return [True]
-    # Cell centres on either side of a mirror are equal too. Only one reading is smooth, though.
+    # The smoother reading wins. In a close call, ends that agree to the last bit are a copy, as
+    # a solver's mirror images seldom do.
+    exact = all((lines == lines[..., ::-1]).all(axis=(0, 1))[1:16].any() for lines in fields)
+    benefit = 1 if gap.any() or exact else 3
     kept, dropped = (
         sum(_rms(_errors(lines[..., :end], 3)[0]) for lines in fields) for end in (None, -1)
     )
-    return [True, False] if dropped < kept else [False, True]
+    return [True, False] if dropped < benefit * kept else [False, True]
 
 
 def _fields_as_lines(frames: Float[np.ndarray, "time field *space"], axis: int) -> list[Lines]:
@@ -93,6 +97,8 @@ def _ends_never_meet(lines: Lines) -> bool:
 def _is_broken(lines: Lines) -> bool | None:
     """Whether the seam stands out, or None if nothing happens near it."""
     floor, noise = max(NEGLIGIBLE, _rounding_step(lines)), _noise(lines)
+    if lines.shape[1] > 1 and any(_is_the_largest_jump(lines, n, floor) for n in ORDERS):
+        return True
     active = False
     while True:
         level = max(noise, floor)
@@ -106,6 +112,13 @@ def _is_broken(lines: Lines) -> bool | None:
         if not only_noise or noise <= floor or lines.shape[-1] < 8 * NEIGHBOURS:
             return False if active else None
         lines, noise = _coarsened(lines), noise / math.sqrt(2)
+
+
+def _is_the_largest_jump(lines: Lines, order: int, floor: float) -> bool:
+    """A rough field cannot be extrapolated anywhere, but over many lines its jumps even out."""
+    wrapped = np.concatenate([lines[..., -order:], lines], axis=-1)
+    jumps = np.median(_rms(np.diff(wrapped, order), axis=1), axis=0)
+    return bool(jumps[:order].max() > np.clip(order, 2, BROKEN) * max(jumps[order:].max(), floor))
 
 
 def _stands_out(across: Errors, inside: Errors, noise: float, factor: float) -> bool:

@@ -80,7 +80,8 @@ def _choice(attrs: dict[str, Any]) -> str:
 
 def _frames(context: dict[str, Any]) -> str:
     frames, months = context["frames"], context["months"]
-    interval = _counted(months, "month") if months else f"{context['interval']:.6g}"
+    step = f"{context['interval']:.6g} {context['units'] or ''}".rstrip()
+    interval = _counted(months, "month") if months else step
     masked = f"; {context['masked']:.0%} of cells masked" if context["masked"] else ""
     return f"{len(frames)} frames, numbers {frames[0]} to {frames[-1]}, {interval} apart{masked}"
 

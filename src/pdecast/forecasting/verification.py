@@ -57,4 +57,4 @@ def _later_frames(context: Context, steps: int) -> Packed:
     lead_in = context.frames[-SPLINE_DEGREE:]
     lead_in_times = clock.at(np.arange(1 - len(lead_in), 1))
     wanted = wanted[wanted <= times[-1] + clock.tolerance]
-    return resample(np.concatenate([lead_in, frames]), np.append(lead_in_times, times), wanted, -1)
+    return resample(np.concatenate([lead_in, frames]), np.append(lead_in_times, times), wanted)
