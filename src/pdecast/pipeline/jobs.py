@@ -19,7 +19,7 @@ from pdecast.storage.kept import keep, make_link
 @dataclass(frozen=True, kw_only=True)
 class Job:
     action: str
-    """A function in `actions.py`, which is called with `settings` and `places`."""
+    """A "module:function", which is called with a `Workplace`, `settings` and `places`."""
     settings: dict[str, Any]
     """What decides the result."""
     places: dict[str, Any]
@@ -27,8 +27,8 @@ class Job:
     modules: list[str]
     revision: str | int
     """The fingerprint of `modules`, or the study's recipe version."""
-    assets: str = ""
-    """A digest of any files besides code that shape the result, such as a template."""
+    watched: str = ""
+    """A digest of anything else whose change should rerun the job, such as a template."""
     folder: str | None = None
     """Where an expensive result is kept. The rule's output is then a link to its manifest."""
     links: dict[str, str] | None = None
@@ -53,7 +53,7 @@ def run_job(spec: dict[str, Any], output: Path, log: Path) -> None:
     code = fingerprint(job.modules)
     if isinstance(job.revision, str) and job.revision != code:
         raise PdecastError("the source was edited after the workflow started; run it again")
-    action = resolve_name(f"pdecast.pipeline.actions:{job.action}")
+    action = resolve_name(job.action)
     if job.folder is None:
         action(Workplace(output, terminal), **job.settings, **job.places)
         return

@@ -1,7 +1,7 @@
 """Reading a study file, with what it extends, and refusing it if anything in it cannot work."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -95,7 +95,12 @@ def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -
     if "extends" not in content:
         return content
     parent = find_study(str(content.pop("extends")), shipped, path.parent, "extends")
-    return merge(_read_extended(parent, shipped, (*children, path.resolve())), content)
+    merged = merge(_read_extended(parent, shipped, (*children, path.resolve())), content)
+    # Null removes an inherited data set or experiment. Anywhere else it is a value left blank.
+    for section in ("datasets", "experiments"):
+        if isinstance(entries := merged.get(section), dict):
+            merged[section] = {name: each for name, each in entries.items() if each is not None}
+    return merged
 
 
 def _recipe(name: str, given: Any) -> Recipe[Any]:
@@ -123,11 +128,23 @@ def _check_together(study: Study) -> None:
             raise PdecastError(
                 f"datasets.{name}.frames: context and evaluation.horizons need at least {needed}"
             )
+    for name, settings in study.models.items():
+        for key, entries in _entries_by_dataset(plain(settings), f"models.{name}"):
+            _check_known(key, entries, study.datasets)
     for name, experiment in study.experiments.items():
         _check_name(name, "experiments")
         _check_known(f"experiments.{name}.datasets", experiment.datasets, study.datasets)
         _check_known(f"experiments.{name}.models", experiment.models, METHODS)
         training_of(study, name)
+
+
+def _entries_by_dataset(settings: Any, where: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The settings named `*_by_dataset`, where a mistyped data set would be silently ignored."""
+    if where.endswith("_by_dataset"):
+        yield where, settings
+    elif isinstance(settings, dict):
+        for key, value in settings.items():
+            yield from _entries_by_dataset(value, f"{where}.{key}")
 
 
 def _check_known(key: str, names: Collection[str], known: Collection[str]) -> None:

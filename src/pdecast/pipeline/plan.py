@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -62,11 +63,13 @@ class Plan:
 
     @property
     def report(self) -> Job:
-        """Always follows its code and its template, since it costs seconds."""
+        """Follows its code and its template, and that of the results it may mark as older."""
         modules = ["pdecast.report.page"]
         template = files("pdecast.report").joinpath("page.html.jinja").read_text("utf-8")
         job = self._job("report", {}, modules)
-        return replace(job, revision=fingerprint(modules), assets=digest(template))
+        kept = [*chain(*self.shards.values()), *self.stores.values(), *self.trainings.values()]
+        their_code = fingerprint({module for each in kept for module in each.modules})
+        return replace(job, revision=fingerprint(modules), watched=digest([template, their_code]))
 
     def _runs(self) -> Iterator[Run]:
         for name, experiment in self.study.experiments.items():
@@ -147,7 +150,7 @@ class Plan:
     ) -> Job:
         version = self.study.recipe_version
         return Job(
-            action=action,
+            action=f"pdecast.pipeline.actions:{action}",
             settings=settings,
             places=places,
             modules=list(modules),

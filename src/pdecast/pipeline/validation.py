@@ -26,12 +26,10 @@ def plain(settings: Any) -> Any:
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Mappings merge key by key, unless one names a `preset`. A null removes an entry."""
+    """Mappings merge key by key, unless one names a `preset`."""
     merged = dict(base)
     for key, value in changes.items():
-        if value is None and key in base:
-            del merged[key]
-        elif isinstance(value, dict) and isinstance(base.get(key), dict) and "preset" not in value:
+        if isinstance(value, dict) and isinstance(base.get(key), dict) and "preset" not in value:
             merged[key] = merge(base[key], value)
         else:
             merged[key] = value

@@ -17,8 +17,9 @@ from filelock import FileLock, Timeout
 from pdecast.storage.atomic import atomic
 
 MANIFEST = "manifest.json"
-LOCK = ".lock"
-LINKS = ".links"
+# These two also mark a folder as ours, and so as one that `pdecast clean` may offer to delete.
+LOCK = ".pdecast-lock"
+LINKS = ".pdecast-links"
 
 
 def keep(folder: Path, make: Callable[[], dict[str, Any]], link: Path) -> None:

@@ -23,7 +23,7 @@ class OperatorSettings(Settings):
     groups: Count = 8
     stencil: StencilSize = 5
     stencil_by_dataset: dict[str, StencilSize] = field(
-        default_factory=lambda: {"compressible_ns": 11}
+        default_factory=dict
     )
 
     def __post_init__(self) -> None:

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from builders import travelling_waves, unit_grid
+from pdecast.experiments.evaluation import EvaluationSettings, evaluate, score_rollouts
+from pdecast.experiments.metrics import bootstrap_interval, summarise
+from pdecast.forecasters.trivial import Linear, Persistence
+from pdecast.trajectories.contract import make_trajectories
+
+
+def test_persistence_on_a_travelling_wave_scores_what_theory_says():
+    result = evaluate(
+        Persistence(), travelling_waves(3, frames=30), 16, EvaluationSettings(batch_size=5)
+    )
+    # Only these horizons fit into 30 frames.
+    assert result.errors["horizon"].tolist() == [1, 4, 8] * 3
+    expected = 2 * np.sin(np.pi * result.errors["horizon"] / 32)
+    np.testing.assert_allclose(result.errors["nrmse"], expected, rtol=1e-5)
+    np.testing.assert_allclose(result.errors["vrmse"], expected * np.sqrt(15 / 16), rtol=1e-5)
+    assert result.sample["truth"].shape == (8, 1, 16)
+
+
+def test_linear_extrapolation_is_exact_on_a_ramp():
+    values = np.arange(20.0)[None, :, None, None] * [1, 2, 3, 4]
+    ramp = make_trajectories(values, unit_grid((4,)))
+    assert not evaluate(Linear(), ramp, 4, EvaluationSettings()).errors["nrmse"].any()
+
+
+def test_a_forecaster_sees_the_context_and_no_later_frame():
+    frame_numbers = np.arange(12.0)[None, :, None, None] * np.ones(4)
+    seen = []
+
+    class Spy(Persistence):
+        def forecast(self, context, steps, grid):
+            seen.extend(context[:, :, 0, 0].tolist())
+            return super().forecast(context, steps, grid)
+
+    data = make_trajectories(frame_numbers, unit_grid((4,)))
+    result = evaluate(Spy(), data, 3, EvaluationSettings(horizons=(2,), windows=2))
+    assert seen == [[2, 3, 4], [6, 7, 8]]
+    assert result.errors["nrmse"].item() == pytest.approx((2 / 6 + 2 / 10) / 2)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30, 12.0])
+def test_a_diverged_rollout_counts_as_ten_from_then_on(bad):
+    truth = np.ones((2, 3, 1, 4), np.float32)
+    forecast = 1.5 * truth
+    forecast[0, 1] = bad
+    scores = score_rollouts(forecast, truth)
+    np.testing.assert_allclose(scores["nrmse"], [[0.5, 10, 10], [0.5, 0.5, 0.5]], rtol=1e-6)
+    assert scores["diverged"].tolist() == [[0, 1, 1], [0, 0, 0]]
+    assert scores["vrmse"].max() == 10
+
+
+def test_diverged_rollouts_stay_in_the_mean_and_their_share_is_reported():
+    errors = pd.DataFrame({"nrmse": [10, 0.1, 0.1, 0.2], "vrmse": 1.0, "diverged": [1, 0, 0, 0]})
+    table = summarise(errors.assign(dataset="d", split="test", horizon=1)).set_index("metric")
+    assert table["value"].to_dict() == pytest.approx({"nrmse": 2.6, "vrmse": 1, "diverged": 0.25})
+    assert set(table["n"]) == {4}
+
+
+def test_the_interval_is_the_normal_one_for_a_large_sample():
+    values = np.random.default_rng(0).normal(5, 2, size=400)
+    half_width = 1.96 * values.std() / 20
+    expected = (values.mean() - half_width, values.mean() + half_width)
+    assert bootstrap_interval(values) == pytest.approx(expected, abs=0.08 * half_width)
+
+
+def test_one_trajectory_has_no_interval():
+    assert np.isnan(bootstrap_interval(np.array([0.3]))).all()

@@ -1,0 +1,154 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pdecast.errors import PdecastError
+from pdecast.forecasters.icnpde.settings import IcnpdeSettings
+from pdecast.pipeline import plan as planning
+from pdecast.pipeline.plan import Plan
+
+STUDIES = Path(__file__).parents[2] / "workflow/studies"
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def make(changes="", extends="smoke", **config):
+        (tmp_path / "mine.yaml").write_text(f"extends: {extends}\n{changes}", encoding="utf-8")
+        return Plan({"study": str(tmp_path / "mine.yaml"), **config}, STUDIES)
+
+    return make
+
+
+def folders(plan):
+    return {
+        "shards": [job.folder for jobs in plan.shards.values() for job in jobs],
+        "stores": [job.folder for job in plan.stores.values()],
+        "trainings": [job.folder for job in plan.trainings.values()],
+    }
+
+
+def changed(before, after):
+    return {stage for stage, kept in folders(before).items() if kept != folders(after)[stage]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ("trainig: {steps: 3}", "trainig: unknown key"),
+        ("training: {step: 3}", "training.step: unknown key"),
+        ("training: {steps: 0}", "training.steps: input should be greater than 0"),
+        ("training: {steps: 2.5}", "training.steps: input should be a valid integer"),
+        ("training:  # all commented out", "training: should hold"),
+        ("training: {learning_rate: .nan}", "training.learning_rate: "),
+        ("training: {learning_rate: }", "training.learning_rate: "),
+        ("training: {steps: 3}\ntraining: {batch_size: 1}", 'duplicate key "training"'),
+        ("training: 5", "training: should hold `key: value` pairs"),
+        ("seeds: 3", "seeds: should be a list, such as [3]"),
+        ("evaluation: {horizons: []}", "evaluation.horizons: "),
+        ("evaluation: {split: tset}", "evaluation.split: "),
+        ("context: 48", "datasets.euler.frames: context and evaluation.horizons need at least 49"),
+        ("datasets: {burger: {}}", "datasets: 'burger' is not one of"),
+        ("datasets: {burgers: {grid: [48]}}", "datasets.burgers: grid does not fit solver_grid"),
+        ("datasets: {euler: {grid: [16]}}", "datasets.euler: solver_grid and grid need 2 numbers"),
+        ("datasets: {euler: {trajectories: 2}}", "datasets.euler.trajectories: "),
+        ("datasets: {euler: {physics: {gamma: 1}}}", "datasets.euler.physics.gamma: "),
+        ("datasets: {burgers: {physics: {viscosities: [-1]}}}", "physics.viscosities.0: "),
+        ("datasets: {shear_flow: {physics: {layers: [3]}}}", "physics: layers must be even"),
+        (
+            "datasets: {shear_flow: {trajectories: 9999}}",
+            "datasets.shear_flow: physics allows only",
+        ),
+        ("datasets: {euler: null}", "experiments.joint.datasets: 'euler' is not one of"),
+        ("models: {icnpde: {operator: {width: 9}}}", "models.icnpde.operator: width 9 is not"),
+        ("models: {icnpde: {operator: {stencil: 4}}}", "models.icnpde.operator.stencil: "),
+        ("models: {icnpde: {operator: {stencil_by_dataset: {eulr: 3}}}}", "'eulr' is not one of"),
+        ("models: {icnpde: {hypernetwork: {heads: 5}}}", "hypernetwork: width 16 is not"),
+        ("models: {icnpde: {preset: papr}}", "models.icnpde.preset 'papr'"),
+        ("experiments: {joint: {models: [icnpd]}}", "experiments.joint.models: 'icnpd' is not"),
+        ("experiments: {joint: {training: {stps: 1}}}", "joint.training.stps: unknown key"),
+        ("experiments: {a/b: {models: [linear], datasets: [euler]}}", "experiments: write 'a/b'"),
+    ],
+)
+def test_a_bad_study_is_refused_naming_the_key(plan, changes, message):
+    with pytest.raises(PdecastError) as refusal:
+        plan(changes)
+    assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"stdy": "smoke"}, "stdy: unknown key"),
+        ({"study": "smok"}, "study: 'smok' is neither a file nor one of laptop, paper"),
+        ({"device": "gpu"}, "device: "),
+        ({"datasets": "burgers,eular"}, "datasets: 'eular' is not one of"),
+        ({"data_dir": "$NO_SUCH_SCRATCH/data"}, "data_dir: .* not set"),
+    ],
+)
+def test_a_bad_config_is_refused_naming_the_key(config, message):
+    with pytest.raises(PdecastError, match=message):
+        Plan(config, STUDIES)
+
+
+def test_a_study_cannot_extend_itself(plan):
+    with pytest.raises(PdecastError, match="extending itself"):
+        plan(extends="mine.yaml")
+
+
+@pytest.mark.parametrize(
+    ("changes", "stages"),
+    [
+        ("training: {learning_rate: 1e-4}", {"trainings"}),
+        ("models: {icnpde: {substeps: 3}}", {"trainings"}),
+        ("seeds: [1]", {"trainings"}),
+        ("datasets: {burgers: {grid: [32]}}", {"stores", "trainings"}),
+        ("datasets: {euler: {seed: 1}}", {"shards", "stores", "trainings"}),
+        ("evaluation: {windows: 3}", set()),
+        ("training: {clip_norm: 1, weight_decay: 0.001}  # the defaults, spelled out", set()),
+        ("experiments: {joint: {datasets: [shear_flow, euler, burgers]}}", set()),
+    ],
+)
+def test_a_setting_changes_the_keys_of_what_depends_on_it(plan, changes, stages):
+    assert changed(plan(), plan(changes)) == stages
+
+
+def test_a_larger_set_reuses_the_shards_that_exist(plan):
+    small, large = plan(), plan("datasets: {burgers: {trajectories: 40}}")
+    assert large.shards["burgers"][:2] == small.shards["burgers"]
+
+
+def test_code_decides_unless_there_is_a_recipe_version(plan, monkeypatch):
+    tracked, pinned = plan(), plan("recipe_version: 1")
+    monkeypatch.setattr(planning, "fingerprint", lambda modules: "edited")
+    assert changed(tracked, plan()) == {"shards", "stores", "trainings"}
+    assert changed(pinned, plan("recipe_version: 1")) == set()
+    assert changed(pinned, plan("recipe_version: 2")) == {"shards", "stores", "trainings"}
+
+
+def test_a_preset_replaces_the_sizes_that_it_inherits(plan):
+    chosen = plan("models: {icnpde: {preset: paper, substeps: 6}}").study.models["icnpde"]
+    assert chosen == IcnpdeSettings(substeps=6)
+
+
+def test_part_of_a_study_plans_only_that_part_and_the_baselines(plan):
+    part = plan(
+        "seeds: [0, 1]", "workstation", experiments="single", datasets="euler", models="icnpde"
+    )
+    assert list(part.stores) == ["euler"]
+    assert set(part.evaluations) == {
+        "persistence", "linear", "single-icnpde-euler-seed0", "single-icnpde-euler-seed1",
+    }  # fmt: skip
+
+
+def test_planning_the_shipped_studies_imports_neither_torch_nor_a_solver():
+    program = f"""
+import pathlib, sys
+from pdecast.pipeline.plan import Plan
+studies = pathlib.Path({str(STUDIES)!r})
+for path in studies.glob("*.yaml"):
+    assert Plan({{"study": path.stem}}, studies).trainings
+print(sorted({{"torch", "dedalus", "clawpack", "matplotlib"}} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

@@ -1,0 +1,125 @@
+"""What reruns after a change, and that no rerun destroys a result."""
+
+import shutil
+
+import pytest
+
+from project import Project
+
+STUDY = """
+extends: smoke
+datasets: {burgers: {trajectories: 3}, euler: null, shear_flow: null}
+training: {steps: 4, accumulate: 1}
+experiments: {joint: {models: [icnpde], datasets: [burgers]}}
+"""
+WEIGHTS = "results/mine/runs/joint-icnpde-seed0/weights.safetensors"
+REPORTING = {"write_report", "report"}
+EVALUATING = {"evaluate_run", "tabulate", *REPORTING}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("reruns")
+    project = Project.create(scratch / "live", "mine.yaml")
+    (project.folder / "mine.yaml").write_text(STUDY)
+    project.snakemake()
+    shutil.copytree(scratch / "live", scratch / "pristine", symlinks=True)
+    return scratch, project
+
+
+@pytest.fixture
+def project(finished):
+    """A finished study, put back after each test."""
+    scratch, project = finished
+    yield project
+    shutil.rmtree(scratch / "live")
+    shutil.copytree(scratch / "pristine", scratch / "live", symlinks=True)
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def kept_weights(project):
+    return {
+        path: path.read_bytes()
+        for path in project.folder.glob("results/_store/runs/*/*.safetensors")
+    }
+
+
+def test_a_training_setting_reruns_training_and_what_follows(project):
+    edit(project.folder / "mine.yaml", "steps: 4", "steps: 5")
+    assert project.planned_rules() == {"train_model", "describe_study", *EVALUATING}
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "rules"),
+    [
+        ("report/figures.py", "viridis", "magma", REPORTING),
+        ("report/page.html.jinja", "<h2>Data", "<h2>The data", REPORTING),
+        ("training/loop.py", '"""The training', '# A comment.\n"""Our training', set()),
+        ("forecasters/icnpde/operator.py", "gelu", "silu", {"train_model", *EVALUATING}),
+        (
+            "sources/simulate/burgers.py",
+            "0.55",
+            "0.6",
+            {"simulate", "subsample", "train_model", *EVALUATING},
+        ),
+    ],
+)
+def test_an_edit_reruns_what_depends_on_it(project, file, old, new, rules):
+    edit(project.package / file, old, new)
+    assert project.planned_rules() == rules
+
+
+def test_broken_training_code_leaves_the_earlier_weights_intact(project):
+    before, loop = kept_weights(project), project.package / "training/loop.py"
+    edit(loop, "self.optimiser.step()", "1 / 0")
+    assert "ZeroDivisionError" in project.snakemake(succeeds=False)
+    assert kept_weights(project) == before
+    assert [(project.folder / WEIGHTS).read_bytes()] == list(before.values())
+
+    # With the code mended, the run is found again and not trained a second time.
+    edit(loop, "1 / 0", "self.optimiser.step()")
+    assert "Training icnpde" not in project.snakemake("train")
+    assert kept_weights(project) == before
+
+
+def test_a_forced_rerun_moves_the_finished_run_aside_and_trains_afresh(project):
+    (weights,) = kept_weights(project).values()
+    output = project.snakemake("--forcerun", "train", "--until", "train")
+    assert "Training icnpde" in output
+    assert "rule simulate" not in output
+    assert [kept for path, kept in kept_weights(project).items() if "aside" in str(path)] == [
+        weights
+    ]
+    assert (project.folder / WEIGHTS).exists()
+    assert project.planned_rules() == EVALUATING
+
+
+def test_deleting_a_studys_folder_costs_no_simulation_and_no_training(project):
+    stamps = {
+        path: path.stat().st_mtime_ns
+        for path in project.folder.glob("results/_store/**/manifest.json")
+    }
+    shutil.rmtree(project.folder / "results/mine")
+    project.snakemake("train")
+    assert len(stamps) == 3
+    assert {path: path.stat().st_mtime_ns for path in stamps} == stamps
+    assert (project.folder / WEIGHTS).exists()
+
+
+def test_a_deleted_run_is_trained_again(project):
+    shutil.rmtree(project.folder / "results/_store/runs")
+    assert "Training icnpde" in project.snakemake("train")
+
+
+def test_with_a_recipe_version_edits_rerun_nothing_and_the_report_says_so(project):
+    edit(project.folder / "mine.yaml", "extends: smoke", "extends: smoke\nrecipe_version: 1")
+    project.snakemake()
+    edit(project.package / "training/loop.py", "IN_A_ROW = 20", "IN_A_ROW = 21")
+    assert project.planned_rules() == REPORTING
+    project.snakemake()
+    assert "made by older code" in (project.folder / "results/mine/report.html").read_text("utf-8")
