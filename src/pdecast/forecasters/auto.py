@@ -4,16 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast, Forecaster
+from pdecast.forecasters.expected_error import Errors, after_refit, continued, saturated
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trivial import Linear, Persistence
 from pdecast.scores import Frames, nrmse
 from pdecast.trajectories.grid import Grid
-
-type Errors = Float[np.ndarray, " lead"]
 
 FEWEST_FRAMES = 3
 MOST_HELD_BACK = 4
@@ -28,17 +26,28 @@ class Mean:
 
 
 @dataclass(frozen=True)
-class _Score:
+class _Audition:
+    """How a candidate did on the held-back frames."""
+
     name: str
+    forecast: Forecast
+    errors: Errors
     skill: float
-    expected_error: Errors
+
+    def outlook(self, steps: int) -> float:
+        """A trend can win over a few frames and still lose over the whole forecast."""
+        return float(continued(self.errors, steps).mean())
+
+    def clearly_beats(self, persistence: "_Audition", steps: int) -> bool:
+        """A narrow win may be luck, so it counts only if it holds at every lead."""
+        steady = self.skill > 0.1 and all(self.errors < persistence.errors)
+        return (steady or self.skill > 0.5) and self.outlook(steps) < persistence.outlook(steps)
 
 
 class Auto:
-    """The diagnostics hold "method", its "skill" against persistence, and "expected_error".
+    """The diagnostics hold "method", its "skill", and "expected_error", the NRMSE at each lead.
 
-    Skill is one less the ratio of the errors on the held-back frames. The expected error is the
-    NRMSE at each lead, continued from the errors there.
+    Skill is one less the ratio of the method's error on the held-back frames to persistence's.
     """
 
     def __init__(self, learned: Mapping[str, Forecaster] | None = None) -> None:
@@ -46,8 +55,8 @@ class Auto:
             "persistence": Persistence(),
             "mean": Mean(),
             "linear": Linear(),
-            "terms": Terms(),
             **(learned or {}),
+            "terms": Terms(),
         }
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
@@ -56,47 +65,52 @@ class Auto:
                 f"too few frames: auto needs {FEWEST_FRAMES} to test its methods, "
                 f"and got {context.shape[1]}"
             )
-        results = [self._one(member[None], steps, grid) for member in context]
+        members = (self._one(member[None], steps, grid) for member in context)
+        values, chosen, errors = zip(*members, strict=True)
         diagnostics = {
-            "method": [score.name for _, score in results],
-            "skill": np.array([score.skill for _, score in results]),
-            "expected_error": np.stack([score.expected_error for _, score in results]),
+            "method": [audition.name for audition in chosen],
+            "skill": np.array([audition.skill for audition in chosen]),
+            "expected_error": np.stack(errors),
         }
-        return Forecast(np.concatenate([values for values, _ in results]), diagnostics)
+        return Forecast(np.concatenate(values), diagnostics)
 
-    def _one(self, context: Frames, steps: int, grid: Grid) -> tuple[Frames, _Score]:
-        *better, persistence = self._ranking(context, steps, grid)
-        for score in better:
-            forecast = self.candidates[score.name].forecast(context, steps, grid)
+    def _one(self, context: Frames, steps: int, grid: Grid) -> tuple[Frames, _Audition, Errors]:
+        for audition in self._ranking(context, steps, grid):
+            forecast = self.candidates[audition.name].forecast(context, steps, grid)
             values = np.where(np.isnan(context[:, -1:]), np.nan, forecast.values)
-            if _plausible(values, context, score):
-                return values, score
-        return Persistence().forecast(context, steps, grid).values, persistence
+            if _believable(values, context, audition.skill):
+                break
+        errors = continued(audition.errors, steps)
+        if "step_error" in forecast.diagnostics:
+            before, now = (f.diagnostics["step_error"][0] for f in (audition.forecast, forecast))
+            errors = after_refit(errors, before, now)
+        return values, audition, saturated(errors, values, context)
 
-    def _ranking(self, context: Frames, steps: int, grid: Grid) -> list[_Score]:
-        """The candidates that beat persistence, best first, and then persistence."""
+    def _ranking(self, context: Frames, steps: int, grid: Grid) -> list[_Audition]:
+        """The candidates that should beat persistence, best first, and then persistence."""
         held = int(np.clip(context.shape[1] // 4, 1, MOST_HELD_BACK))
         past, truth = context[:, :-held], context[:, -held:]
-        errors = {
-            name: nrmse(candidate.forecast(past, held, grid).values, truth)[0]
-            for name, candidate in self.candidates.items()
-        }
-        baseline = errors["persistence"].mean()
-        persistence, *others = (
-            _Score(name, 1 - error.mean() / baseline if baseline else 0.0, _continued(error, steps))
-            for name, error in errors.items()
-        )
-        better = [score for score in others if score.skill > 0]
-        return [*sorted(better, key=lambda score: score.expected_error.mean()), persistence]
+        # A field that is masked throughout has no error.
+        scored = ~np.isnan(context[0, -1]).reshape(context.shape[2], -1).all(axis=1)
+        auditions: list[_Audition] = []
+        for name, candidate in self.candidates.items():
+            forecast = candidate.forecast(past, held, grid)
+            errors = nrmse(forecast.values[:, :, scored], truth[:, :, scored])[0]
+            baseline = (auditions[0].errors if auditions else errors).mean()
+            skill = 1 - errors.mean() / baseline if baseline else 0.0
+            auditions.append(_Audition(name, forecast, errors, float(skill)))
+
+        persistence = auditions[0]
+        better = [each for each in auditions if each.clearly_beats(persistence, steps)]
+        return [*sorted(better, key=lambda each: each.outlook(steps)), persistence]
 
 
-def _continued(errors: Errors, steps: int) -> Errors:
-    leads = np.arange(1, steps + 1)
-    held = len(errors)
-    slope = np.log((errors[-1] + 1e-30) / (errors[held // 2 - 1] + 1e-30)) / np.log(2)
-    beyond = errors[-1] * (leads[held:] / held) ** np.clip(slope if held > 1 else 1, 0, 2)
-    return np.concatenate([errors[:steps], beyond])
-
-
-def _plausible(values: Frames, context: Frames, score: _Score) -> bool:
-    return bool(np.all(np.isfinite(values) | np.isnan(context[:, -1:])))
+def _believable(values: Frames, context: Frames, skill: float) -> bool:
+    """Whether each field stays finite and near its range; the more skill, the further it may go."""
+    cells = (0, 1, *range(3, context.ndim))
+    valid = ~np.isnan(context[:, -1:])
+    low = np.min(context, axis=cells, keepdims=True, where=valid, initial=np.inf)
+    high = np.max(context, axis=cells, keepdims=True, where=valid, initial=-np.inf)
+    span = np.maximum(high - low, 0) + 1e-3 * np.where(high >= low, np.abs(high), 0) + 1e-30
+    reach = span * 3 / max(1 - skill, 1e-4)
+    return bool(np.all((values >= low - reach) & (values <= high + reach) | ~valid))

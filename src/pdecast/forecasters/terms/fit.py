@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from pdecast.forecasters.terms.closure import Scheme
+from pdecast.forecasters.terms.fronts import fit_between_fronts, with_viscosity
 from pdecast.forecasters.terms.integrator import Budget
 from pdecast.forecasters.terms.library import uniform_terms, varying_terms
 from pdecast.forecasters.terms.record import Record
@@ -22,16 +23,14 @@ LONGEST_POLYNOMIAL_AXIS = 400
 
 
 def fit(record: Record) -> list[Trial]:
-    """The best equation for a record in which some field moves, and perhaps a runner-up."""
-    # Wrong candidates overflow, and are rejected by their errors.
-    with np.errstate(all="ignore"):
-        return _Search(record).run()
+    """The best equation for a record in which some field moves, and then any runners-up."""
+    return _Search(record).run()
 
 
 class _Search:
     def __init__(self, record: Record) -> None:
         self.record, self.weak, self.readings = record, WeakForm(record), read_edges(record)
-        self.budget = Budget(2.0 + 1.1e-4 * record.values[0].size)
+        self.budget = Budget(2.3 + 1.0e-4 * record.values[0].size)
         walls = [record.grid.shape[axis] for axis in bounded_axes(record.grid)]
         self.schemes: list[Scheme] = ["mirrored", "second order"] if walls else ["second order"]
         if max(walls, default=0) <= LONGEST_POLYNOMIAL_AXIS:
@@ -54,12 +53,22 @@ class _Search:
 
         # An imperfect equation may owe its one-step accuracy to terms that spoil a longer run.
         self.budget.left = max(self.budget.left, self.budget.whole / 5)
-        short = polish(reselect(best, self.weak, terms, THRIFTS[-1]))
-        if not short.equation.entries:
-            return [best]
-        if short.equation.entries == best.equation.entries:
-            return [_best([best, short])]
-        return [short, best] if short.drift < 1.1 * best.drift else [best, short]
+        rivals = [*self._shorter(best, terms), *self._front_capturing(best.space)]
+        return sorted(
+            [best, *rivals], key=lambda trial: trial.drift * (1.1 if trial is best else 1)
+        )
+
+    def _shorter(self, best: Trial, terms: list[Term]) -> Iterator[Trial]:
+        short = reselect(best, self.weak, terms, THRIFTS[-1])
+        if short.equation.entries not in ((), best.equation.entries):
+            yield self._better_scheme(polish(short), terms)
+
+    def _front_capturing(self, space: Space) -> Iterator[Trial]:
+        if not space.hidden and (smooth := fit_between_fronts(self.record)):
+            spaces = self._spaces(space.edges, hidden=False)
+            equations = [each for s in spaces for each in with_viscosity(smooth.equation, s)]
+            trials = (Trial(equation, self.budget) for equation in equations)
+            yield min(trials, key=lambda trial: trial.drift)
 
     def _spaces(self, edges: Edges, hidden: bool) -> list[Space]:
         return [Space(self.record, scheme, edges, hidden) for scheme in self.schemes]
@@ -103,19 +112,23 @@ class _Search:
     def _develop(self, fits: list[Fit], terms: list[Term]) -> Trial:
         distinct = {(fit.equation.space, fit.equation.entries): fit.equation for fit in fits}
         equations = [equation for equation in distinct.values() if equation.entries]
-        best = _best(Trial(equation, self.budget) for equation in equations or [fits[0].equation])
+        first, *others = (Trial(each, self.budget) for each in equations or [fits[0].equation])
+        # The weak form never looks at the edges, so if it did far better, they are wrong.
+        edges_first = first.beyond_noise > 30 * fits[0].missed
+        best = _best([self._better_edges(first) if edges_first else first, *others])
         best = self._refine(best, terms)
-        if best.space.bounded and best.unexplained < 1 and (edges := self._better_edges(best)):
+        if (revised := self._better_edges(best)) is not best:
             self.budget.left = max(self.budget.left, self.budget.whole / 4)
-            best = polish(self._moved(best, best.space.scheme, edges))
-        if not best.good and best.beyond_noise < 0.1 and self.budget.left > 0:
-            # Coefficients bend to make up for a wrong scheme, so the others get to adjust too.
-            others = [scheme for scheme in self.schemes if scheme != best.space.scheme]
-            moved = [self._moved(best, scheme, best.space.edges) for scheme in others]
-            rival = polish(_best(moved))
-            if rival.beats(best):
-                best = self._refine(rival, terms)
-        return best
+            best = polish(revised)
+        return self._better_scheme(best, terms)
+
+    def _better_scheme(self, best: Trial, terms: list[Term]) -> Trial:
+        """Coefficients bend to make up for a wrong scheme, so a rival gets to adjust them too."""
+        if best.good or best.beyond_noise > 0.15 or self.budget.left < 0:
+            return best
+        others = [scheme for scheme in self.schemes if scheme != best.space.scheme]
+        rival = polish(_best(self._moved(best, scheme, best.space.edges) for scheme in others))
+        return self._refine(rival, terms) if rival.beats(best) else best
 
     def _refine(self, best: Trial, terms: list[Term]) -> Trial:
         """Alternate between choosing terms and tuning them, while that pays."""
@@ -123,20 +136,22 @@ class _Search:
             start = best
             if not best.good:
                 best = _best([best, reselect(best, self.weak, terms)])
+            if best is start and not best.adequate:
+                best = _best([best, reselect(best, self.weak, terms, THRIFTS[-1])])
             best = polish(best)
             if best.good or not best.beats(start, margin=1.02 if self.record.noisy else 1.3):
                 break
         return best
 
-    def _better_edges(self, trial: Trial) -> Edges | None:
-        """For each end, the reading with the smallest misses near it, if any end changes.
+    def _better_edges(self, trial: Trial) -> Trial:
+        """Give each end the reading with the smallest misses near it.
 
         A driven edge is judged by how it would have foreseen the last frames.
         """
         edges = trial.space.edges
         driven = {end for end, edge in edges.items() if edge.kind == "driven"}
-        if (trial.good and not driven) or self.budget.left < -self.budget.whole / 2:
-            return None
+        if not edges or (trial.good and not driven) or self.budget.left < -self.budget.whole / 2:
+            return trial
         misses = {
             name: self._moved(trial, trial.space.scheme, reading).misses[0]
             for name, reading in self.readings.items()
@@ -149,9 +164,9 @@ class _Search:
             errors = {name: np.mean(miss[near] ** 2) for name, miss in misses.items()}
             errors["foreseen"] *= 2
             name = min(errors, key=lambda name: np.nan_to_num(errors[name], nan=np.inf))
-            if end in driven or errors[name] < 0.9 * np.mean(trial.misses[0][near] ** 2):
+            if end in driven or not np.mean(trial.misses[0][near] ** 2) < 1.1 * errors[name]:
                 chosen[end] = self.readings["driven" if name == "foreseen" else name][end]
-        return None if chosen == edges else chosen
+        return trial if chosen == edges else self._moved(trial, trial.space.scheme, chosen)
 
     def _moved(self, trial: Trial, scheme: Scheme, edges: Edges) -> Trial:
         space = Space(self.record, scheme, edges, trial.space.hidden)

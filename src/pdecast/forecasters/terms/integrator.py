@@ -36,7 +36,7 @@ class Integrator:
         self.coupled = space.hidden or _coupling_is_stiff(jacobian)
         fields = np.arange(len(jacobian))
         fineness = space.wavenumber(0) / (space.wavenumber(0).max() or 1)
-        damping = _damping(space, jacobian, state) + viscosity * fineness**2
+        damping = _damping(space, jacobian, state) + viscosity * fineness**4
 
         # On a periodic grid L holds the linear terms whole, and they need no evaluating.
         self._explicit, inside = {}, np.zeros_like(jacobian)

@@ -34,6 +34,10 @@ def varying_terms(space: Space) -> list[Term]:
     return terms
 
 
+def laplacian(space: Space, field: int) -> Term:
+    return _Words(space).laplacian(field)
+
+
 class _Words:
     """Shorthand for building factors on one space."""
 

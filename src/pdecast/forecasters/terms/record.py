@@ -54,7 +54,7 @@ class Record:
         rough, gain = self.values[-12:], 1.0
         inner = np.where(self.valid, rough, np.nan)
         for axis in (0, *range(2, rough.ndim)):
-            order = min(6, rough.shape[axis] // 2)
+            order = min(16 // (rough.ndim - 2) if axis else 6, rough.shape[axis] // 2)
             inner = np.diff(inner, order, axis=axis)
             gain *= comb(2 * order, order)
         samples = [np.abs(field[np.isfinite(field)]) for field in inner.swapaxes(0, 1)]

@@ -62,7 +62,7 @@ def polish(trial: Trial) -> Trial:
             break  # So many terms and still far off: tuning them would cost much and gain little.
         if not (count and affordable and np.isfinite(trial.errors).all()):
             break
-        revised = _newton_step(trial)
+        revised = _newton_step(trial, trial.price / len(trial.record.moving) / 2, (1.0, 0.3))
         if not revised.beats(trial):
             break
         trial, converging = (
@@ -74,7 +74,15 @@ def polish(trial: Trial) -> Trial:
     return trial
 
 
-def _newton_step(trial: Trial) -> Trial:
+def shorten(trial: Trial) -> Trial:
+    """Keep only the terms that each divide the error by about two."""
+    if not (trial.equation.entries and np.isfinite(trial.errors).all()):
+        return trial
+    return _newton_step(trial, price=1.0 / len(trial.record.moving), shares=(1.0,))
+
+
+def _newton_step(trial: Trial, price: float, shares: tuple[float, ...]) -> Trial:
+    """Try the `shares` of a full step in turn, until one is an improvement."""
     equation, record = trial.equation, trial.record
     nudges = NUDGE * np.diag(equation.coefficients)
     weights = record.valid[record.moving] / record.per_field(trial.errors + 1e-12)
@@ -92,9 +100,8 @@ def _newton_step(trial: Trial) -> Trial:
     if not np.isfinite(effects).all():
         return trial
     prices = np.array([complexity(term) for _, term in equation.entries])
-    prices *= trial.price / len(record.moving) / 2
-    factors = sparse_fit(effects.T, effects.sum(axis=0) - residual, prices)
-    for share in (1.0, 0.3):
+    factors = sparse_fit(effects.T, effects.sum(axis=0) - residual, price * prices)
+    for share in shares:
         coefficients = equation.coefficients * (1 + share * (factors - 1))
         revised = Trial(equation.with_coefficients(coefficients), trial.budget, trial.substeps)
         if revised.beats(trial):

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy import fft, ndimage
 
 from pdecast.forecasters.terms.equation import Equation
@@ -43,8 +43,8 @@ def states_of(space: Space) -> Series:
 
 
 class WeakForm:
-    def __init__(self, record: Record) -> None:
-        self.record = record
+    def __init__(self, record: Record, visible: Bool[np.ndarray, "*space"] | bool = True) -> None:
+        self.record, self._visible = record, record.valid.all(axis=0) & visible
         self._space_axes = tuple(range(-len(record.grid.axes), 0))
 
     def fit(self, space: Space, terms: list[Term]) -> list[Fit]:
@@ -140,7 +140,7 @@ class WeakForm:
 
     @cached_property
     def _taper(self) -> Float[np.ndarray, "*space"]:
-        grid, valid = self.record.grid, self.record.valid.all(axis=0)
+        grid, valid = self.record.grid, self._visible
         taper = np.ones(grid.shape)
         if not valid.all():
             taper = _ramp(ndimage.distance_transform_edt(valid), start=1, length=3)
