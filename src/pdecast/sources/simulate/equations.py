@@ -2,6 +2,10 @@
 
 EQUATIONS = {
     "burgers": "pdecast.sources.simulate.burgers:Burgers",
+    "compressible_ns": "pdecast.sources.simulate.compressible_ns:CompressibleNS",
+    "diffusion_reaction": "pdecast.sources.simulate.diffusion_reaction:DiffusionReaction",
     "euler": "pdecast.sources.simulate.euler:Euler",
+    "incompressible_ns": "pdecast.sources.simulate.incompressible_ns:IncompressibleNS",
+    "shallow_water": "pdecast.sources.simulate.shallow_water:ShallowWater",
     "shear_flow": "pdecast.sources.simulate.shear_flow:ShearFlow",
 }

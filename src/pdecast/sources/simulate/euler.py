@@ -7,7 +7,7 @@ In about one start in fifty, two states fly apart so fast that a step of Roe's s
 negative pressure. Such a step is taken again with Rusanov's flux, which is conservative too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -33,7 +33,7 @@ class Euler(Equation):
 
     def run(self, index: int, seed: int, grid: Grid) -> Run:
         start = draw_start(np.random.default_rng([seed, index]), grid, gamma=self.gamma)
-        return Run(index, solve(start, grid, gamma=self.gamma), {"gamma": self.gamma})
+        return Run(solve(start, grid, gamma=self.gamma), {"gamma": self.gamma})
 
 
 def draw_start(rng: np.random.Generator, grid: Grid, *, gamma: float) -> Frame:
@@ -46,11 +46,18 @@ def draw_start(rng: np.random.Generator, grid: Grid, *, gamma: float) -> Frame:
     return quadrants[:, right[:, None], above]
 
 
-def solve(start: Frame, grid: Grid, *, gamma: float) -> Iterator[Frame]:
-    """Roe's solver with an entropy fix and transverse corrections, guarded near vacuum."""
+def solve(
+    start: Frame, grid: Grid, *, gamma: float, source: Callable[[Frame, float], None] | None = None
+) -> Iterator[Frame]:
+    """Roe's solver with an entropy fix and transverse corrections, guarded near vacuum.
+
+    `source` advances a state in place by a given time, and is Strang-split with the flow.
+    """
     pyclaw, riemann = import_clawpack()
     solver = pyclaw.ClawSolver2D(riemann.euler_4wave_2D)
     solver.dimensional_split, solver.transverse_waves = False, 2
+    if source:
+        solver.step_source, solver.source_split = lambda _, state, dt: source(state.q, dt), 2
     roe_step = solver.step_hyperbolic
 
     def guarded_step(solution: Any) -> None:
@@ -71,7 +78,7 @@ def solve(start: Frame, grid: Grid, *, gamma: float) -> Iterator[Frame]:
 
 def _rusanov_rate(frame: Frame, grid: Grid, gamma: float) -> Frame:
     """Not Clawpack's 2D HLLE solver, whose sound speed is NaN in fast, cold gas."""
-    pressure = (gamma - 1) * _internal_energy(frame)
+    pressure = (gamma - 1) * internal_energy(frame)
     sound = np.sqrt(gamma * pressure / frame[0])
     rate = np.zeros_like(frame)
     for number, axis in enumerate(grid.axes):
@@ -86,9 +93,9 @@ def _rusanov_rate(frame: Frame, grid: Grid, gamma: float) -> Frame:
     return rate
 
 
-def _internal_energy(frame: Frame) -> Float[np.ndarray, "x y"]:
+def internal_energy(frame: Frame) -> Float[np.ndarray, "x y"]:
     return frame[3] - (frame[1] ** 2 + frame[2] ** 2) / (2 * frame[0])
 
 
 def _is_physical(frame: Frame) -> bool:
-    return bool(frame[0].min() > 0 and _internal_energy(frame).min() > 0)
+    return bool(frame[0].min() > 0 and internal_energy(frame).min() > 0)
