@@ -23,10 +23,15 @@ def unit_grid(shape, fields=("u",), periodic=True, name="set"):
     return Grid(axes, 0.1, tuple(fields), name)
 
 
+def distinct(trajectories):
+    """The labels that a store gives trajectories that all differ."""
+    return {"start_id": range(trajectories), "content_id": range(trajectories)}
+
+
 def noise(trajectories, frames, grid, seed=0):
     shape = (trajectories, frames, len(grid.fields), *grid.shape)
     values = np.random.default_rng(seed).normal(size=shape).astype(np.float32)
-    return make_trajectories(values, grid, {"start": range(trajectories)})
+    return make_trajectories(values, grid, distinct(trajectories))
 
 
 def travelling_waves(trajectories=10, frames=12, cells=16, name="waves"):
@@ -35,7 +40,7 @@ def travelling_waves(trajectories=10, frames=12, cells=16, name="waves"):
     phase = np.random.default_rng(0).uniform(size=(trajectories, 1, 1, 1))
     shift = 0.5 * np.arange(frames)[:, None, None] / cells
     values = np.sin(2 * np.pi * (grid.axes[0].points - shift + phase)).astype(np.float32)
-    return make_trajectories(values, grid, {"start": range(trajectories)})
+    return make_trajectories(values, grid, distinct(trajectories))
 
 
 def tiny_settings(**changes):

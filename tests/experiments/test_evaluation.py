@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from builders import travelling_waves, unit_grid
+from builders import distinct, travelling_waves, unit_grid
 from pdecast.experiments.evaluation import EvaluationSettings, evaluate, score_rollouts
 from pdecast.experiments.metrics import bootstrap_interval, summarise
 from pdecast.forecasters.trivial import Linear, Persistence
@@ -23,7 +23,7 @@ def test_persistence_on_a_travelling_wave_scores_what_theory_says():
 
 def test_linear_extrapolation_is_exact_on_a_ramp():
     values = np.arange(20.0)[None, :, None, None] * [1, 2, 3, 4]
-    ramp = make_trajectories(values, unit_grid((4,)))
+    ramp = make_trajectories(values, unit_grid((4,)), distinct(1))
     assert not evaluate(Linear(), ramp, 4, EvaluationSettings()).errors["nrmse"].any()
 
 
@@ -36,7 +36,7 @@ def test_a_forecaster_sees_the_context_and_no_later_frame():
             seen.extend(context[:, :, 0, 0].tolist())
             return super().forecast(context, steps, grid)
 
-    data = make_trajectories(frame_numbers, unit_grid((4,)))
+    data = make_trajectories(frame_numbers, unit_grid((4,)), distinct(1))
     result = evaluate(Spy(), data, 3, EvaluationSettings(horizons=(2,), windows=2))
     assert seen == [[2, 3, 4], [6, 7, 8]]
     assert result.errors["nrmse"].item() == pytest.approx((2 / 6 + 2 / 10) / 2)
@@ -55,7 +55,9 @@ def test_a_diverged_rollout_counts_as_ten_from_then_on(bad):
 
 def test_diverged_rollouts_stay_in_the_mean_and_their_share_is_reported():
     errors = pd.DataFrame({"nrmse": [10, 0.1, 0.1, 0.2], "vrmse": 1.0, "diverged": [1, 0, 0, 0]})
-    table = summarise(errors.assign(dataset="d", split="test", horizon=1)).set_index("metric")
+    table = summarise(
+        errors.assign(dataset="d", split="test", horizon=1, start_id=range(4))
+    ).set_index("metric")
     assert table["value"].to_dict() == pytest.approx({"nrmse": 2.6, "vrmse": 1, "diverged": 0.25})
     assert set(table["n"]) == {4}
 
@@ -64,8 +66,16 @@ def test_the_interval_is_the_normal_one_for_a_large_sample():
     values = np.random.default_rng(0).normal(5, 2, size=400)
     half_width = 1.96 * values.std() / 20
     expected = (values.mean() - half_width, values.mean() + half_width)
-    assert bootstrap_interval(values) == pytest.approx(expected, abs=0.08 * half_width)
+    assert bootstrap_interval(values, np.arange(400)) == pytest.approx(
+        expected, abs=0.08 * half_width
+    )
 
 
-def test_one_trajectory_has_no_interval():
-    assert np.isnan(bootstrap_interval(np.array([0.3]))).all()
+def test_more_trajectories_from_the_same_starts_do_not_narrow_the_interval():
+    values, starts = np.random.default_rng(0).normal(size=12), np.arange(12)
+    repeated = bootstrap_interval(np.tile(values, 9), np.tile(starts, 9))
+    assert repeated == pytest.approx(bootstrap_interval(values, starts))
+
+
+def test_one_start_gives_no_interval():
+    assert np.isnan(bootstrap_interval(np.array([0.3, 0.4]), np.array([7, 7]))).all()

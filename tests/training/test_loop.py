@@ -19,6 +19,7 @@ from pdecast.training.settings import TrainingSettings
 from pdecast.training.weights import load_forecaster, save_weights
 from pdecast.training.windows import Windows
 from pdecast.trajectories.contract import grid_of, stack_fields
+from pdecast.trajectories.splits import split
 
 SHORT = TrainingSettings(
     steps=6, batch_size=2, accumulate=2, learning_rate=1e-2, validate_every=2, validation_windows=4
@@ -32,7 +33,7 @@ def train(run, settings=SHORT, datasets=None, device=CPU, **options):
         run,
         "icnpde",
         tiny_settings(),
-        datasets,
+        [split(each, "published", 4) for each in datasets],
         settings,
         context=4,
         seed=0,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from builders import noise, unit_grid
 from pdecast.errors import PdecastError
-from pdecast.trajectories import store
+from pdecast.trajectories import store, streams
 from pdecast.trajectories.store import open_store, write_store
 
 
@@ -42,6 +42,30 @@ def test_many_trajectories_make_few_files_of_small_chunks(tmp_path, monkeypatch)
     assert sum(path.is_file() for path in (tmp_path / "s.zarr/u/c").rglob("*")) == 3
     assert zarr.open_array(tmp_path / "s.zarr/u").chunks == (1, 4, 4, 6)
     xr.testing.assert_identical(open_store(tmp_path / "s.zarr").load(), data)
+
+
+def test_a_trajectory_larger_than_a_block_is_written_in_stretches(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MAX_BLOCK_BYTES", 9 * 32)
+    monkeypatch.setattr(streams, "STRETCH_BYTES", 3 * 32)
+    data = noise(2, 21, unit_grid((4,), ["u", "v"]))
+    write_store(tmp_path / "s.zarr", [data])
+    assert zarr.open_array(tmp_path / "s.zarr/u").shards == (1, 8, 4)
+    xr.testing.assert_identical(open_store(tmp_path / "s.zarr").load(), data)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda data: data.isel(time=slice(3)), "has 3 frames"),
+        (lambda data: data.rename(u="v"), "their fields"),
+        (lambda data: data.assign_coords(x=2 * data["x"] - 1), "the points of x"),
+        (lambda data: data.assign_coords(time=2 * data["time"]), "their times"),
+    ],
+)
+def test_parts_that_do_not_match_are_not_joined(tmp_path, spoil, message):
+    data = noise(1, 4, unit_grid((4,)))
+    with pytest.raises(PdecastError, match=message):
+        write_store(tmp_path / "s.zarr", [data, spoil(data)])
 
 
 def test_a_failure_halfway_leaves_nothing(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 from jaxtyping import Float
 
+from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast, Forecaster
 from pdecast.scores import Frames, nrmse, vrmse
 from pdecast.settings import Count, Settings, Some
@@ -32,7 +33,7 @@ class EvaluationSettings(Settings):
 @dataclass(frozen=True)
 class Evaluation:
     errors: pd.DataFrame
-    """A row per trajectory and horizon, with each metric's mean over the windows."""
+    """A row per trajectory and horizon: its `start_id` and each metric's mean over windows."""
     sample: xr.Dataset
     """The first trajectory's middle rollout: `truth`, `forecast` and, if there is one, `theta`."""
 
@@ -42,12 +43,15 @@ def evaluate(
 ) -> Evaluation:
     grid, frames = grid_of(dataset), dataset.sizes["time"]
     horizons = sorted({h for h in settings.horizons if context + h <= frames})
+    if not horizons:
+        raise PdecastError(f"the {frames} held-out frames of {grid.dataset} reach no horizon")
     length = context + horizons[-1]
     # The middles of equal stretches, so that the initial transient gets no more than its share.
     middles = (np.arange(settings.windows) + 0.5) / settings.windows
     firsts = np.unique((middles * (frames - length + 1)).astype(int))
     shown = (0, firsts[len(firsts) // 2])
 
+    labels = {name: dataset[name].values for name in ("trajectory", "start_id")}
     rows = []
     for batch in batched(product(range(dataset.sizes["trajectory"]), firsts), settings.batch_size):
         windows = np.stack(
@@ -57,11 +61,11 @@ def evaluate(
         forecast = forecaster.forecast(windows[:, :context].copy(), horizons[-1], grid)
         scores = score_rollouts(forecast.values, truth)
         for (member, (trajectory, _)), horizon in product(enumerate(batch), horizons):
-            where = {"trajectory": dataset["trajectory"].values[trajectory], "horizon": horizon}
+            where = {name: each[trajectory] for name, each in labels.items()} | {"horizon": horizon}
             rows.append(where | {name: scores[name][member, horizon - 1] for name in METRICS})
         if shown in batch:
             sample = _sample(forecast, truth, batch.index(shown), grid)
-    errors = pd.DataFrame(rows).groupby(["trajectory", "horizon"], as_index=False).mean()
+    errors = pd.DataFrame(rows).groupby([*labels, "horizon"], as_index=False).mean()
     return Evaluation(errors, sample)
 
 

@@ -1,6 +1,6 @@
 """A training run, from stored trajectories to weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -14,14 +14,14 @@ from pdecast.training.checkpoint import Progress
 from pdecast.training.loop import Trainer
 from pdecast.training.settings import TrainingSettings
 from pdecast.training.windows import Windows
-from pdecast.trajectories.splits import select_split
+from pdecast.trajectories.splits import Split
 
 
 def train_run(
     run: Path,
     method: str,
     model_settings: Any,
-    datasets: Sequence[xr.Dataset],
+    datasets: Sequence[Mapping[Split, xr.Dataset]],
     settings: TrainingSettings,
     *,
     context: int,
@@ -30,8 +30,8 @@ def train_run(
     on_step: Callable[[Progress], None] = lambda progress: None,
 ) -> dict[str, Any]:
     """Train on all the data sets jointly, or carry on if `run` is unfinished. Returns a summary."""
-    train = [Windows(select_split(each, "train"), context, device) for each in datasets]
-    validation = [Windows(select_split(each, "validation"), context, device) for each in datasets]
+    train = [Windows(each["train"], context, device) for each in datasets]
+    validation = [Windows(each["validation"], context, device) for each in datasets]
     torch.manual_seed(seed)
     model: Trainable = resolve_name(METHODS[method].forecaster)(
         model_settings, [Signature.of(windows.grid) for windows in train], context

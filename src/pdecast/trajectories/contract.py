@@ -4,8 +4,9 @@
   Simulations call them x, y and z; a user's file keeps its own names.
 - `time` and each space axis have physical coordinates. A space coordinate's `boundary`
   attribute is "periodic", "wall" or "open".
-- Parameters, such as a viscosity, are coordinates along `trajectory`. So is `start`, a number
-  that trajectories share when they began from the same state.
+- Parameters, such as a viscosity, are coordinates along `trajectory`. A store adds two more:
+  trajectories share `start_id` if they begin alike, and `content_id` if they are equal throughout.
+- Masked cells, such as land, are NaN in every frame of every trajectory.
 - The attribute `name` is the data set's name.
 """
 
@@ -57,6 +58,7 @@ def stack_fields(dataset: xr.Dataset) -> Float[np.ndarray, "..."]:
 
 def grid_of(dataset: xr.Dataset) -> Grid:
     time = dataset["time"].values
+    mask = np.isnan(stack_fields(dataset.isel(trajectory=0, time=0)))
     return Grid(
         axes=tuple(
             Axis(dim, dataset[dim].values, dataset[dim].attrs["boundary"])
@@ -65,6 +67,7 @@ def grid_of(dataset: xr.Dataset) -> Grid:
         interval=float(time[-1] - time[0]) / (len(time) - 1),
         fields=field_names(dataset),
         dataset=dataset.attrs.get("name", ""),
+        mask=mask if mask.any() else None,
     )
 
 

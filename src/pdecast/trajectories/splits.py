@@ -1,27 +1,89 @@
-"""Training, validation and test splits: 80/10/10, by whole trajectories."""
+"""Training, validation and test splits, 80/10/10, that do not leak into each other."""
 
+import math
 from typing import Literal
 
 import numpy as np
 import xarray as xr
+from jaxtyping import Int
 
 from pdecast.errors import PdecastError
 
 Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 
-MIN_STARTS = 3
+SplitRule = Literal["by_start", "by_time", "auto", "published"]
+"""
+- by_start: trajectories from one start stay together, and exact repeats count once.
+- by_time: every trajectory is cut into three stretches, so no window crosses a cut.
+- auto: by_start, or by_time if there are too few starts.
+- published: the papers' split, in stored order and with its repeats. It leaks.
+"""
+
+MIN_STARTS = len(SPLITS)
+LONGEST_ROLLOUT = 32
 
 
-def select_split(dataset: xr.Dataset, split: Split) -> xr.Dataset:
-    """Trajectories from one start stay together, since they resemble each other at first."""
-    starts = np.unique(dataset["start"])
-    if len(starts) < MIN_STARTS:
-        raise PdecastError(f"{len(starts)} distinct starts cannot fill three splits")
+def split(dataset: xr.Dataset, rule: SplitRule, context: int) -> dict[Split, xr.Dataset]:
+    """The three splits, still lazy. Their coordinate `trajectory` is the place in `dataset`."""
+    name = dataset.attrs.get("name", "the data set")
+    if dataset.sizes["time"] <= context:
+        raise PdecastError(
+            f"{name} has {dataset.sizes['time']} frames; the context alone is {context}"
+        )
+    dataset = dataset.assign_coords(trajectory=np.arange(dataset.sizes["trajectory"]))
+    rule = settled(rule, dataset)
+    if rule != "published":
+        dataset = dataset.isel(trajectory=np.unique(dataset["content_id"], return_index=True)[1])
+    if rule == "by_time":
+        return _by_time(dataset, context, name)
+
+    labels = _published(dataset) if rule == "published" else _by_start(dataset["start_id"].values)
+    parts = {each: dataset.isel(trajectory=labels == n) for n, each in enumerate(SPLITS)}
+    for each, part in parts.items():
+        if not part.sizes["trajectory"]:
+            raise PdecastError(
+                f"the {each} split of {name} is empty: its {len(labels)} trajectories have "
+                f"{len(np.unique(dataset['start_id']))} distinct starts; take more of them"
+            )
+    return parts
+
+
+def settled(rule: SplitRule, dataset: xr.Dataset) -> SplitRule:
+    if rule != "auto":
+        return rule
+    return "by_start" if len(np.unique(dataset["start_id"])) >= MIN_STARTS else "by_time"
+
+
+def in_order(count: int) -> Int[np.ndarray, " item"]:
+    """The papers' rule, as an index into SPLITS for each of so many items."""
+    training = math.ceil(8 * count / 10)
+    return np.searchsorted([training, training + math.ceil(count / 10)], np.arange(count), "right")
+
+
+def _published(dataset: xr.Dataset) -> Int[np.ndarray, " trajectory"]:
+    """PDEBench is split file by file, which its store records."""
+    if "published_split" in dataset.coords:
+        return dataset["published_split"].values
+    return in_order(dataset.sizes["trajectory"])
+
+
+def _by_start(start_ids: Int[np.ndarray, " trajectory"]) -> Int[np.ndarray, " trajectory"]:
+    starts, start_of = np.unique(start_ids, return_inverse=True)
     tenth = max(1, round(len(starts) / 10))
-    chosen = {
-        "train": starts[: -2 * tenth],
-        "validation": starts[-2 * tenth : -tenth],
-        "test": starts[-tenth:],
-    }[split]
-    numbered = dataset.assign_coords(trajectory=np.arange(dataset.sizes["trajectory"]))
-    return numbered.isel(trajectory=np.flatnonzero(np.isin(dataset["start"], chosen)))
+    # Shuffled, since sets are stored file by file and the last file has a viscosity of its own.
+    place = np.random.default_rng(0).permutation(len(starts))
+    return np.searchsorted([len(starts) - 2 * tenth, len(starts) - tenth], place, "right")[start_of]
+
+
+def _by_time(dataset: xr.Dataset, context: int, name: str) -> dict[Split, xr.Dataset]:
+    frames = dataset.sizes["time"]
+    if frames < len(SPLITS) * (context + 1):
+        raise PdecastError(
+            f"{name} can be split neither by its starts nor by time: that takes {MIN_STARTS} "
+            f"trajectories or {len(SPLITS) * (context + 1)} frames, and it has {frames}"
+        )
+    # A tenth of a short run holds no rollout, so the held-out stretches grow up to a quarter.
+    held = max(frames // 10, min(context + LONGEST_ROLLOUT, frames // 4), context + 1)
+    cuts = (0, frames - 2 * held, frames - held, frames)
+    return {each: dataset.isel(time=slice(cuts[n], cuts[n + 1])) for n, each in enumerate(SPLITS)}

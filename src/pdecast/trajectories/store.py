@@ -1,45 +1,47 @@
 """Trajectories on disk, as sharded Zarr."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
+import zarr
 
 from pdecast.errors import PdecastError
 from pdecast.storage.atomic import atomic
-from pdecast.trajectories.contract import check_contract, field_names
+from pdecast.trajectories.contract import check_contract, field_names, space_dims, stack_fields
+from pdecast.trajectories.identity import Identities
+from pdecast.trajectories.streams import Stream, streams_of
 
 FORMAT_VERSION = 1
 
 # A training window of 17 frames then decodes 20.
 FRAMES_PER_CHUNK = 4
-# A file is built in memory, and its index is read with every window, so both are bounded.
-MAX_FILE_BYTES = 256 * 2**20
+# A block, which becomes one file per field, is built in memory.
+MAX_BLOCK_BYTES = 384 * 2**20
+# A file's index is read with every window, so it has to stay short.
 MAX_TRAJECTORIES_PER_FILE = 256
 
 
 def write_store(path: Path, parts: Iterable[xr.Dataset]) -> None:
-    """Join `parts` along `trajectory` into a new store, holding only a file's worth in memory."""
+    """Join `parts` along `trajectory` into a new store."""
+    write_streams(path, chain.from_iterable(map(streams_of, parts)))
+
+
+def write_streams(path: Path, streams: Iterable[Stream]) -> None:
+    """Write a new store in bounded memory, and add the coordinates `start_id` and `content_id`."""
     if path.exists():
         raise PdecastError(f"{path} exists, and a store is never overwritten")
-    trajectories = (
-        part.isel(trajectory=[index]) for part in parts for index in range(part.sizes["trajectory"])
-    )
-    first = next(trajectories)
-    check_contract(first)
-    per_file = _trajectories_per_file(first)
-    # Zarr does not keep the order of variables, and a model's channels depend on it.
-    attrs = {"pdecast_format": FORMAT_VERSION, "fields": list(field_names(first))}
-
+    streams = iter(streams)
+    first = next(streams)
     with atomic(path) as draft:
-        options: dict[str, Any] = {"zarr_format": 3, "encoding": _layout(first, per_file)}
-        for group in batched(chain([first], trajectories), per_file):
-            block = xr.concat(group, "trajectory", coords="minimal", join="exact")
-            block.drop_encoding().assign_attrs(attrs).to_zarr(draft, consolidated=False, **options)
-            options = {"append_dim": "trajectory"}
+        writer = _Writer(draft, first)
+        for block in batched(chain([first], streams), writer.trajectories_per_file):
+            writer.append(block)
+        writer.finish()
 
 
 def open_store(path: Path) -> xr.Dataset:
@@ -53,23 +55,96 @@ def open_store(path: Path) -> xr.Dataset:
     return dataset[dataset.attrs.pop("fields")]
 
 
-def _trajectories_per_file(trajectory: xr.Dataset) -> int:
-    field_bytes = max(field.nbytes for field in trajectory.data_vars.values())
-    return max(1, min(MAX_TRAJECTORIES_PER_FILE, MAX_FILE_BYTES // field_bytes))
+class _Writer:
+    def __init__(self, path: Path, first: Stream) -> None:
+        self.path, self.first, self.model = path, first, first.read(slice(0, 1))
+        check_contract(self.model)
+        self.frame = stack_fields(self.model)[0, 0]
+        chunks_that_fit = max(1, MAX_BLOCK_BYTES // (FRAMES_PER_CHUNK * self.frame.nbytes))
+        chunks = -(-first.frames // FRAMES_PER_CHUNK)
+        self.frames_per_file = FRAMES_PER_CHUNK * min(chunks, chunks_that_fit)
+        self.trajectories_per_file = min(
+            max(1, chunks_that_fit // chunks), MAX_TRAJECTORIES_PER_FILE
+        )
 
-
-def _layout(trajectory: xr.Dataset, per_file: int) -> dict[str, dict[str, Any]]:
-    layout: dict[str, dict[str, Any]] = {}
-    for name, variable in trajectory.variables.items():
-        if name in trajectory.data_vars:
-            _, frames, *space = variable.shape
-            whole_chunks = -(-frames // FRAMES_PER_CHUNK) * FRAMES_PER_CHUNK
-            layout[str(name)] = {
-                "chunks": (1, FRAMES_PER_CHUNK, *space),
-                "shards": (per_file, whole_chunks, *space),
+        self.times = np.empty(first.frames)
+        self.parameters: list[dict[Any, Any]] = []
+        self.identities = Identities()
+        space, group = self.frame.shape[1:], zarr.create_group(path)
+        self.arrays = [
+            group.create_array(
+                str(name),
+                shape=(0, first.frames, *space),
+                dtype=self.frame.dtype,
+                chunks=(1, FRAMES_PER_CHUNK, *space),
+                shards=(self.trajectories_per_file, self.frames_per_file, *space),
                 # With Zarr's usual fill value, a lost file would read as a field of zeros.
-                "fill_value": np.nan,
-            }
-        elif variable.dims == ("trajectory",):
-            layout[str(name)] = {"chunks": (2**16,)}
-    return layout
+                fill_value=np.nan,
+                dimension_names=[str(dim) for dim in field.dims],
+                attributes=field.attrs,
+            )
+            for name, field in self.model.data_vars.items()
+        ]
+
+    def append(self, streams: Sequence[Stream]) -> None:
+        done, frames = len(self.parameters), self.first.frames
+        for array in self.arrays:
+            array.resize((done + len(streams), *array.shape[1:]))
+        for start in range(0, frames, self.frames_per_file):
+            stop = min(start + self.frames_per_file, frames)
+            block = np.empty((len(streams), stop - start, *self.frame.shape), self.frame.dtype)
+            for number, (stream, values) in enumerate(zip(streams, block, strict=True), done):
+                for span in stream.stretches(start, stop):
+                    stretch = self._read(number, stream, span)
+                    values[span.start - start : span.stop - start] = stack_fields(stretch)[0]
+                self.identities.see(number, values)
+            for index, array in enumerate(self.arrays):
+                array[done:, start:stop] = block[:, :, index]
+            del block, values
+
+    def finish(self) -> None:
+        labels = pd.DataFrame(self.parameters, index=range(len(self.parameters))).assign(
+            start_id=self.identities.start_ids, content_id=self.identities.content_ids
+        )
+        coords = {"time": ("time", self.times, self.model["time"].attrs)}
+        coords |= {
+            dim: (dim, self.model[dim].values, self.model[dim].attrs)
+            for dim in space_dims(self.model)
+        }
+        coords |= {name: ("trajectory", labels[name].to_numpy(), {}) for name in labels}
+        # Zarr does not keep the order of variables, and a model's channels depend on it.
+        attrs = {"pdecast_format": FORMAT_VERSION, "fields": list(field_names(self.model))}
+        description = xr.Dataset(coords=coords, attrs=self.model.attrs | attrs)
+        description.to_zarr(self.path, mode="a", consolidated=False)
+
+    def _read(self, number: int, stream: Stream, span: slice) -> xr.Dataset:
+        if stream.frames != self.first.frames:
+            raise PdecastError(
+                f"{stream.origin} has {stream.frames} frames and {self.first.origin} has "
+                f"{self.first.frames}; set `frames` to what all of them have"
+            )
+        stretch = stream.read(span)
+        if number == 0:
+            self.times[span] = stretch["time"].values
+        if difference := self._difference(stretch, span):
+            raise PdecastError(f"{stream.origin} and {self.first.origin} differ in {difference}")
+        if span.start == 0:
+            along = {k: v for k, v in stretch.coords.items() if v.dims == ("trajectory",)}
+            self.parameters.append({k: v.item() for k, v in along.items() if k != "trajectory"})
+        return stretch
+
+    def _difference(self, stretch: xr.Dataset, span: slice) -> str | None:
+        if field_names(stretch) != field_names(self.model):
+            return "their fields"
+        if space_dims(stretch) != space_dims(self.model):
+            return "their axes"
+        for dim in space_dims(self.model):
+            if not _same_points(stretch[dim].values, self.model[dim].values):
+                return f"the points of {dim}"
+        return None if _same_points(stretch["time"].values, self.times[span]) else "their times"
+
+
+def _same_points(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Equal, but for the rounding of coordinates that were once float32."""
+    slack = 1e-3 * np.ptp(theirs) / len(theirs) + 1e-6 * np.abs(theirs).max()
+    return ours.shape == theirs.shape and bool(np.abs(ours - theirs).max() <= slack)

@@ -25,6 +25,8 @@ def subsample(dataset: xr.Dataset, shape: tuple[int, ...], sampling: Sampling) -
 
 
 def check_subsampling(fine: tuple[int, ...], coarse: tuple[int, ...], sampling: Sampling) -> None:
+    if len(fine) != len(coarse):
+        raise PdecastError(f"the grid needs {len(fine)} numbers, one for each axis")
     for before, after in zip(fine, coarse, strict=True):
         if after > before:
             raise PdecastError(f"{after} cells are more than the {before} that there are")

@@ -31,7 +31,7 @@ def test_a_run_depends_on_its_index_and_seed_alone(name):
 def test_a_run_that_blows_up_is_not_recorded(value):
     frames = iter([np.zeros((1, 4)), np.full((1, 4), value)])
     with pytest.raises(DivergedError, match="frame 1"):
-        record(Run(0, frames), 2, Burgers().grid((4,), 0.1))
+        record(Run(frames), 2, Burgers().grid((4,), 0.1))
 
 
 def test_importing_pyclaw_leaves_the_folder_and_logging_alone(tmp_path):

@@ -60,9 +60,7 @@ def test_a_shear_flow_conserves_what_it_should_and_dissipates_the_rest():
 def test_the_wells_grid_has_each_of_its_1120_runs_once():
     family, grid = ShearFlow(), ShearFlow().grid((4, 4), 0.1)
     runs = [family.run(index, 0, grid) for index in range(1120)]
-    assert (
-        len({(run.start, *run.parameters.values()) for run in runs}) == family.distinct_runs == 1120
-    )
+    assert len({tuple(run.parameters.values()) for run in runs}) == family.distinct_runs == 1120
 
 
 def test_an_unstable_run_fails(monkeypatch):

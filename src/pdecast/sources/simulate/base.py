@@ -27,8 +27,6 @@ class DivergedError(PdecastError):
 
 @dataclass(frozen=True)
 class Run:
-    start: int
-    """Equal for runs from the same initial state."""
     frames: Iterator[Frame]
     """The initial state, then one frame per interval, without end."""
     parameters: dict[str, float] = field(default_factory=dict)
@@ -74,5 +72,6 @@ def record(run: Run, frames: int, grid: Grid) -> xr.Dataset:
         if not np.abs(frame).max() < BLOWN_UP:
             raise DivergedError(f"the solution blew up at frame {number}")
         values[0, number] = frame
-    parameters = {"start": run.start, **run.parameters}
-    return make_trajectories(values, grid, {name: [value] for name, value in parameters.items()})
+    return make_trajectories(
+        values, grid, {name: [value] for name, value in run.parameters.items()}
+    )

@@ -31,7 +31,7 @@ class Burgers(Equation):
     def run(self, index: int, seed: int, grid: Grid) -> Run:
         start = draw_start(np.random.default_rng([seed, index]), grid.axes[0].points)
         viscosity = self.viscosities[index % len(self.viscosities)]
-        return Run(index, solve(start[None], grid, viscosity=viscosity), {"viscosity": viscosity})
+        return Run(solve(start[None], grid, viscosity=viscosity), {"viscosity": viscosity})
 
 
 def draw_start(rng: np.random.Generator, x: Float[np.ndarray, " x"]) -> Float[np.ndarray, " x"]:

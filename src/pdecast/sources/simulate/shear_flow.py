@@ -64,7 +64,16 @@ class ShearFlow(Equation):
         reynolds, schmidt = self.fluids[(place + rounds) % len(self.fluids)]
         start = layered_start(grid, layers=layers, blobs=blobs, width=width)
         frames = solve(start, grid, viscosity=1 / reynolds, diffusivity=1 / (reynolds * schmidt))
-        return Run(place, frames, {"reynolds": reynolds, "schmidt": schmidt})
+        return Run(
+            frames,
+            {
+                "reynolds": reynolds,
+                "schmidt": schmidt,
+                "layers": layers,
+                "blobs": blobs,
+                "width": width,
+            },
+        )
 
 
 def layered_start(grid: Grid, *, layers: int, blobs: int, width: float) -> Frame:
