@@ -16,7 +16,7 @@ rule report:
 
 rule data:
     input:
-        stage("data", expand(rules.subsample.output, dataset=plan.stores), done_by=["simulate"]),
+        stage("data", rules.describe_study.output, done_by=["simulate", "download", "assemble"]),
 
 
 rule train:

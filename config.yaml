@@ -10,3 +10,13 @@ runs_dir: results/_store/runs
 
 # auto takes a GPU when there is one; cpu and cuda insist.
 device: auto
+
+# Your own files as a data set, in any format that `pdecast inspect` reads. See docs/data.md.
+# own_datasets:
+#   wake:
+#     files: ~/simulations/wake-*.nc
+
+# For the studies that download PDEBench.
+# pdebench:
+#   folder: /data/pdebench   # files that you have already
+#   keep_raw: false

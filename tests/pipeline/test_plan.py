@@ -6,7 +6,7 @@ import pytest
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
-from pdecast.pipeline import plan as planning
+from pdecast.pipeline import jobs
 from pdecast.pipeline.plan import Plan
 
 STUDIES = Path(__file__).parents[2] / "workflow/studies"
@@ -23,8 +23,10 @@ def plan(tmp_path):
 
 def folders(plan):
     return {
-        "shards": [job.folder for jobs in plan.shards.values() for job in jobs],
-        "stores": [job.folder for job in plan.stores.values()],
+        "parts": [
+            job.folder for name in plan.data.stores for job in plan.data.parts(name).values()
+        ],
+        "stores": [job.folder for job in plan.data.stores.values()],
         "trainings": [job.folder for job in plan.trainings.values()],
     }
 
@@ -48,19 +50,23 @@ def changed(before, after):
         ("seeds: 3", "seeds: should be a list, such as [3]"),
         ("evaluation: {horizons: []}", "evaluation.horizons: "),
         ("evaluation: {split: tset}", "evaluation.split: "),
-        ("context: 48", "datasets.euler.frames: context and evaluation.horizons need at least 49"),
+        ("context: 48", "frames: context and evaluation.horizons need at least 49"),
         ("datasets: {burger: {}}", "datasets: 'burger' is not one of"),
-        ("datasets: {burgers: {grid: [48]}}", "datasets.burgers: grid does not fit solver_grid"),
+        ("datasets: {euler: {grid: [12, 12]}}", "datasets.euler: grid does not fit solver_grid"),
         ("datasets: {euler: {grid: [16]}}", "datasets.euler: solver_grid and grid need 2 numbers"),
         ("datasets: {euler: {trajectories: 2}}", "datasets.euler.trajectories: "),
         ("datasets: {euler: {physics: {gamma: 1}}}", "datasets.euler.physics.gamma: "),
-        ("datasets: {burgers: {physics: {viscosities: [-1]}}}", "physics.viscosities.0: "),
+        ("datasets: {shear_flow: {physics: {reynolds: [-1]}}}", "physics.reynolds.0: "),
+        ("datasets: {euler: {source: download}}", "datasets.euler.source: 'download' is not"),
+        ("datasets: {burgers: {files: [Nu7]}}", "datasets.burgers.files: 'Nu7' matches nothing"),
+        ("datasets: {burgers: {grid: [100]}}", "datasets.burgers.grid: 1024 cells do not divide"),
+        ("split: random", "split: "),
         ("datasets: {shear_flow: {physics: {layers: [3]}}}", "physics: layers must be even"),
         (
             "datasets: {shear_flow: {trajectories: 9999}}",
             "datasets.shear_flow: physics allows only",
         ),
-        ("datasets: {euler: null}", "experiments.joint.datasets: 'euler' is not one of"),
+        ("datasets: {euler: null}", "datasets: 'euler' is not one of"),
         ("models: {icnpde: {operator: {width: 9}}}", "models.icnpde.operator: width 9 is not"),
         ("models: {icnpde: {operator: {stencil: 4}}}", "models.icnpde.operator.stencil: "),
         ("models: {icnpde: {operator: {stencil_by_dataset: {eulr: 3}}}}", "'eulr' is not one of"),
@@ -83,6 +89,12 @@ def test_a_bad_study_is_refused_naming_the_key(plan, changes, message):
         ({"stdy": "smoke"}, "stdy: unknown key"),
         ({"study": "smok"}, "study: 'smok' is neither a file nor one of laptop, paper"),
         ({"device": "gpu"}, "device: "),
+        ({"pdebench": {"miror": "x"}}, "pdebench.miror: unknown key"),
+        ({"pdebench": {"mirror": "/data"}}, "pdebench: mirror must be"),
+        ({"pdebench": {"folder": "/no/such/folder"}}, "pdebench: folder .* does not exist"),
+        ({"own_datasets": {"a": {"file": "a.nc"}}}, "own_datasets.a.file: unknown key"),
+        ({"own_datasets": {"a": {"files": "none*.nc"}}}, "own_datasets.a.files: nothing matches"),
+        ({"own_datasets": {"euler": {"files": "a.nc"}}}, "own_datasets.euler: a built-in"),
         ({"datasets": "burgers,eular"}, "datasets: 'eular' is not one of"),
         ({"data_dir": "$NO_SUCH_SCRATCH/data"}, "data_dir: .* not set"),
     ],
@@ -103,11 +115,11 @@ def test_a_study_cannot_extend_itself(plan):
         ("training: {learning_rate: 1e-4}", {"trainings"}),
         ("models: {icnpde: {substeps: 3}}", {"trainings"}),
         ("seeds: [1]", {"trainings"}),
-        ("datasets: {burgers: {grid: [32]}}", {"stores", "trainings"}),
-        ("datasets: {euler: {seed: 1}}", {"shards", "stores", "trainings"}),
+        ("datasets: {euler: {grid: [8, 8]}}", {"stores", "trainings"}),
+        ("datasets: {euler: {seed: 1}}", {"parts", "stores", "trainings"}),
         ("evaluation: {windows: 3}", set()),
         ("training: {clip_norm: 1, weight_decay: 0.001}  # the defaults, spelled out", set()),
-        ("experiments: {joint: {datasets: [shear_flow, euler, burgers]}}", set()),
+        ("split: published", {"trainings"}),
     ],
 )
 def test_a_setting_changes_the_keys_of_what_depends_on_it(plan, changes, stages):
@@ -115,16 +127,19 @@ def test_a_setting_changes_the_keys_of_what_depends_on_it(plan, changes, stages)
 
 
 def test_a_larger_set_reuses_the_shards_that_exist(plan):
-    small, large = plan(), plan("datasets: {burgers: {trajectories: 40}}")
-    assert large.shards["burgers"][:2] == small.shards["burgers"]
+    small, large = plan(), plan("datasets: {euler: {trajectories: 8}}")
+    assert list(large.data.shards["euler"].values())[:2] == list(
+        small.data.shards["euler"].values()
+    )
 
 
 def test_code_decides_unless_there_is_a_recipe_version(plan, monkeypatch):
     tracked, pinned = plan(), plan("recipe_version: 1")
-    monkeypatch.setattr(planning, "fingerprint", lambda modules: "edited")
-    assert changed(tracked, plan()) == {"shards", "stores", "trainings"}
+    monkeypatch.setattr(jobs, "fingerprint", lambda modules: "edited")
+    assert tracked.data.downloads == plan().data.downloads != {}
+    assert changed(tracked, plan()) == {"parts", "stores", "trainings"}
     assert changed(pinned, plan("recipe_version: 1")) == set()
-    assert changed(pinned, plan("recipe_version: 2")) == {"shards", "stores", "trainings"}
+    assert changed(pinned, plan("recipe_version: 2")) == {"parts", "stores", "trainings"}
 
 
 def test_a_preset_replaces_the_sizes_that_it_inherits(plan):
@@ -136,10 +151,33 @@ def test_part_of_a_study_plans_only_that_part_and_the_baselines(plan):
     part = plan(
         "seeds: [0, 1]", "workstation", experiments="single", datasets="euler", models="icnpde"
     )
-    assert list(part.stores) == ["euler"]
+    assert list(part.data.stores) == ["euler"]
     assert set(part.evaluations) == {
         "persistence", "linear", "single-icnpde-euler-seed0", "single-icnpde-euler-seed1",
     }  # fmt: skip
+
+
+def test_the_paper_fetches_each_distinct_file_once_and_says_how_much(plan, tmp_path):
+    paper = plan(extends="paper", data_dir=tmp_path)
+    incompressible = paper.data.downloads["incompressible_ns"].values()
+    assert (len(incompressible), len({job.folder for job in incompressible})) == (274, 250)
+    assert "271 files to fetch, about 2.9 TB" in paper.data.estimate()
+
+    subset = "datasets: {burgers: {files: ['*Nu0.00[12].*'], trajectories: 100}}"
+    some = plan(subset, "paper", datasets="burgers", data_dir=tmp_path).data.estimate()
+    assert "2 files to fetch, about 16.4 GB" in some
+    assert "327.7 MB converted" in some
+    assert plan(extends="paper", datasets="euler").data.estimate() is None
+
+
+def test_own_files_are_trained_on_and_an_edit_to_one_is_noticed(plan, tmp_path):
+    (tmp_path / "run [1].nc").write_text("first")
+    own = {"own_datasets": {"wake": {"files": str(tmp_path / "run [1].nc")}}, "datasets": "wake"}
+    before = plan(**own)
+    assert list(before.trainings) == ["own-icnpde-wake-seed0"]
+    assert changed(before, plan(**own)) == set()
+    (tmp_path / "run [1].nc").write_text("second")
+    assert changed(before, plan(**own)) == {"stores", "trainings"}
 
 
 def test_planning_the_shipped_studies_imports_neither_torch_nor_a_solver():

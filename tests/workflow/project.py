@@ -36,7 +36,7 @@ class Project:
         done = subprocess.run(
             ["snakemake", *arguments, "--profile", self.package / "workflow/profiles/local"],
             cwd=self.folder,
-            env=os.environ | {"PYTHONPATH": str(self.package.parent)},
+            env=os.environ | {"PYTHONPATH": str(self.package.parent), "no_proxy": "127.0.0.1"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

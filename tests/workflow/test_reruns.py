@@ -7,8 +7,11 @@ import pytest
 from project import Project
 
 STUDY = """
-extends: smoke
-datasets: {burgers: {trajectories: 3}, euler: null, shear_flow: null}
+datasets:
+  burgers: {trajectories: 3, per_shard: 3, frames: 8, interval: 0.01, solver_grid: [32], grid: [16]}
+context: 4
+models:
+  icnpde: {operator: {width: 8}, hypernetwork: {width: 6, blocks: 0, head_width: 4}, substeps: 0}
 training: {steps: 4, accumulate: 1}
 experiments: {joint: {models: [icnpde], datasets: [burgers]}}
 """
@@ -65,7 +68,7 @@ def test_a_training_setting_reruns_training_and_what_follows(project):
             "sources/simulate/burgers.py",
             "0.55",
             "0.6",
-            {"simulate", "subsample", "train_model", *EVALUATING},
+            {"simulate", "assemble", "describe_study", "train_model", *EVALUATING},
         ),
     ],
 )
@@ -117,7 +120,7 @@ def test_a_deleted_run_is_trained_again(project):
 
 
 def test_with_a_recipe_version_edits_rerun_nothing_and_the_report_says_so(project):
-    edit(project.folder / "mine.yaml", "extends: smoke", "extends: smoke\nrecipe_version: 1")
+    edit(project.folder / "mine.yaml", "context: 4", "context: 4\nrecipe_version: 1")
     project.snakemake()
     edit(project.package / "training/loop.py", "IN_A_ROW = 20", "IN_A_ROW = 21")
     assert project.planned_rules() == REPORTING

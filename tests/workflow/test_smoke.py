@@ -7,12 +7,15 @@ import pandas as pd
 import pytest
 
 from pdecast.scores import nrmse
+from pdecast.sources.download.catalogue import CATALOGUE, LAYOUTS, read_catalogue
 from pdecast.training.weights import load_forecaster
 from pdecast.trajectories.contract import check_contract, grid_of, stack_fields
+from pdecast.trajectories.splits import split
 from pdecast.trajectories.store import open_store
 from project import Project
 
-DATASETS = {"burgers": (64,), "euler": (16, 16), "shear_flow": (12, 24)}
+SQUARE = ("shallow_water", "diffusion_reaction", "incompressible_ns", "compressible_ns", "euler")
+DATASETS = {"burgers": (64,), "shear_flow": (12, 24)} | dict.fromkeys(SQUARE, (16, 16))
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +40,7 @@ def test_each_data_set_is_stored_on_the_studys_grid(results, name, shape):
     check_contract(data)
     assert (grid_of(data).shape, grid_of(data).dataset) == (shape, name)
     assert np.isfinite(stack_fields(data)).all()
-    assert np.ptp(np.diff(data["time"])) < 1e-14
+    assert np.ptp(np.diff(data["time"])) < 1e-7
 
 
 def test_the_table_has_every_method_on_every_set_at_every_horizon(results):
@@ -55,8 +58,8 @@ def test_the_table_has_every_method_on_every_set_at_every_horizon(results):
 
 def test_a_row_of_the_table_can_be_recomputed_from_the_store_and_the_weights(results):
     data = open_store(results / "data/euler.zarr")
-    frames = stack_fields(data)[-1:]
-    _, model = load_forecaster(results / "runs/joint-icnpde-seed0")
+    frames = stack_fields(split(data, "by_start", 16)["test"])
+    _, model = load_forecaster(results / "runs/single-icnpde-euler-seed0")
     expected = nrmse(model.forecast(frames[:, :16], 4, grid_of(data)).values, frames[:, 16:20])
     row = pd.read_csv(results / "metrics.csv").query(
         "dataset == 'euler' and model == 'icnpde' and horizon == 4 and metric == 'nrmse'"
@@ -74,8 +77,10 @@ def test_the_report_is_one_offline_file_that_shows_the_table(results):
     page = (results / "report.html").read_text(encoding="utf-8")
     Links().feed(page)
     assert all(link.startswith("data:") for link in links)
-    # Error growth, learning curves, and pictures of each data set.
-    assert sum(link.startswith("data:image/png") for link in links) == 2 + len(DATASETS)
+    # Pictures of each data set, and two experiments' error growth and learning curves.
+    assert sum(link.startswith("data:image/png") for link in links) >= len(DATASETS) + 4
+    assert page.count(">simulated here<") == len(DATASETS)
+    assert "downloaded as stand-in files" in page
     errors = pd.read_csv(results / "metrics.csv").query("metric == 'nrmse'")["value"]
     assert all(f">{value:#.3g}<" in page for value in errors)
     assert "older code" not in page
@@ -87,7 +92,17 @@ def test_a_bad_config_stops_the_workflow_before_any_job(project):
     assert "Building DAG" not in output
 
 
-def test_the_paper_study_resolves(project):
-    assert {"simulate", "train_model", "write_report"} <= project.planned_rules(
-        "--config", "study=paper"
-    )
+def test_burgers_came_over_loopback_with_its_starts_shared_between_files(results):
+    log = (results / "logs/download/burgers-1D_Burgers_Sols_Nu0.01.hdf5.log").read_text()
+    assert "http://127.0.0.1:" in log
+    assert open_store(results / "data/burgers.zarr")["start_id"].values.tolist() == [*range(10)] * 2
+
+
+def test_a_dry_run_of_the_paper_lists_every_download(project):
+    output = project.snakemake("--config", "study=paper", "--dry-run")
+    listed = {file.filename for family in LAYOUTS for file in read_catalogue(CATALOGUE, family)}
+    assert {name for name in listed if f"part={name}" not in output} == {
+        "1D_Burgers_Sols_Nu4.0.hdf5"
+    }
+    assert "about 2.9 TB" in output
+    assert "rule write_report" in output

@@ -21,11 +21,16 @@ except PdecastError as error:
 RESULTS = plan.results
 LOGS = RESULTS / "logs"
 
+workflow.register_resource("raw_files", plan.config.pdebench.at_once)
+# Said before any job starts, in a dry run too.
+if workflow.is_main_process and (estimate := plan.data.estimate()):
+    print(estimate, file=sys.stderr)
+
 
 wildcard_constraints:
     dataset="[^/]+",
     run="[^/]+",
-    shard=r"\d+",
+    part="[^/]+",
 
 
 onstart:
@@ -44,13 +49,13 @@ def stage(name, files, *, done_by):
 
 
 def data_of_run(wildcards):
-    return expand(rules.subsample.output, dataset=plan.datasets_of(wildcards.run))
+    return expand(rules.assemble.output, dataset=plan.datasets_of(wildcards.run))
 
 
 def weights_of_run(wildcards):
     return rules.train_model.output if wildcards.run in plan.trainings else []
 
 
-def shards_of_dataset(wildcards):
-    shards = range(len(plan.shards[wildcards.dataset]))
-    return expand(rules.simulate.output, dataset=wildcards.dataset, shard=shards)
+def parts_of_dataset(wildcards):
+    maker = rules.download if wildcards.dataset in plan.data.downloads else rules.simulate
+    return expand(maker.output, dataset=wildcards.dataset, part=plan.data.parts(wildcards.dataset))

@@ -1,28 +1,44 @@
 rule simulate:
     """Solve one shard of a data set on the solver's grid."""
     output:
-        RESULTS / "data/shards/{dataset}/{shard}.json",
+        RESULTS / "data/shards/{dataset}/{part}.json",
     log:
-        LOGS / "simulate/{dataset}-{shard}.log",
+        LOGS / "simulate/{dataset}-{part}.log",
     conda:
         ENVIRONMENT
     params:
-        job=lambda wildcards: plan.shards[wildcards.dataset][int(wildcards.shard)].spec,
+        job=lambda wildcards: plan.data.shards[wildcards.dataset][wildcards.part].spec,
     script:
         "../scripts/job.py"
 
 
-rule subsample:
-    """Join a data set's shards into one store on the study's grid."""
+rule download:
+    """Fetch one of PDEBench's files, check it, subsample it and remove it."""
+    output:
+        RESULTS / "data/downloads/{dataset}/{part}.json",
+    log:
+        LOGS / "download/{dataset}-{part}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        raw_files=1,
+    params:
+        job=lambda wildcards: plan.data.downloads[wildcards.dataset][wildcards.part].spec,
+    script:
+        "../scripts/job.py"
+
+
+rule assemble:
+    """Join a data set's parts, or the user's files, into one store on the study's grid."""
     input:
-        shards_of_dataset,
+        parts_of_dataset,
     output:
         RESULTS / "data/{dataset}.json",
     log:
-        LOGS / "subsample/{dataset}.log",
+        LOGS / "assemble/{dataset}.log",
     conda:
         ENVIRONMENT
     params:
-        job=lambda wildcards: plan.stores[wildcards.dataset].spec,
+        job=lambda wildcards: plan.data.stores[wildcards.dataset].spec,
     script:
         "../scripts/job.py"

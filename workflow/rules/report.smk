@@ -1,5 +1,7 @@
 rule describe_study:
-    """Write down the study's settings, with every default filled in."""
+    """Write down the study's settings, with every default filled in, and what its data holds."""
+    input:
+        expand(rules.assemble.output, dataset=plan.data.stores),
     output:
         RESULTS / "study.json",
     log:

@@ -8,7 +8,8 @@ rule train_model:
         LOGS / "train/{run}.log",
     conda:
         ENVIRONMENT
-    threads: 8
+    # Small models scale poorly, so half of the cores are left to other jobs.
+    threads: min(8, max(1, (workflow.resource_settings.cores or 16) // 2))
     params:
         job=lambda wildcards: plan.trainings[wildcards.run].spec,
     script:

@@ -3,31 +3,60 @@
 datasets:
   burgers:
     trajectories: 400
-    per_shard: 200
+    per_shard: 400
     frames: 101
     interval: 0.01
     solver_grid: [512]
     grid: [128]
     physics: {viscosities: [0.004, 0.01, 0.02, 0.04, 0.1]}
-  euler:
-    trajectories: 100
-    per_shard: 50
+  shallow_water:
+    trajectories: 60
+    per_shard: 60
     frames: 64
-    interval: 0.015
+    interval: 0.02
+    solver_grid: [96, 96]
+    grid: [32, 32]
+  diffusion_reaction:
+    trajectories: 60
+    per_shard: 60
+    frames: 64
+    interval: 0.05
+    solver_grid: [128, 128]
+    grid: [32, 32]
+  incompressible_ns:
+    trajectories: 60
+    per_shard: 60
+    frames: 64
+    interval: 0.005
+    solver_grid: [64, 64]
+    grid: [32, 32]
+  compressible_ns:
+    trajectories: 80
+    per_shard: 80
+    frames: 48
+    # At PDEBench's 0.05, sound outruns a stencil on this grid.
+    interval: 0.005
     solver_grid: [64, 64]
     grid: [32, 32]
   shear_flow:
     trajectories: 40
-    per_shard: 10
+    per_shard: 20
     frames: 64
     interval: 0.1
-    solver_grid: [40, 80]
+    solver_grid: [32, 64]
     grid: [24, 48]
     # Thicker layers and more viscous fluids than the Well's, so that this grid resolves them.
     physics:
       reynolds: [500, 1000, 2000]
       schmidt: [0.2, 0.5, 1]
       widths: [1, 1.5, 2, 3, 4]
+  euler:
+    trajectories: 80
+    per_shard: 80
+    frames: 64
+    interval: 0.015
+    solver_grid: [64, 64]
+    grid: [32, 32]
 
 models:
   icnpde:
@@ -36,14 +65,23 @@ models:
     substeps: 1
 
 training:
-  steps: 3000
+  steps: 1000
   batch_size: 4
-  accumulate: 3
-  learning_rate: 3e-3
-  validate_every: 150
-  validation_windows: 48
+  accumulate: 6
+  learning_rate: 5e-3
+  validate_every: 100
+  validation_windows: 32
+
+evaluation: {windows: 2}
 
 experiments:
   joint:
-    models: [icnpde]
-    datasets: [burgers, euler, shear_flow]
+    models: [icnpde, terms, auto]
+    datasets:
+      [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow]
+  single:
+    models: [icnpde, terms, auto]
+    datasets: [euler]
+    jointly: false
+    # As many samples of its data set as joint training sees of each.
+    training: {accumulate: 1}

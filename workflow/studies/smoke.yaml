@@ -2,9 +2,19 @@
 extends: laptop
 
 datasets:
-  burgers: {trajectories: 20, per_shard: 10, frames: 50, solver_grid: [128], grid: [64]}
-  euler: {trajectories: 4, frames: 48, solver_grid: [32, 32], grid: [16, 16]}
+  burgers:
+    source: download
+    stand_in: true
+    files: ["*Nu0.01.*", "*Nu0.1.*"]
+    trajectories: 10
+    frames: 48
+    grid: [64]
+  shallow_water: &tiny {trajectories: 3, frames: 48, solver_grid: [32, 32], grid: [16, 16]}
+  diffusion_reaction: *tiny
+  incompressible_ns: *tiny
+  compressible_ns: *tiny
   shear_flow: {trajectories: 3, frames: 48, solver_grid: [16, 32], grid: [12, 24]}
+  euler: {<<: *tiny, trajectories: 4, per_shard: 2}
 
 models:
   icnpde:
@@ -12,5 +22,5 @@ models:
     hypernetwork: {width: 16, blocks: 1, head_width: 16}
     substeps: 2
 
-training: {steps: 12, batch_size: 2, validate_every: 4, validation_windows: 4}
+training: {steps: 6, batch_size: 2, validate_every: 2, validation_windows: 2}
 evaluation: {windows: 1}

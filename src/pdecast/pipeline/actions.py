@@ -6,70 +6,21 @@ fingerprinted. Imports are late because most jobs need neither torch nor matplot
 
 import json
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 import pandas as pd
-import xarray as xr
 
-from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import METHODS
+from pdecast.pipeline.data_actions import open_stores
 from pdecast.pipeline.jobs import Workplace
 from pdecast.pipeline.validation import validate
-from pdecast.sources.simulate.base import DivergedError, Equation, record
-from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.storage.atomic import atomic
-from pdecast.trajectories.grid import Sampling
-from pdecast.trajectories.splits import select_split
-from pdecast.trajectories.store import open_store, write_store
+from pdecast.storage.kept import MANIFEST
+from pdecast.trajectories.splits import SplitRule, split
 
 logger = logging.getLogger(__name__)
-
-STORE = "trajectories.zarr"
-
-
-def simulate(
-    work: Workplace,
-    *,
-    equation: str,
-    physics: dict[str, Any],
-    shape: list[int],
-    interval: float,
-    frames: int,
-    seed: int,
-    span: list[int],
-) -> None:
-    family: Equation = validate(resolve_name(EQUATIONS[equation]), physics)
-    grid = family.grid(tuple(shape), interval)
-
-    def trajectories() -> Iterator[xr.Dataset]:
-        for index in range(*span):
-            logger.info("solving %s, trajectory %d", equation, index)
-            try:
-                yield record(family.run(index, seed, grid), frames, grid)
-            except DivergedError as error:
-                raise PdecastError(f"{equation}, trajectory {index}: {error}") from error
-
-    _write_once(work.output / STORE, trajectories())
-
-
-def subsample(
-    work: Workplace, *, name: str, shape: list[int], sampling: Sampling, sources: list[str]
-) -> None:
-    from pdecast.trajectories.subsample import subsample
-
-    _write_once(
-        work.output / STORE,
-        (
-            subsample(shard.isel(trajectory=[n]).load(), tuple(shape), sampling).assign_attrs(
-                name=name
-            )
-            for shard in _open_all(sources)
-            for n in range(shard.sizes["trajectory"])
-        ),
-    )
 
 
 def train(
@@ -78,6 +29,7 @@ def train(
     method: str,
     model: dict[str, Any],
     training: dict[str, Any],
+    splits: list[SplitRule],
     context: int,
     seed: int,
     sources: list[str],
@@ -94,7 +46,10 @@ def train(
             work.output,
             method,
             validate(resolve_name(str(METHODS[method].settings)), model),
-            list(_open_all(sources)),
+            [
+                split(data, rule, context)
+                for data, rule in zip(open_stores(sources), splits, strict=True)
+            ],
             settings,
             context=context,
             seed=seed,
@@ -108,6 +63,7 @@ def evaluate(
     *,
     method: str,
     evaluation: dict[str, Any],
+    splits: list[SplitRule],
     context: int,
     sources: list[str],
     weights: str | None,
@@ -124,10 +80,12 @@ def evaluate(
         _, forecaster = load_forecaster(Path(weights), pick_device(device))
     settings = validate(EvaluationSettings, evaluation)
     errors = {}
-    for dataset in _open_all(sources):
+    for dataset, rule in zip(open_stores(sources), splits, strict=True):
         name = dataset.attrs["name"]
         logger.info("evaluating %s on %s", method, name)
-        result = evaluate(forecaster, select_split(dataset, settings.split), context, settings)
+        result = evaluate(
+            forecaster, split(dataset, rule, context)[settings.split], context, settings
+        )
         errors[name, settings.split] = result.errors
         with atomic(work.output.parent / "samples" / f"{name}.nc") as draft:
             result.sample.to_netcdf(draft)
@@ -148,21 +106,29 @@ def tabulate(work: Workplace, *, rows: list[dict[str, Any]]) -> None:
     table.to_csv(work.output, columns=list(COLUMNS), index=False, float_format="%.6g")
 
 
-def describe(work: Workplace, **study: Any) -> None:
-    work.output.write_text(json.dumps(study, indent=2))
+def describe(
+    work: Workplace,
+    *,
+    study: dict[str, Any],
+    splits: list[SplitRule],
+    context: int,
+    sources: list[str],
+    first_parts: list[str | None],
+) -> None:
+    """The study's settings, and for each data set what it turned out to hold and what made it."""
+    from pdecast.experiments.census import census
+
+    data = {}
+    for dataset, rule, *folders in zip(
+        open_stores(sources), splits, sources, first_parts, strict=True
+    ):
+        made = [json.loads(Path(each, MANIFEST).read_text()) for each in folders if each]
+        code = [{"modules": each["modules"], "code": each["code"]} for each in made]
+        data[dataset.attrs["name"]] = census(dataset, rule, context) | {"made_by": code}
+    work.output.write_text(json.dumps(study | {"data": data}, indent=2))
 
 
 def report(work: Workplace) -> None:
     from pdecast.report.page import write_report
 
     write_report(work.output.parent)
-
-
-def _open_all(folders: list[str]) -> Iterator[xr.Dataset]:
-    return (open_store(Path(folder, STORE)) for folder in folders)
-
-
-def _write_once(path: Path, trajectories: Iterator[xr.Dataset]) -> None:
-    # A store is whole if it exists: the last attempt was stopped just before its manifest.
-    if not path.exists():
-        write_store(path, trajectories)

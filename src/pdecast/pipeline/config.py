@@ -1,30 +1,54 @@
 """config.yaml and `--config`: which study, which part of it, and where things are kept."""
 
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from pdecast.settings import Settings, Some
+from pdecast.pipeline.recipes import Own
+from pdecast.settings import Count, Settings, Some
+from pdecast.sources.download.catalogue import CATALOGUE
 
 
 def _split_commas(value: Any) -> Any:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
-def _expand(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    path = os.path.expandvars(value)
-    if "$" in path:
-        raise ValueError(f"{value} uses an environment variable that is not set")
+def expand_path(text: str) -> Path:
+    path = os.path.expandvars(text)
+    if re.search(r"\$[{\w]", path):
+        raise ValueError(f"{text} uses an environment variable that is not set")
     return Path(path).expanduser()
 
 
+def _expand(value: Any) -> Any:
+    return expand_path(value) if isinstance(value, str) else value
+
+
 Selection = Annotated[Some[str] | None, BeforeValidator(_split_commas)]
-Folder = Annotated[Path, BeforeValidator(_expand)]
+Location = Annotated[Path, BeforeValidator(_expand)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pdebench(Settings):
+    """How to get PDEBench's files. None of this changes a result."""
+
+    mirror: str | None = None
+    """An address under which the files lie by their names."""
+    folder: Location | None = None
+    """Files that the user has already. They are checked, and never changed."""
+    keep_raw: bool = False
+    at_once: Count = 2
+    catalogue: Location = CATALOGUE
+
+    def __post_init__(self) -> None:
+        if self.mirror and not self.mirror.startswith(("http://", "https://", "ftp://")):
+            raise ValueError("mirror must be an http, https or ftp address; a path goes in folder")
+        if self.folder and not self.folder.is_dir():
+            raise ValueError(f"folder {self.folder} does not exist")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +57,8 @@ class Config(Settings):
     experiments: Selection = None
     datasets: Selection = None
     models: Selection = None
-    data_dir: Folder = Path("results/_store/data")
-    runs_dir: Folder = Path("results/_store/runs")
+    data_dir: Location = Path("results/_store/data")
+    runs_dir: Location = Path("results/_store/runs")
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    pdebench: Pdebench = field(default_factory=Pdebench)
+    own_datasets: dict[str, Own] = field(default_factory=dict)

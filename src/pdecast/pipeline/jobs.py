@@ -6,13 +6,13 @@ The whole job is the rule's parameter, so Snakemake reruns it exactly when it ch
 import logging
 import os
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, TextIO
+from typing import Any, Literal, Self, TextIO
 
 from pdecast.errors import PdecastError
-from pdecast.storage.fingerprint import fingerprint
+from pdecast.storage.fingerprint import digest, fingerprint
 from pdecast.storage.kept import keep, make_link
 
 
@@ -34,6 +34,29 @@ class Job:
     links: dict[str, str] | None = None
     """Further links, to the files in `folder` that users look for."""
 
+    @classmethod
+    def create(
+        cls,
+        action: str,
+        settings: dict[str, Any],
+        modules: list[str],
+        version: int | Literal["code"],
+        **places: Any,
+    ) -> Self:
+        revision = fingerprint(modules) if version == "code" else version
+        return cls(
+            action=action, settings=settings, places=places, modules=modules, revision=revision
+        )
+
+    def kept(self, stem: Path, links: dict[Path, str] | None = None) -> Self:
+        """With a folder keyed by its settings, its code and the keys of its `sources`."""
+        sources = [Path(folder).name for folder in self.places.get("sources", [])]
+        return replace(
+            self,
+            folder=f"{stem}-{digest([self.settings, self.revision, sources])}",
+            links={str(link): name for link, name in (links or {}).items()},
+        )
+
     @property
     def spec(self) -> dict[str, Any]:
         """Snakemake notices changes only in parameters of built-in types."""
@@ -49,7 +72,15 @@ class Workplace:
 
 
 def run_job(spec: dict[str, Any], output: Path, log: Path) -> None:
-    job, terminal = Job(**spec), _redirect_output(log)
+    terminal = _redirect_output(log)
+    try:
+        _run(Job(**spec), output, terminal)
+    except PdecastError as error:
+        print(f"pdecast: {error}", file=terminal, flush=True)
+        sys.exit(f"pdecast: {error}")
+
+
+def _run(job: Job, output: Path, terminal: TextIO) -> None:
     code = fingerprint(job.modules)
     if isinstance(job.revision, str) and job.revision != code:
         raise PdecastError("the source was edited after the workflow started; run it again")

@@ -1,7 +1,7 @@
 """Reading a study file, with what it extends, and refusing it if anything in it cannot work."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,9 +12,11 @@ from ruamel.yaml import YAML, YAMLError
 from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import METHODS
 from pdecast.pipeline.config import Config
-from pdecast.pipeline.study import Recipe, Study
+from pdecast.pipeline.recipes import Downloaded, Own, Recipe, Simulated
+from pdecast.pipeline.study import Experiment, Study
 from pdecast.pipeline.validation import merge, plain, validate
 from pdecast.registry import look_up
+from pdecast.sources.download.catalogue import LAYOUTS
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.training.settings import TrainingSettings
 
@@ -32,19 +34,20 @@ def find_study(name: str, shipped: Path, beside: Path = Path(), key: str = "stud
     return path
 
 
-def load_study(path: Path, shipped: Path) -> Study:
+def load_study(path: Path, shipped: Path, own: Mapping[str, Own]) -> Study:
     try:
         _check_name(path.stem, "the file's name")
         if path.stem == "reference":
             raise PdecastError("results/reference is reserved; rename the file")
         study: Study = validate(Study, _read_extended(path, shipped))
         used = {model for each in study.experiments.values() for model in each.models}
-        models = {name: {} for name in TRAINABLE if name in used} | study.models
+        models: dict[str, Any] = {name: {} for name in TRAINABLE if name in used} | study.models
         study = replace(
             study,
             datasets={name: _recipe(name, each) for name, each in study.datasets.items()},
             models={name: _model(name, each) for name, each in models.items()},
         )
+        study = _with_own_data(study, own)
         _check_together(study)
     except PdecastError as error:
         raise PdecastError(f"{path}: {error}") from None
@@ -103,11 +106,35 @@ def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -
     return merged
 
 
-def _recipe(name: str, given: Any) -> Recipe[Any]:
+def _recipe(name: str, given: Any) -> Recipe:
     _check_known("datasets", [name], EQUATIONS)
-    given = {"physics": {}} | validate(dict[str, Any], given, f"datasets.{name}")
-    physics = resolve_name(EQUATIONS[name])
-    return validate(Recipe[physics], given, f"datasets.{name}")  # type: ignore[valid-type]
+    where = f"datasets.{name}"
+    given = validate(dict[str, Any], given, where)
+    source = given.get("source", "simulate")
+    _check_known(f"{where}.source", [source], ["simulate", *["download"] * (name in LAYOUTS)])
+    if source == "simulate":
+        physics = resolve_name(EQUATIONS[name])
+        return validate(Simulated[physics], {"physics": {}} | given, where)  # type: ignore[valid-type]
+    recipe = validate(Downloaded, given, where)
+    if recipe.stand_in and name != "burgers":
+        raise PdecastError(f"{where}.stand_in: there are stand-ins for burgers only")
+    return recipe
+
+
+def _with_own_data(study: Study, own: Mapping[str, Own]) -> Study:
+    """A data set that no experiment lists is learned by each of the study's models on its own."""
+    for name in own:
+        _check_name(name, "own_datasets")
+        if name in EQUATIONS:
+            raise PdecastError(f"own_datasets.{name}: a built-in data set has that name")
+    experiments = dict(study.experiments)
+    listed = {name for each in experiments.values() for name in each.datasets}
+    if unlisted := tuple(name for name in own if name not in listed):
+        if "own" in experiments:
+            raise PdecastError(f"experiments.own.datasets: add {unlisted[0]}, or rename it")
+        models = {model: None for each in experiments.values() for model in each.models}
+        experiments["own"] = Experiment(models=tuple(models), datasets=unlisted, jointly=False)
+    return replace(study, datasets={**study.datasets, **own}, experiments=experiments)
 
 
 def _model(name: str, given: Any) -> Any:
@@ -124,7 +151,7 @@ def _model(name: str, given: Any) -> Any:
 def _check_together(study: Study) -> None:
     needed = study.context + min(study.evaluation.horizons)
     for name, recipe in study.datasets.items():
-        if recipe.frames < needed:
+        if recipe.frames is not None and recipe.frames < needed:
             raise PdecastError(
                 f"datasets.{name}.frames: context and evaluation.horizons need at least {needed}"
             )

@@ -26,14 +26,20 @@ def plain(settings: Any) -> Any:
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Mappings merge key by key, unless one names a `preset`."""
+    """Mappings merge key by key, unless one starts afresh with a `preset` or another `source`."""
     merged = dict(base)
     for key, value in changes.items():
-        if isinstance(value, dict) and isinstance(base.get(key), dict) and "preset" not in value:
-            merged[key] = merge(base[key], value)
+        old = base.get(key)
+        if isinstance(value, dict) and isinstance(old, dict) and not _starts_afresh(old, value):
+            merged[key] = merge(old, value)
         else:
             merged[key] = value
     return merged
+
+
+def _starts_afresh(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    source = old.get("source", "simulate")
+    return "preset" in new or new.get("source", source) != source
 
 
 def _describe(error: ErrorDetails, where: str) -> str:

@@ -75,7 +75,7 @@ def rollout_pictures(samples: Mapping[str, xr.Dataset], lead: int) -> Figure:
 
     for column, field in enumerate(fields):
         pictures = [(title, view.sel(field=field), is_error) for title, view, is_error in views]
-        value_scale = Normalize(pictures[0][1].min(), pictures[0][1].max())
+        value_scale = Normalize(float(pictures[0][1].min()), float(pictures[0][1].max()))
         errors = np.abs([picture for _, picture, is_error in pictures if is_error])
         largest = np.max(errors, where=np.isfinite(errors), initial=np.finfo(np.float32).tiny)
         for axes, (title, picture, is_error) in zip(panels[:, column], pictures, strict=True):
@@ -87,11 +87,16 @@ def rollout_pictures(samples: Mapping[str, xr.Dataset], lead: int) -> Figure:
                 cmap="RdBu_r" if is_error else "viridis",
                 norm=Normalize(-largest, largest) if is_error else value_scale,
             )
-            axes.set(xlabel=across, ylabel=up, aspect="auto" if up == "lead" else "equal")
-            axes.set_title(f"{field}\n{title}", fontsize=9)
+            axes.set(xlabel=_plain(across), ylabel=_plain(up))
+            axes.set_title(f"{_plain(field)}\n{title}", fontsize=9)
             axes.label_outer()
             figure.colorbar(mesh, ax=axes, shrink=0.85)
     return figure
+
+
+def _plain(name: object) -> str:
+    """A name from a user's file, which Matplotlib must not take for mathematics."""
+    return str(name).replace("$", r"\$")
 
 
 def _pictured(frames: xr.DataArray, lead: int) -> xr.DataArray:

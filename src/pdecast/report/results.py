@@ -40,16 +40,15 @@ class Results:
         return xr.load_dataset(self.folder / "runs" / run / "samples" / f"{dataset}.nc")
 
     def run_manifest(self, run: str) -> dict[str, Any]:
-        return _manifest(self.folder / "runs" / run / MANIFEST)
+        path = self.folder / "runs" / run / MANIFEST
+        if not path.exists():
+            raise PdecastError(f"{path} is missing; run the study again")
+        manifest = json.loads(path.read_text())
+        return manifest | {"older_code": _is_older(manifest)}
 
     def data_is_from_older_code(self, dataset: str) -> bool:
-        data = self.folder / "data"
-        paths = [data / f"{dataset}.json", *(data / "shards" / dataset).glob("0.json")]
-        return any(_manifest(path)["older_code"] for path in paths if path.exists())
+        return any(map(_is_older, self.study["data"][dataset]["made_by"]))
 
 
-def _manifest(path: Path) -> dict[str, Any]:
-    if not path.exists():
-        raise PdecastError(f"{path} is missing; run the study again")
-    manifest = json.loads(path.read_text())
-    return manifest | {"older_code": manifest["code"] != fingerprint(manifest["modules"])}
+def _is_older(manifest: dict[str, Any]) -> bool:
+    return manifest["code"] != fingerprint(manifest["modules"])

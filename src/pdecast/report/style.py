@@ -2,6 +2,7 @@
 
 import base64
 import io
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -10,7 +11,7 @@ from pdecast.forecasters.methods import METHODS
 # Greys for the two trivial methods, then Okabe and Ito's colour-blind safe palette.
 PALETTE = ("#999999", "#444444", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,

@@ -22,9 +22,7 @@ class OperatorSettings(Settings):
     blocks: Natural = 2
     groups: Count = 8
     stencil: StencilSize = 5
-    stencil_by_dataset: dict[str, StencilSize] = field(
-        default_factory=dict
-    )
+    stencil_by_dataset: dict[str, StencilSize] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.width % self.groups:
