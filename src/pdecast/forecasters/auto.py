@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Bool
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast, Forecaster
@@ -84,14 +85,14 @@ class Auto:
         if "step_error" in forecast.diagnostics:
             before, now = (f.diagnostics["step_error"][0] for f in (audition.forecast, forecast))
             errors = after_refit(errors, before, now)
-        return values, audition, saturated(errors, values, context)
+        scored = _fields_with_data(context)
+        return values, audition, saturated(errors, values[:, :, scored], context[:, :, scored])
 
     def _ranking(self, context: Frames, steps: int, grid: Grid) -> list[_Audition]:
         """The candidates that should beat persistence, best first, and then persistence."""
         held = int(np.clip(context.shape[1] // 4, 1, MOST_HELD_BACK))
         past, truth = context[:, :-held], context[:, -held:]
-        # A field that is masked throughout has no error.
-        scored = ~np.isnan(context[0, -1]).reshape(context.shape[2], -1).all(axis=1)
+        scored = _fields_with_data(context)
         auditions: list[_Audition] = []
         for name, candidate in self.candidates.items():
             forecast = candidate.forecast(past, held, grid)
@@ -103,6 +104,10 @@ class Auto:
         persistence = auditions[0]
         better = [each for each in auditions if each.clearly_beats(persistence, steps)]
         return [*sorted(better, key=lambda each: each.outlook(steps)), persistence]
+
+
+def _fields_with_data(context: Frames) -> Bool[np.ndarray, " field"]:
+    return ~np.isnan(context[0, -1]).reshape(context.shape[2], -1).all(axis=1)
 
 
 def _believable(values: Frames, context: Frames, skill: float) -> bool:

@@ -28,7 +28,7 @@ def after_refit(errors: Errors, step_error_before: float, step_error_now: float)
 
 
 def saturated(errors: Errors, forecast: Frames, context: Frames) -> Errors:
-    """No error outgrows that between unrelated fields, with the forecast's size and the context's."""
+    """No error grows much beyond that between the forecast and an unrelated field."""
     space = tuple(range(3, context.ndim))
     last = np.broadcast_to(context[:, -1:], forecast.shape).astype(np.float64)
     level = np.nanmean(last, axis=space, keepdims=True)

@@ -33,7 +33,7 @@ class PeriodicAxis:
         else:
             first, second = 1j * wavenumbers, -(wavenumbers**2)
         first[2 * np.arange(count) == count] = 0
-        self.symbols = [np.ones(count), first, second, first * second, second**2]
+        self.symbols = [first ** (order % 2) * second ** (order // 2) for order in range(7)]
 
     def symbol(self, order: int) -> Complex[np.ndarray, " mode"]:
         return self.symbols[order]

@@ -6,9 +6,9 @@ from functools import reduce
 
 import numpy as np
 
+from pdecast.forecasters.terms.budget import Budget
 from pdecast.forecasters.terms.closure import Scheme
 from pdecast.forecasters.terms.fronts import fit_between_fronts, with_viscosity
-from pdecast.forecasters.terms.integrator import Budget
 from pdecast.forecasters.terms.library import uniform_terms, varying_terms
 from pdecast.forecasters.terms.record import Record
 from pdecast.forecasters.terms.refine import polish, reselect
@@ -43,8 +43,7 @@ class _Search:
         best = self._develop(fits, terms)
 
         richer = self._richer_fits(best.space, terms, fits[0].missed)
-        while not best.adequate and (candidate := next(richer, None)):
-            self.budget.left = max(self.budget.left, self.budget.whole / 3)
+        while not best.adequate and self.budget.secure(1 / 3) and (candidate := next(richer, None)):
             trial = self._develop(*candidate)
             if trial.beats(best, margin=1.01 if self.record.noisy else 2):
                 best, terms = trial, candidate[1]
@@ -52,13 +51,14 @@ class _Search:
             return [best]
 
         # An imperfect equation may owe its one-step accuracy to terms that spoil a longer run.
-        self.budget.left = max(self.budget.left, self.budget.whole / 5)
         rivals = [*self._shorter(best, terms), *self._front_capturing(best.space)]
         return sorted(
             [best, *rivals], key=lambda trial: trial.drift * (1.1 if trial is best else 1)
         )
 
     def _shorter(self, best: Trial, terms: list[Term]) -> Iterator[Trial]:
+        if not self.budget.secure(1 / 5):
+            return
         short = reselect(best, self.weak, terms, THRIFTS[-1])
         if short.equation.entries not in ((), best.equation.entries):
             yield self._better_scheme(polish(short), terms)
@@ -81,9 +81,13 @@ class _Search:
             # A scheme can neither improve on the first of these nor be to blame for the second.
             if not 1e-6 < by_scheme[-1][0].missed < (np.inf if space.bounded else 0.2):
                 break
-        by_scheme.sort(key=lambda fits: fits[0].missed)
-        close = [fits for fits in by_scheme if fits[0].missed <= 3 * by_scheme[0][0].missed]
-        return [fit for fits in close for fit in fits]
+
+        def merit(fit: Fit) -> float:
+            return fit.missed * 1.1 ** len(fit.equation.entries)
+
+        best = min(merit(fit) for fits in by_scheme for fit in fits)
+        close = [fits for fits in by_scheme if min(map(merit, fits)) <= 3 * best]
+        return sorted((fit for fits in close for fit in fits), key=merit)
 
     def _richer_fits(
         self, space: Space, terms: list[Term], missed: float
@@ -118,7 +122,6 @@ class _Search:
         best = _best([self._better_edges(first) if edges_first else first, *others])
         best = self._refine(best, terms)
         if (revised := self._better_edges(best)) is not best:
-            self.budget.left = max(self.budget.left, self.budget.whole / 4)
             best = polish(revised)
         return self._better_scheme(best, terms)
 
@@ -150,7 +153,7 @@ class _Search:
         """
         edges = trial.space.edges
         driven = {end for end, edge in edges.items() if edge.kind == "driven"}
-        if not edges or (trial.good and not driven) or self.budget.left < -self.budget.whole / 2:
+        if not edges or (trial.good and not driven) or not self.budget.secure(1 / 3):
             return trial
         misses = {
             name: self._moved(trial, trial.space.scheme, reading).misses[0]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from pdecast.forecasters.terms.budget import Budget
 from pdecast.forecasters.terms.equation import Blocks, Equation
 from pdecast.forecasters.terms.exponential import ExponentialStep, times
 from pdecast.forecasters.terms.space import Modes, Space, State
@@ -14,16 +15,6 @@ from pdecast.forecasters.terms.term import Derivative, Evaluation, Product
 
 CACHE_VALUES = 40_000
 """Batches are advanced in chunks of about this many values, which fit the processor's cache."""
-
-
-class Budget:
-    """A limit on the work of one fit, in rough seconds.
-
-    Work is counted and not timed, so that a forecast never depends on the machine's load.
-    """
-
-    def __init__(self, seconds: float) -> None:
-        self.whole = self.left = seconds
 
 
 class Integrator:
@@ -79,7 +70,7 @@ class Integrator:
         span: float = 1.0,
     ) -> State:
         """The state `span` frames after `start`. `nudges` are added to the coefficients."""
-        self.budget.left -= span * self.cost(len(state), substeps)
+        self.budget.spend(span * self.cost(len(state), substeps))
         if substeps not in self._steps:
             self._steps[substeps] = ExponentialStep(self.linear, 1 / substeps)
         parts = [slice(low, low + self._chunk) for low in range(0, len(state), self._chunk)]

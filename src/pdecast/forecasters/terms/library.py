@@ -76,6 +76,9 @@ def _linear(words: _Words) -> Iterator[Term]:
         if len(words.axes) > 1:
             yield words.laplacian(u)
             yield _sum((words.of(u, a, a, b, b),) for a, b in product(words.axes, repeat=2))
+        if len(words.space.origins) == 1 and words.axes and not words.space.bounded:
+            yield from (_sum([(words.of(u, *[axis] * 5),)]) for axis in words.axes)
+            yield _sum((words.of(u, *axes, *axes),) for axes in product(words.axes, repeat=3))
         for a, b in combinations(words.axes, 2):
             yield _sum([(words.of(u, a, b),)])
             if highest == 4:

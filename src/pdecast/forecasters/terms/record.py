@@ -14,7 +14,7 @@ from pdecast.trajectories.grid import Grid
 type Series = Float[np.ndarray, "time field *space"]
 
 FEWEST_FRAMES = 2
-MOST_FRAMES = 32
+MOST_FRAMES = 24
 ROUNDING = 1e-13
 
 
@@ -117,7 +117,7 @@ def complex_pairs(names: list[str]) -> list[tuple[int, int]]:
 def nearest_valid(
     valid: Bool[np.ndarray, "field *space"], along: int | None = None
 ) -> Int[np.ndarray, "field *space"]:
-    """For each cell the flat index of its field's nearest valid cell, if possible `along` an axis."""
+    """The flat index of each cell's nearest valid one in its field, if possible `along` an axis."""
     far = max(valid.shape)
     spacing = [far**3, *(1 if along in (None, axis) else far for axis in range(valid.ndim - 1))]
     nearest = ndimage.distance_transform_edt(

@@ -30,7 +30,8 @@ def reselect(trial: Trial, weak: WeakForm, terms: list[Term], thrift: float = 1)
     ends = weak.features(space, states, terms)
     inner = [weak.features(space, path[i] + NODES[i] * miss, terms) for i in (1, 2, 3)]
     samples = np.stack([ends[:-1], *inner, ends[1:]], axis=-1)
-    trial.budget.left -= 4 * len(terms) * (1e-4 + 1e-8 * miss[:, 0].size)
+    per_term = 4e-4 + 4e-8 * miss[:, 0].size + 5e-4 * len(trial.record.moving)
+    trial.budget.spend(per_term * len(terms))
     changes = np.diff(trial.record.values[-len(states) :], 1 + space.hidden, axis=0)
     if space.hidden:
         features = samples[:-1] @ (BOOLE * NODES) + samples[1:] @ (BOOLE * (1 - NODES))

@@ -75,7 +75,7 @@ class Space:
         return BoundedAxis(_depths(axis)[0], edges, index - self.rank, self.scheme)
 
     def _share_modes(self) -> None:
-        """Fields with like edges use the first one's modes, so that linear terms can couple them."""
+        """Fields with like edges share their modes, so that linear terms can couple them."""
         self._walls = [[a for a in axes if isinstance(a, BoundedAxis)] for axes in self.axes]
         forms = [[axis.closure for axis in walls] for walls in self._walls]
         self.basis = [forms.index(form) for form in forms]

@@ -57,7 +57,7 @@ def complexity(term: Term) -> float:
             degree, order = degree + len(factor.fields), order + sum(factor.orders)
         else:
             rare = True
-    rare |= degree > 3 or (degree > 1 and order > 1)
+    rare |= degree > 3 or order > 4 or (degree > 1 and order > 1)
     return 1 + 0.2 * degree + 0.1 * order + rare
 
 

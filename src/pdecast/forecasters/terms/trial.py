@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float
 
+from pdecast.forecasters.terms.budget import Budget
 from pdecast.forecasters.terms.equation import Equation
-from pdecast.forecasters.terms.integrator import Budget, Integrator
+from pdecast.forecasters.terms.integrator import Integrator
 from pdecast.forecasters.terms.record import Series
 from pdecast.forecasters.terms.tracking import Tracker
 from pdecast.forecasters.terms.weak_form import states_of
@@ -86,12 +87,16 @@ class Trial:
     @property
     def good(self) -> bool:
         """Whether there is no point in looking for other terms."""
-        return self.exact or self.unexplained < 3e-5
+        return self.exact or (self.unexplained < 3e-5 and self._short)
 
     @property
     def adequate(self) -> bool:
         """Whether there is no point in looking for another kind of equation."""
-        return self.exact or self.unexplained < 1e-3
+        return self.exact or (self.unexplained < 1e-3 and self._short)
+
+    @property
+    def _short(self) -> bool:
+        return len(self.equation.entries) <= 10 * len(self.record.moving)
 
     @cached_property
     def drift(self) -> float:
@@ -110,10 +115,12 @@ class Trial:
         """By how much a term must lower the logarithm of its field's squared error."""
         noise = self.record.noise[self.record.moving]
         systematic = np.mean(1 - np.minimum(1, (1.1 * noise / self.errors) ** 2))
-        return float(0.05 * systematic + 15 / self.misses[0, :, 0].size)
+        # Enough terms can imitate any smooth error, so a close fit has to gain more from each.
+        closeness = np.clip(-np.log10(self.unexplained + 1e-30), 1, 3) ** 2
+        return float(0.05 * closeness * systematic + 15 / self.misses[0, :, 0].size)
 
     def beats(self, other: "Trial", margin: float = 1.0) -> bool:
-        """Whether the errors are lower by the factor `margin`, and by the price of any new terms."""
+        """Whether the errors are lower by the factor `margin` and the price of any new terms."""
         if not np.isfinite(other.errors).all():
             return bool(np.isfinite(self.errors).all())
         floor = PRECISION / 10

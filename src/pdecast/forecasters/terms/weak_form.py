@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 from scipy import fft, ndimage
 
 from pdecast.forecasters.terms.equation import Equation
-from pdecast.forecasters.terms.record import Record, Series
+from pdecast.forecasters.terms.record import MOST_FRAMES, Record, Series
 from pdecast.forecasters.terms.selection import Vector, sparse_fit
 from pdecast.forecasters.terms.space import Space, bounded_axes
 from pdecast.forecasters.terms.stencils import differentiation, quadrature
@@ -21,7 +21,7 @@ from pdecast.forecasters.terms.term import Evaluation, Term, complexity
 type Rows = Float[np.ndarray, "time test column"]
 
 MOST_MODES = 128
-THRIFTS = (1, 10)
+THRIFTS = (1, 5)
 """Factors on the price of a term. The second gives a shorter equation, less prone to blow up."""
 
 
@@ -51,7 +51,9 @@ class WeakForm:
         """An equation for each of `THRIFTS`, from the frames alone."""
         record, order = self.record, 1 + space.hidden
         # Only noise needs averaging over many frames of a large grid.
-        recent = np.s_[-max(16 if record.noisy else 10, 200_000 // record.values[0].size) :]
+        recent = np.s_[
+            -(MOST_FRAMES if record.noisy else np.clip(200_000 // record.values[0].size, 10, 16)) :
+        ]
         values, states = record.values[recent], states_of(space)[recent]
         weights = quadrature(len(values), order, width=(5 if self.record.noisy else 7) + order)
         features = np.tensordot(weights, self.features(space, states, terms), axes=1)
@@ -133,7 +135,7 @@ class WeakForm:
 
     @cached_property
     def _clarity(self) -> Float[np.ndarray, "field test"]:
-        """Small for faint modes, where a fit would rather cancel the noise than follow the field."""
+        """Small for faint modes, where a fit would cancel the noise, not follow the field."""
         power = np.mean(self.project(self.record.values) ** 2, axis=0)
         power = power.reshape(len(power), -1, 2).sum(axis=-1).repeat(2, axis=-1)
         return np.sqrt(power / (power + 300 * self.record.noise[:, None] ** 2))

@@ -1,0 +1,103 @@
+"""Measurements on a set of equations. Each yields the rows of a table."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from pdecast.experiments.equations.sindy import Sindy
+from pdecast.experiments.equations.solvers import CONTEXT, STEPS, Box, Solution
+from pdecast.forecasters.auto import Auto
+from pdecast.forecasters.base import Forecast, Forecaster
+from pdecast.forecasters.terms.model import Terms
+from pdecast.forecasters.trivial import Persistence
+from pdecast.scores import Frames, nrmse
+from pdecast.trajectories.grid import Grid
+
+type Row = dict[str, str | float]
+type Equations = Sequence[Callable[[], Solution]]
+
+NEGLIGIBLE = 1e-5
+"""Errors below this count as equal."""
+
+
+def accuracy(equations: Equations, noise: float) -> Iterator[Row]:
+    """`auto`'s true and expected errors. Any noise is in the later frames too, as in a file."""
+    for equation in equations:
+        solution = equation()
+        frames = with_noise(solution.frames[None], noise)
+        forecast = _timed(Auto(), frames, solution.grid)[0]
+        errors = nrmse(forecast.values, frames[:, CONTEXT:])[0]
+        expected = forecast.diagnostics["expected_error"][0]
+        held = _timed(Persistence(), frames, solution.grid)[0]
+        ratio = max(errors[7], NEGLIGIBLE) / max(expected[7], NEGLIGIBLE)
+        yield {
+            "equation": equation.__name__,
+            "method": forecast.diagnostics["method"][0],
+            "t+8": errors[7],
+            "expected": expected[7],
+            "within 3×": "yes" if 1 / 3 <= ratio <= 3 else "no",
+            "t+32": errors[31],
+            "persistence t+32": nrmse(held.values, frames[:, CONTEXT:])[0, 31],
+        }
+
+
+def against_pysindy(equations: Equations, noise: float) -> Iterator[Row]:
+    """Errors against the clean frames, and `terms`'s whole time over PySINDy's fitting time."""
+    for equation in equations:
+        solution = equation()
+        frames, truth = with_noise(solution.frames[None], noise), solution.frames[None, CONTEXT:]
+        ours, seconds = _timed(Terms(), frames, solution.grid)
+        theirs = _timed(Sindy(), frames, solution.grid)[0]
+        row: Row = {"equation": equation.__name__}
+        for lead in (8, 32):
+            for name, forecast in [("terms", ours), ("PySINDy", theirs)]:
+                row[f"{name} t+{lead}"] = nrmse(forecast.values, truth)[0, lead - 1]
+        yield row | {"time ratio": f"{seconds / theirs.diagnostics['seconds'][0]:.2f}"}
+
+
+def cost() -> Iterator[Row]:
+    """`auto`'s processor time on two problems, and on about ten times their points."""
+    for problem, sizes in [(_burgers, (1024, 10240)), (_reaction, (128, 400))]:
+        times = []
+        for size in sizes:
+            solution = problem(size)
+            frames = solution.frames[None]
+            forecast, seconds = _timed(Auto(), frames, solution.grid)
+            times.append(seconds)
+            yield {
+                "field × grid": " × ".join(map(str, frames.shape[2:])),
+                "t+32": nrmse(forecast.values, frames[:, CONTEXT:])[0, 31],
+                "seconds": f"{seconds:.1f}",
+                "over the small grid": f"{seconds / times[0]:.1f}",
+            }
+
+
+def with_noise(frames: Frames, share: float) -> Frames:
+    """Add white noise: `share` times each field's deviation in the context."""
+    spread = frames[:, :CONTEXT].std(axis=(0, 1, *range(3, frames.ndim)), keepdims=True)
+    return frames + share * spread * np.random.default_rng(0).standard_normal(frames.shape)
+
+
+def _timed(forecaster: Forecaster, frames: Frames, grid: Grid) -> tuple[Forecast, float]:
+    started = time.process_time()
+    forecast = forecaster.forecast(frames[:, :CONTEXT], STEPS, grid)
+    return forecast, time.process_time() - started
+
+
+def _burgers(points: int) -> Solution:
+    box = Box(2 * np.pi, points)
+    start, linear = {"u": np.sin(box.x[0]) + np.cos(3 * box.x[0]) / 3}, [-0.02 * box.k2]
+    return box.solve(start, linear, lambda u: [-u * box.d(u)], interval=0.03, substeps=20)
+
+
+def _reaction(side: int) -> Solution:
+    box = Box(2, side, side)
+    return box.solve(
+        {"u": box.random(0, 6), "v": box.random(1, 6)},
+        [1 - 1e-3 * box.k2, -1 - 5e-3 * box.k2],
+        lambda u, v: [-(u**3) - v, u],
+        interval=0.05,
+        substeps=2,
+        skip=4,
+    )
