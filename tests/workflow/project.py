@@ -8,6 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+# An included file's default target does not carry over.
+SNAKEFILE = """
+include: "{package}/Snakefile"
+
+workflow.default_target = "report"
+"""
 
 
 def unpack_wheel(folder):
@@ -29,7 +35,7 @@ class Project:
         project = cls(scratch / "my project", unpack_wheel(scratch / "wheel"))
         project.folder.mkdir()
         (project.folder / "config.yaml").write_text(f"study: {study}\n")
-        (project.folder / "Snakefile").write_text(f'include: "{project.package}/Snakefile"\n')
+        (project.folder / "Snakefile").write_text(SNAKEFILE.format(package=project.package))
         return project
 
     def snakemake(self, *arguments, succeeds=True):
