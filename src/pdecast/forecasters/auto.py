@@ -8,7 +8,13 @@ from jaxtyping import Bool
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast, Forecaster
-from pdecast.forecasters.expected_error import Errors, after_refit, continued, saturated
+from pdecast.forecasters.expected_error import (
+    Errors,
+    after_refit,
+    continued,
+    relative_spread,
+    saturated,
+)
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trivial import Linear, Persistence
 from pdecast.scores import Frames, nrmse
@@ -34,15 +40,13 @@ class _Audition:
     forecast: Forecast
     errors: Errors
     skill: float
+    outlook: float
+    """The mean error to expect over the whole forecast, where a trend may lose its early lead."""
 
-    def outlook(self, steps: int) -> float:
-        """A trend can win over a few frames and still lose over the whole forecast."""
-        return float(continued(self.errors, steps).mean())
-
-    def clearly_beats(self, persistence: "_Audition", steps: int) -> bool:
+    def clearly_beats(self, persistence: "_Audition") -> bool:
         """A narrow win may be luck, so it counts only if it holds at every lead."""
         steady = self.skill > 0.1 and all(self.errors < persistence.errors)
-        return (steady or self.skill > 0.5) and self.outlook(steps) < persistence.outlook(steps)
+        return (steady or self.skill > 0.5) and self.outlook < persistence.outlook
 
 
 class Auto:
@@ -93,17 +97,22 @@ class Auto:
         held = int(np.clip(context.shape[1] // 4, 1, MOST_HELD_BACK))
         past, truth = context[:, :-held], context[:, -held:]
         scored = _fields_with_data(context)
+        unrelated = 2**0.5 * relative_spread(context[:, :, scored])
         auditions: list[_Audition] = []
         for name, candidate in self.candidates.items():
             forecast = candidate.forecast(past, held, grid)
             errors = nrmse(forecast.values[:, :, scored], truth[:, :, scored])[0]
             baseline = (auditions[0].errors if auditions else errors).mean()
             skill = 1 - errors.mean() / baseline if baseline else 0.0
-            auditions.append(_Audition(name, forecast, errors, float(skill)))
+            # Only a straight line runs away without bound.
+            limit = np.inf if name == "linear" else max(2 * errors[-1], unrelated)
+            outlook = np.minimum(continued(errors, steps), limit).mean()
+            outlook *= 1.03 ** len(auditions)  # A near tie goes to the simpler method.
+            auditions.append(_Audition(name, forecast, errors, float(skill), float(outlook)))
 
         persistence = auditions[0]
-        better = [each for each in auditions if each.clearly_beats(persistence, steps)]
-        return [*sorted(better, key=lambda each: each.outlook(steps)), persistence]
+        better = [each for each in auditions if each.clearly_beats(persistence)]
+        return [*sorted(better, key=lambda each: each.outlook), persistence]
 
 
 def _fields_with_data(context: Frames) -> Bool[np.ndarray, " field"]:

@@ -29,8 +29,13 @@ def after_refit(errors: Errors, step_error_before: float, step_error_now: float)
 
 def saturated(errors: Errors, forecast: Frames, context: Frames) -> Errors:
     """No error grows much beyond that between the forecast and an unrelated field."""
-    space = tuple(range(3, context.ndim))
-    last = np.broadcast_to(context[:, -1:], forecast.shape).astype(np.float64)
-    level = np.nanmean(last, axis=space, keepdims=True)
-    unrelated = np.hypot(nrmse(np.broadcast_to(level, last.shape), last), nrmse(forecast, last))[0]
-    return np.minimum(errors, np.maximum(1.2 * unrelated, errors[: len(errors) // 8 + 1].max()))
+    last = np.broadcast_to(context[:, -1:], forecast.shape)
+    unrelated = np.hypot(relative_spread(context), nrmse(forecast, last)[0])
+    # The first few leads are too close to what was measured to be overruled.
+    return np.minimum(errors, np.maximum(1.2 * unrelated, errors[:8].max()))
+
+
+def relative_spread(context: Frames) -> float:
+    """The NRMSE of replacing each field by its mean over space and time."""
+    level = np.nanmean(context, axis=(1, *range(3, context.ndim)), keepdims=True, dtype=np.float64)
+    return float(np.median(nrmse(np.broadcast_to(level, context.shape), context)))

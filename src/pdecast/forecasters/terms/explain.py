@@ -8,9 +8,9 @@ from pdecast.forecasters.terms.equation import Equation
 from pdecast.forecasters.terms.fit import fit
 from pdecast.forecasters.terms.fronts import fit_between_fronts
 from pdecast.forecasters.terms.notation import in_physical_units
-from pdecast.forecasters.terms.record import Series, record_of
+from pdecast.forecasters.terms.record import Series
 from pdecast.forecasters.terms.refine import shorten
-from pdecast.forecasters.terms.resampling import manageable, resample
+from pdecast.forecasters.terms.resampling import manageable_record
 from pdecast.forecasters.terms.space import State
 from pdecast.forecasters.terms.term import Evaluation
 from pdecast.forecasters.terms.trial import Trial
@@ -50,7 +50,7 @@ class Explanation:
 
 
 def explain(frames: Series, grid: Grid) -> Explanation:
-    record = record_of(resample(frames, grid, thinned := manageable(grid)), thinned)
+    record = manageable_record(frames, grid)
     if not record.moving:
         return Explanation({}, 0.0)
     with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
@@ -61,12 +61,20 @@ def explain(frames: Series, grid: Grid) -> Explanation:
         return Explanation(in_physical_units(equation), smooth.missed, between_fronts=True)
 
     unexplained = min(trial.unexplained, 1.0)
-    if not (trial.beyond_noise < MOST_UNEXPLAINED and unexplained < 1 and trial.equation.entries):
+    if not (unexplained < 1 and _fits(trial)):
         return Explanation({}, unexplained)
     equation = _readable(trial.equation, trial.estimates[-1:], trial.beyond_noise)
     noise = np.mean(record.noise[record.moving] / record.change[record.moving]) * record.noisy
     order = 1 + trial.space.hidden
     return Explanation(in_physical_units(equation), unexplained, order, min(noise, unexplained))
+
+
+def _fits(trial: Trial) -> bool:
+    """Whether there is more than noise to explain, and the equation explains most of it."""
+    record = trial.record
+    swing = record.size(record.values - record.values.mean(axis=0))
+    moves = bool(np.any(swing > 1.5 * record.noise * record.noisy))
+    return moves and bool(trial.equation.entries) and trial.beyond_noise < MOST_UNEXPLAINED
 
 
 def _plainest(trials: list[Trial]) -> Trial:

@@ -37,15 +37,15 @@ def phi_functions(z: Blocks) -> tuple[list[Blocks], list[Blocks]]:
         third = identity / factorial(power) + compose(z, third)
     second = identity / 2 + compose(z, third)
     first = identity + compose(z, second)
-    # Squaring the exponential itself would lose the slow modes, where it is close to one.
-    full = [identity + compose(z, first), first, second, third]
+    # The exponential less one is doubled, as the exponential itself would lose the slow modes.
+    growth = compose(z, first)
+    full = [identity + growth, first, second, third]
     for _ in range(doublings):
-        half, z = full, 2 * z
-        exp, first, second, third = half
-        doubled = (compose(exp, first) + first) / 2
+        exp, first, second, third = half = full
+        growth = compose(growth, growth) + 2 * growth
         full = [
-            identity + compose(z, doubled),
-            doubled,
+            identity + growth,
+            (compose(exp, first) + first) / 2,
             (compose(exp, second) + first + second) / 4,
             (compose(exp, third) + first / 2 + second + third) / 8,
         ]

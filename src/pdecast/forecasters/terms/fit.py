@@ -12,14 +12,12 @@ from pdecast.forecasters.terms.fronts import fit_between_fronts, with_viscosity
 from pdecast.forecasters.terms.library import uniform_terms, varying_terms
 from pdecast.forecasters.terms.record import Record
 from pdecast.forecasters.terms.refine import polish, reselect
-from pdecast.forecasters.terms.space import Edges, Space, bounded_axes, read_edges
+from pdecast.forecasters.terms.space import Edges, Space, read_edges, schemes_for
 from pdecast.forecasters.terms.term import Term
 from pdecast.forecasters.terms.trial import Trial
 from pdecast.forecasters.terms.weak_form import THRIFTS, Fit, WeakForm
 
 FRAMES_FOR_HIDDEN_STATE = 5
-LONGEST_POLYNOMIAL_AXIS = 400
-"""Beyond this many points, one-sided stencils gain little and their modes are slow to find."""
 
 
 def fit(record: Record) -> list[Trial]:
@@ -31,10 +29,6 @@ class _Search:
     def __init__(self, record: Record) -> None:
         self.record, self.weak, self.readings = record, WeakForm(record), read_edges(record)
         self.budget = Budget(2.3 + 1.0e-4 * record.values[0].size)
-        walls = [record.grid.shape[axis] for axis in bounded_axes(record.grid)]
-        self.schemes: list[Scheme] = ["mirrored", "second order"] if walls else ["second order"]
-        if max(walls, default=0) <= LONGEST_POLYNOMIAL_AXIS:
-            self.schemes.insert(0, "spectral")
 
     def run(self) -> list[Trial]:
         spaces = self._spaces(self.readings["likeliest"], hidden=False)
@@ -71,7 +65,8 @@ class _Search:
             yield min(trials, key=lambda trial: trial.drift)
 
     def _spaces(self, edges: Edges, hidden: bool) -> list[Space]:
-        return [Space(self.record, scheme, edges, hidden) for scheme in self.schemes]
+        schemes = schemes_for(self.record.grid, hidden)
+        return [Space(self.record, scheme, edges, hidden) for scheme in schemes]
 
     def _weak_fits(self, spaces: list[Space], terms: list[Term]) -> list[Fit]:
         """Those of the schemes that come close to the best, best first."""
@@ -116,12 +111,14 @@ class _Search:
     def _develop(self, fits: list[Fit], terms: list[Term]) -> Trial:
         distinct = {(fit.equation.space, fit.equation.entries): fit.equation for fit in fits}
         equations = [equation for equation in distinct.values() if equation.entries]
-        first, *others = (Trial(each, self.budget) for each in equations or [fits[0].equation])
+        first, *rest = equations or [fits[0].equation]
+        best = Trial(first, self.budget)
         # The weak form never looks at the edges, so if it did far better, they are wrong.
-        edges_first = first.beyond_noise > 30 * fits[0].missed
-        best = _best([self._better_edges(first) if edges_first else first, *others])
-        best = self._refine(best, terms)
-        if (revised := self._better_edges(best)) is not best:
+        if fits[0].missed < min(best.beyond_noise, 1) / 30:
+            best = self._better_edges(best)
+        others = [Trial(equation, self.budget) for equation in rest if self.budget.left > 0]
+        best = self._refine(_best([best, *others]), terms)
+        if best.beyond_noise < 1 and (revised := self._better_edges(best)) is not best:
             best = polish(revised)
         return self._better_scheme(best, terms)
 
@@ -129,8 +126,10 @@ class _Search:
         """Coefficients bend to make up for a wrong scheme, so a rival gets to adjust them too."""
         if best.good or best.beyond_noise > 0.15 or self.budget.left < 0:
             return best
-        others = [scheme for scheme in self.schemes if scheme != best.space.scheme]
-        rival = polish(_best(self._moved(best, scheme, best.space.edges) for scheme in others))
+        others = [
+            s for s in schemes_for(self.record.grid, best.space.hidden) if s != best.space.scheme
+        ]
+        rival = _best(polish(self._moved(best, scheme, best.space.edges)) for scheme in others)
         return self._refine(rival, terms) if rival.beats(best) else best
 
     def _refine(self, best: Trial, terms: list[Term]) -> Trial:

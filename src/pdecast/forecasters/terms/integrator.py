@@ -55,7 +55,7 @@ class Integrator:
         # The modes of a bounded axis are dense matrices, which take time even to read.
         lengths = np.array(self.space.grid.shape)[self.space.bounded]
         dense = len(self.linear) * np.sum(
-            2e-10 * chunks * lengths**2 + 1e-10 * batch * self._cells * lengths
+            6e-10 * chunks * lengths**2 + 1e-10 * batch * self._cells * lengths
         )
         return (
             4 * substeps * (self._effort * (8e-6 * chunks + 1.5e-9 * batch * self._cells) + dense)

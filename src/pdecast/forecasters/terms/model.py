@@ -4,8 +4,8 @@ import numpy as np
 
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.terms.fit import fit
-from pdecast.forecasters.terms.record import Series, record_of
-from pdecast.forecasters.terms.resampling import manageable, resample
+from pdecast.forecasters.terms.record import Series
+from pdecast.forecasters.terms.resampling import manageable_record, resample
 from pdecast.forecasters.terms.rollout import roll_out
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
@@ -26,7 +26,7 @@ class Terms:
 
 
 def _one(frames: Series, steps: int, grid: Grid) -> tuple[Series, float, int]:
-    record = record_of(resample(frames, grid, thinned := manageable(grid)), thinned)
+    record = manageable_record(frames, grid)
     values = np.repeat(frames[-1:].astype(np.float64), steps, axis=0)
     if not record.moving:
         return values, 0.0, 0
@@ -36,7 +36,7 @@ def _one(frames: Series, steps: int, grid: Grid) -> tuple[Series, float, int]:
     if states:
         fields = record.physical(np.stack(states)[:, : len(record.kept)])[:, record.moving]
         leads = np.minimum(np.arange(steps), len(states) - 1)
-        values[:, record.kept[record.moving]] = resample(fields, thinned, grid)[leads]
+        values[:, record.kept[record.moving]] = resample(fields, record.grid, grid)[leads]
     errors = np.minimum(trials[0].errors, record.change[record.moving])
     sizes = record.size(record.physical(record.values[-1:])) / record.scale
     step_error = np.sum(errors / (sizes[record.moving] + 1e-30)) / len(grid.fields)

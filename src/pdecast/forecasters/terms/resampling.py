@@ -4,23 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from pdecast.forecasters.terms.record import Series
+from pdecast.forecasters.terms.record import Record, Series, record_of
 from pdecast.trajectories.grid import Grid
 
-LONGEST_BOUNDED_AXIS = 1100
-THINNED_LENGTH = 768
+LONGEST_CLEAN_AXIS, LONGEST_NOISY_AXIS = 1100, 600
+"""Thinning blurs where a wall lies, which matters only if the frames are precise."""
 
 
-def manageable(grid: Grid) -> Grid:
+def manageable_record(frames: Series, grid: Grid) -> Record:
     """Long axes keep their ends and their stretching. A spline cannot cross a mask."""
+    record = record_of(frames, grid)
+    longest = LONGEST_NOISY_AXIS if record.noisy else LONGEST_CLEAN_AXIS
     axes = []
     for axis in grid.axes:
         count = len(axis.points)
-        if not axis.periodic and count > LONGEST_BOUNDED_AXIS and grid.mask is None:
-            places = np.linspace(0, count - 1, THINNED_LENGTH)
+        if not axis.periodic and count > longest and grid.mask is None:
+            places = np.linspace(0, count - 1, 2 * longest // 3)
             axis = replace(axis, points=np.interp(places, np.arange(count), axis.points))
         axes.append(axis)
-    return replace(grid, axes=tuple(axes))
+    thinned = replace(grid, axes=tuple(axes))
+    return (
+        record
+        if thinned.shape == grid.shape
+        else record_of(resample(frames, grid, thinned), thinned)
+    )
 
 
 def resample(frames: Series, source: Grid, target: Grid) -> Series:

@@ -24,6 +24,8 @@ type Edges = Mapping[tuple[int, int, int], Edge]
 """The edge for each field, bounded axis and side: 0 is low and 1 is high."""
 
 SHORTEST_AXIS = 5
+LONGEST_POLYNOMIAL_AXIS = 400
+"""Beyond this many points, one-sided stencils gain little and their modes are slow to find."""
 
 
 def long_axes(grid: Grid) -> list[int]:
@@ -33,6 +35,19 @@ def long_axes(grid: Grid) -> list[int]:
 
 def bounded_axes(grid: Grid) -> list[int]:
     return [index for index in long_axes(grid) if not grid.periodic[index]]
+
+
+def schemes_for(grid: Grid, hidden: bool) -> list[Scheme]:
+    walls = [grid.axes[axis] for axis in bounded_axes(grid)]
+    if not walls:
+        return ["spectral", "second order"]
+    long = max(len(wall.points) for wall in walls) > LONGEST_POLYNOMIAL_AXIS
+    if not long and not all(map(_is_even, walls)):
+        return ["spectral", "mirrored", "second order"]
+    # On even points, one-sided stencils make a wave grow at the walls, so they come last.
+    return (
+        ["mirrored", "second order"] if long or hidden else ["mirrored", "second order", "spectral"]
+    )
 
 
 def read_edges(record: Record) -> dict[str, Edges]:
@@ -174,8 +189,12 @@ class Space:
 def _depths(axis: Axis) -> tuple[Points, Points]:
     """Distances from the low end, and from the high end going back."""
     points = axis.points.astype(np.float64)
-    even = np.linspace(points[0], points[-1], len(points))
-    # Coordinates stored in float32 or as text would otherwise roughen every derivative.
-    if np.abs(points - even).max() < 2e-3 * axis.spacing:
-        points = even
+    if _is_even(axis):
+        # Coordinates stored in float32 or as text would otherwise roughen every derivative.
+        points = np.linspace(points[0], points[-1], len(points))
     return points - points[0], points[-1] - points[::-1]
+
+
+def _is_even(axis: Axis) -> bool:
+    even = axis.points[0] + axis.spacing * np.arange(len(axis.points))
+    return bool(np.abs(axis.points - even).max() < 2e-3 * axis.spacing)

@@ -75,7 +75,7 @@ class Trial:
         """Like `unexplained`, but without the part of either that is noise."""
         noise = self.record.noise[self.record.moving] ** 2 * self.record.noisy
         signal = np.maximum(self._change**2 - 2 * noise, 0.1 * noise)
-        return float(np.mean(np.sqrt(np.maximum(self.errors**2 - 1.2 * noise, 0) / signal)))
+        return float(np.mean(np.sqrt(np.maximum(self.errors**2 - 1.5 * noise, 0) / signal)))
 
     @property
     def exact(self) -> bool:

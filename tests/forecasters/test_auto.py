@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pdecast.errors import PdecastError
+from pdecast.experiments.equations.benchmark import with_noise
+from pdecast.forecasters.auto import Auto
+from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.expected_error import continued
+from pdecast.scores import nrmse
+from pdecast.trajectories.grid import Axis, Grid
+
+
+class Replay:
+    """A learned method that knows the frames, and can be made to go wrong after the test."""
+
+    def __init__(self, frames, later=1.0):
+        self.frames, self.later = frames, later
+
+    def forecast(self, context, steps, grid):
+        seen = context.shape[1]
+        return Forecast(self.frames[None, seen : seen + steps] * (self.later if seen == 16 else 1))
+
+
+def test_each_member_of_a_batch_gets_its_own_method(exact):
+    weather = 10 + np.random.default_rng(0).standard_normal(exact.context.shape)
+    context = np.concatenate([exact.context, weather, np.ones_like(weather)])
+    diagnostics = Auto().forecast(context, 8, exact.grid).diagnostics
+    assert diagnostics["method"] == ["terms", "mean", "persistence"]
+    # For independent frames, persistence errs by √2 deviations and the mean by about one.
+    assert diagnostics["skill"] == pytest.approx([1, 1 - 0.5**0.5, 0], abs=0.1)
+    assert diagnostics["expected_error"][:, 0] == pytest.approx([0, 0.1, 0], abs=0.02)
+
+
+def test_expected_error_is_close_to_the_true_one_under_noise(exact):
+    frames = with_noise(exact.frames[None], 0.01)
+    forecast = Auto().forecast(frames[:, :16], 8, exact.grid)
+    ratios = nrmse(forecast.values, frames[:, 16:24]) / forecast.diagnostics["expected_error"]
+    assert np.abs(np.log(ratios)).max() < np.log(2)
+
+
+@pytest.mark.parametrize("power", [0.5, 1, 2])
+def test_errors_that_follow_a_power_law_are_continued_by_it(power):
+    errors = 1e-3 * np.arange(1, 33) ** power
+    assert continued(errors[:4], 32) == pytest.approx(errors)
+
+
+@pytest.mark.parametrize(("later", "method"), [(1, "model"), (1e9, "terms"), (np.nan, "terms")])
+def test_a_learned_method_wins_unless_its_forecast_blows_up(exact, later, method):
+    forecast = Auto({"model": Replay(exact.frames, later)}).forecast(exact.context, 8, exact.grid)
+    assert forecast.diagnostics["method"] == [method]
+    assert exact.errors(forecast).max() < 1e-5
+
+
+def test_a_checkpoint_that_does_not_fit_is_reported(exact):
+    class Misfit:
+        def forecast(self, context, steps, grid):
+            raise PdecastError("trained on other fields")
+
+    with pytest.raises(PdecastError, match="other fields"):
+        Auto({"model": Misfit()}).forecast(exact.context, 8, exact.grid)
+
+
+def test_three_frames_are_enough_and_two_are_not(exact):
+    assert exact.errors(Auto().forecast(exact.context[:, -3:], 8, exact.grid)).max() < 1e-4
+    with pytest.raises(PdecastError, match="too few frames"):
+        Auto().forecast(exact.context[:, -2:], 8, exact.grid)
+
+
+@settings(max_examples=12)
+@given(
+    st.lists(st.integers(1, 9), min_size=1, max_size=3),
+    st.sampled_from(["periodic", "wall"]),
+    st.integers(3, 8),
+    st.booleans(),
+)
+def test_any_small_context_gives_a_bounded_forecast_with_its_mask(shape, boundary, frames, masked):
+    random = np.random.default_rng(frames)
+    context = random.standard_normal((1, frames, 1, *shape)).cumsum(axis=1).astype(np.float32)
+    axes = tuple(
+        Axis(n, np.arange(size) / 3, boundary) for n, size in zip("xyz", shape, strict=False)
+    )
+    mask = masked & (np.arange(np.prod(shape)) % 5 == 2).reshape(1, *shape)
+    context[:, :, mask] = np.nan
+    grid = replace(Grid(axes, 1.0, ("u",)), mask=mask if mask.any() else None)
+    forecast = Auto().forecast(context, 6, grid)
+    assert (np.isnan(forecast.values) == mask).all()
+    assert np.nanmax(np.abs(forecast.values)) < 100
+    assert np.isfinite(forecast.diagnostics["expected_error"]).all()
