@@ -17,9 +17,10 @@ from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.terms.budget import Budget
 from pdecast.forecasters.terms.closure import Scheme
 from pdecast.forecasters.terms.equation import Equation
+from pdecast.forecasters.terms.fit import fit
 from pdecast.forecasters.terms.record import record_of
 from pdecast.forecasters.terms.rollout import roll_out
-from pdecast.forecasters.terms.space import Space, read_edges
+from pdecast.forecasters.terms.space import Space
 from pdecast.forecasters.terms.term import Derivative, Term
 from pdecast.forecasters.terms.trial import Trial
 from pdecast.forecasters.terms.weak_form import states_of
@@ -39,12 +40,10 @@ class Sindy:
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         (frames,) = context
         record = record_of(frames, grid)
-        edges = read_edges(record)[
-            "closed faces" if record.noisy and not all(grid.periodic) else "likeliest"
-        ]
         scheme: Scheme = "spectral" if all(grid.periodic) else "second order"
         trials, seconds = [], 0.0
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            edges = {} if all(grid.periodic) else fit(record)[0].space.edges
             for hidden in (False, True):
                 started = time.process_time()
                 equations = list(_equations(Space(record, scheme, edges, hidden)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,21 @@ def fit(record: Record) -> list[Trial]:
     return _Search(record).run()
 
 
+class _Lead(NamedTuple):
+    """A library, and the weak form's equations from it, best first."""
+
+    terms: list[Term]
+    fits: list[Fit]
+
+    @property
+    def missed(self) -> float:
+        return self.fits[0].missed
+
+    @property
+    def space(self) -> Space:
+        return self.fits[0].equation.space
+
+
 class _Search:
     def __init__(self, record: Record) -> None:
         self.record, self.weak, self.readings = record, WeakForm(record), read_edges(record)
@@ -32,15 +48,14 @@ class _Search:
 
     def run(self) -> list[Trial]:
         spaces = self._spaces(self.readings["likeliest"], hidden=False)
-        terms = uniform_terms(spaces[0])
-        fits = self._weak_fits(spaces, terms)
-        best = self._develop(fits, terms)
+        plain = self._lead(spaces, uniform_terms(spaces[0]))
+        best, terms = self._develop(plain), plain.terms
 
-        richer = self._richer_fits(best.space, terms, fits[0].missed)
-        while not best.adequate and self.budget.secure(1 / 3) and (candidate := next(richer, None)):
-            trial = self._develop(*candidate)
+        richer = self._richer_leads(best.space, plain)
+        while not best.adequate and self.budget.secure(1 / 3) and (lead := next(richer, None)):
+            trial = self._develop(lead)
             if trial.beats(best, margin=1.01 if self.record.noisy else 2):
-                best, terms = trial, candidate[1]
+                best, terms = trial, lead.terms
         if best.adequate:
             return [best]
 
@@ -68,12 +83,12 @@ class _Search:
         schemes = schemes_for(self.record.grid, hidden)
         return [Space(self.record, scheme, edges, hidden) for scheme in schemes]
 
-    def _weak_fits(self, spaces: list[Space], terms: list[Term]) -> list[Fit]:
-        """Those of the schemes that come close to the best, best first."""
+    def _lead(self, spaces: list[Space], terms: list[Term]) -> _Lead:
+        """Fit each space's scheme, and keep those that come close to the best."""
         by_scheme = []
         for space in spaces:
             by_scheme.append(self.weak.fit(space, terms))
-            # A scheme can neither improve on the first of these nor be to blame for the second.
+            # No other scheme can improve a fit this close, or rescue one this far off.
             if not 1e-6 < by_scheme[-1][0].missed < (np.inf if space.bounded else 0.2):
                 break
 
@@ -82,39 +97,33 @@ class _Search:
 
         best = min(merit(fit) for fits in by_scheme for fit in fits)
         close = [fits for fits in by_scheme if min(map(merit, fits)) <= 3 * best]
-        return sorted((fit for fits in close for fit in fits), key=merit)
+        return _Lead(terms, sorted((fit for fits in close for fit in fits), key=merit))
 
-    def _richer_fits(
-        self, space: Space, terms: list[Term], missed: float
-    ) -> Iterator[tuple[list[Fit], list[Term]]]:
+    def _richer_leads(self, space: Space, plain: _Lead) -> Iterator[_Lead]:
         """Second derivatives in time, and coefficients that vary in space, where they promise."""
-        record, varying = self.record, varying_terms(space)
-        options = []
+        record, leads = self.record, []
         if len(record.values) >= FRAMES_FOR_HIDDEN_STATE and len(record.moving) <= 2:
             spaces = self._spaces(space.edges, hidden=True)
-            words = uniform_terms(spaces[0])
-            fits = self._weak_fits(spaces, words)
-            if fits[0].missed < (0.9 if record.noisy else min(missed, 0.7)):
-                options.append((fits, words))
-        if varying:
-            plain = [(self._spaces(space.edges, hidden=False), terms, missed)]
-            plain += [([fits[0].equation.space], words, fits[0].missed) for fits, words in options]
-            for spaces, words, before in plain:
-                fits = self._weak_fits(spaces, words + varying)
-                if fits[0].missed < before * (0.9 if record.noisy else 0.5):
-                    options.append((fits, words + varying))
+            hidden = self._lead(spaces, uniform_terms(spaces[0]))
+            if hidden.missed < (0.9 if record.noisy else min(plain.missed, 0.7)):
+                leads.append(hidden)
+        if varying := varying_terms(space):
+            for uniform in [plain, *leads]:
+                spaces = self._spaces(space.edges, False) if uniform is plain else [uniform.space]
+                lead = self._lead(spaces, uniform.terms + varying)
+                if lead.missed < uniform.missed * (0.9 if record.noisy else 0.5):
+                    leads.append(lead)
         # Differentiating an equation in time gives a true one too, but not the one that is wanted.
-        yield from sorted(
-            options, key=lambda o: o[0][0].missed * 100 ** o[0][0].equation.space.hidden
-        )
+        yield from sorted(leads, key=lambda lead: lead.missed * (100 if lead.space.hidden else 1))
 
-    def _develop(self, fits: list[Fit], terms: list[Term]) -> Trial:
+    def _develop(self, lead: _Lead) -> Trial:
+        terms, fits = lead
         distinct = {(fit.equation.space, fit.equation.entries): fit.equation for fit in fits}
         equations = [equation for equation in distinct.values() if equation.entries]
         first, *rest = equations or [fits[0].equation]
         best = Trial(first, self.budget)
         # The weak form never looks at the edges, so if it did far better, they are wrong.
-        if fits[0].missed < min(best.beyond_noise, 1) / 30:
+        if lead.missed < min(best.beyond_noise, 1) / 30:
             best = self._better_edges(best)
         others = [Trial(equation, self.budget) for equation in rest if self.budget.left > 0]
         best = self._refine(_best([best, *others]), terms)
@@ -126,9 +135,8 @@ class _Search:
         """Coefficients bend to make up for a wrong scheme, so a rival gets to adjust them too."""
         if best.good or best.beyond_noise > 0.15 or self.budget.left < 0:
             return best
-        others = [
-            s for s in schemes_for(self.record.grid, best.space.hidden) if s != best.space.scheme
-        ]
+        others = schemes_for(self.record.grid, best.space.hidden)
+        others.remove(best.space.scheme)
         rival = _best(polish(self._moved(best, scheme, best.space.edges)) for scheme in others)
         return self._refine(rival, terms) if rival.beats(best) else best
 

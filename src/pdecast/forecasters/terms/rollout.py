@@ -11,6 +11,7 @@ from pdecast.forecasters.terms.trial import Trial
 from pdecast.trajectories.grid import Grid
 
 VISCOSITIES = (0, 1, 4, 16)
+"""Rates per frame at which the finest mode is damped."""
 
 
 def roll_out(trials: list[Trial], steps: int) -> list[Series]:
@@ -22,11 +23,9 @@ def roll_out(trials: list[Trial], steps: int) -> list[Series]:
     trust = np.clip(0.1 / (best.beyond_noise + 1e-2 * record.noisy + 1e-9), 2, 1e4)
     largest = trust * np.abs(record.values).max()
     # Wiggles mean that a front has outgrown the grid, unless the equation is the solver's own.
-    roughest = (
-        np.inf
-        if best.unexplained < 1e-4
-        else max(1.5 * _roughness(record.values[-4:], record.grid), 0.02)
-    )
+    roughest = max(1.5 * _roughness(record.values[-4:], record.grid), 0.02)
+    if best.unexplained < 1e-4:
+        roughest = np.inf
 
     states = [best.estimates[-1:]]
     for trial, substeps, viscosity in _ever_more_cautious(trials):
