@@ -2,9 +2,9 @@
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -53,7 +53,18 @@ class Input:
         return _slice(self.frames) if self.frames else None, self.every, self.trajectory
 
 
-DEFAULTS = Input()
+@Parameter(name="*", group="With --method llm")
+@dataclass(frozen=True, kw_only=True)
+class LlmOptions:
+    model: str | None = None
+    """A language model's name on the Hugging Face Hub, or its folder. By default SmolLM2-360M."""
+    decoder: Literal["median", "greedy", "sample"] | None = None
+    """How each value is chosen. By default the median; greedy is faster."""
+    intervals: Annotated[bool, Parameter(negative="")] = False
+    """Also write NAME_low and NAME_high, each value's 90% interval."""
+
+
+DEFAULTS, NO_OPTIONS = Input(), LlmOptions()
 
 
 def inspect(file: File, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
@@ -74,6 +85,7 @@ def forecast(
     out: Path | None = None,
     plot: Path | None = None,
     given: Input = DEFAULTS,
+    llm: LlmOptions = NO_OPTIONS,
 ) -> None:
     """Predict a file's next frames, and say how far to trust them.
 
@@ -82,7 +94,7 @@ def forecast(
     steps
         How many frames to predict.
     method
-        One of auto, terms, linear and persistence, or the method of the checkpoint.
+        One of auto, terms, llm, linear and persistence, or the method of the checkpoint.
     checkpoint
         The folder of a training run. With auto, its model is one more candidate.
     out
@@ -98,7 +110,7 @@ def forecast(
     destination = output.Destination(out or output.default_out(file), plot)
     destination.check(file)
     context = prepare(dataset, *given.window)
-    predicted = prediction.predict(context, steps, method, checkpoint)
+    predicted = prediction.predict(context, steps, method, checkpoint, **asdict(llm))
     result = prediction.as_dataset(context, predicted, method)
     errors = verify(context, predicted.values)
 

@@ -19,6 +19,7 @@ METHODS = {
         "pdecast.forecasters.icnpde.model:Icnpde",
         settings="pdecast.forecasters.icnpde.settings:IcnpdeSettings",
     ),
+    "llm": Method("pdecast.forecasters.llm.model:Llm"),
 }
 
 BASELINES = ("persistence", "linear")

@@ -45,15 +45,21 @@ def forecast(
     trajectory: int | None = None,
     method: str = "auto",
     checkpoint: str | os.PathLike[str] | None = None,
+    model: str | os.PathLike[str] | None = None,
+    decoder: str | None = None,
+    intervals: bool = False,
     **reading: Unpack[Reading],
 ) -> xr.Dataset:
     """Predict the `steps` frames that follow `frames`, which are by default the last 16.
 
     `data` comes from `pdecast.open` or from xarray. With the method `auto`, the result also holds
-    `expected_error` and the attribute `skill`.
+    `expected_error` and the attribute `skill`. `model`, `decoder` and `intervals` go with `llm`.
     """
     context = _context(data, frames, every, trajectory, reading)
-    predicted = predict(context, steps, method, Path(checkpoint) if checkpoint else None)
+    run, named = Path(checkpoint) if checkpoint else None, model and os.fspath(model)
+    predicted = predict(
+        context, steps, method, run, model=named, decoder=decoder, intervals=intervals
+    )
     result = as_dataset(context, predicted, method).assign_attrs(assumed=list(context.notes))
     # Dates went in, so dates come out.
     kind = context.trajectory["time"].encoding.get("decoded_as")

@@ -2,6 +2,7 @@
 
 import pkgutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -19,12 +20,15 @@ FORECAST_MARK = "pdecast_forecast"
 MAX_STEPS = 10_000
 
 
-def load_method(method: str, checkpoint: Path | None) -> Forecaster:
+def load_method(method: str, checkpoint: Path | None, **llm_options: Any) -> Forecaster:
     entry = look_up(METHODS, method, "method")
+    options = {name: value for name, value in llm_options.items() if value not in (None, False)}
+    if options and method != "llm":
+        raise PdecastError(f"--{next(iter(options))} goes with --method llm, not with {method}")
     if checkpoint is None:
         if entry.settings:
             raise PdecastError(f"{method} has to be trained; give its run with --checkpoint")
-        return pkgutil.resolve_name(entry.forecaster)()
+        return pkgutil.resolve_name(entry.forecaster)(**options)
     if method != "auto" and not entry.settings:
         raise PdecastError(f"{method} is not trained, so it takes no --checkpoint")
     from pdecast.training.weights import load_forecaster
@@ -37,11 +41,14 @@ def load_method(method: str, checkpoint: Path | None) -> Forecaster:
     return model
 
 
-def predict(context: Context, steps: int, method: str, checkpoint: Path | None) -> Forecast:
+def predict(
+    context: Context, steps: int, method: str, checkpoint: Path | None, **llm_options: Any
+) -> Forecast:
     if not 1 <= steps <= MAX_STEPS:
         raise PdecastError(f"--steps must be from 1 to {MAX_STEPS:,}, not {steps}")
     check_size("the forecast", steps * context.frames[0].size, "ask for fewer --steps or --fields")
-    forecast = load_method(method, checkpoint).forecast(context.frames[None], steps, context.grid)
+    forecaster = load_method(method, checkpoint, **llm_options)
+    forecast = forecaster.forecast(context.frames[None], steps, context.grid)
     mask = context.grid.mask if context.grid.mask is not None else np.False_
     usable = (np.isfinite(forecast.values[0]) | mask).reshape(steps, -1).all(axis=1)
     if not usable.all():
@@ -66,6 +73,15 @@ def as_dataset(context: Context, forecast: Forecast, method: str) -> xr.Dataset:
             raise PdecastError("a field is called expected_error; leave it out with --fields")
         about = {"long_name": "estimated NRMSE at each lead", "units": "1"}
         variables["expected_error"] = ("time", np.asarray(known["expected_error"], float), about)
+    for side in (side for side in ("low", "high") if side in known):
+        bounds = context.layout.unpack(known[side])
+        for index, part in enumerate(context.layout.parts):
+            if (name := f"{part.name}_{side}") in variables:
+                raise PdecastError(f"a field is called {name}; leave it out with --fields")
+            about = {"long_name": f"{side} end of the 90% interval of {part.name}"}
+            variables[name] = (dims, bounds[:, index], source[part.field].attrs | about)
+    if "language_model" in known:
+        attrs["language_model"] = str(known["language_model"])
     if "skill" in known:
         attrs |= {"method": str(known["method"]), "skill": float(known["skill"])}
     coords = {"time": xr.Variable("time", times, source["time"].attrs)}

@@ -1,0 +1,1 @@
+"""A text-trained language model that continues a field written out as numbers."""
