@@ -5,6 +5,7 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/evaluate.smk"
+include: "workflow/rules/llm.smk"
 include: "workflow/rules/report.smk"
 
 
@@ -29,3 +30,8 @@ rule train:
 rule evaluate:
     input:
         stage("evaluate", rules.tabulate.output, done_by=["evaluate_run"]),
+
+
+rule llm:
+    input:
+        stage("llm", table_of_llm(), done_by=["prompt_model", "run_baseline"]),

@@ -186,7 +186,7 @@ import pathlib, sys
 from pdecast.pipeline.plan import Plan
 studies = pathlib.Path({str(STUDIES)!r})
 for path in studies.glob("*.yaml"):
-    assert Plan({{"study": path.stem}}, studies).trainings
-print(sorted({{"torch", "dedalus", "clawpack", "matplotlib"}} & set(sys.modules)))
+    assert Plan({{"study": path.stem}}, studies).llm.prompts
+print(sorted({{"torch", "transformers", "dedalus", "clawpack", "matplotlib"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

@@ -86,6 +86,22 @@ def test_the_report_is_one_offline_file_that_shows_the_table(results):
     assert "older code" not in page
 
 
+def test_the_language_model_study_is_tabulated_and_drawn_beside_the_authors(results):
+    table = pd.read_csv(results / "llm.csv")
+    assert ",".join(table.columns) == (
+        "experiment,equation,model,x_name,x_value,metric,value,ci_low,ci_high,n_ic,protocol,decoder"
+    )
+    assert np.isfinite(table["value"]).all()
+    assert {"distilgpt2", "terms", "persistence", "linear", "FTCS", "floor"} <= set(table["model"])
+    ours = table[table["model"] == "distilgpt2"]
+    readings = set(zip(ours["protocol"], ours["decoder"], strict=True))
+    assert readings == {("causal", "median"), ("authors", "sample")}
+    assert {"rmse", "percent", "nats_codes", "stages_codes", "coverage"} <= set(ours["metric"])
+    page = html.unescape((results / "report.html").read_text(encoding="utf-8"))
+    assert "rollout, under the authors' protocol" in page
+    assert "authors' Llama-3.1-8B" in page
+
+
 def test_a_bad_config_stops_the_workflow_before_any_job(project):
     output = project.snakemake("--config", "data_dri=elsewhere", succeeds=False)
     assert "data_dri: unknown key" in output

@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -59,3 +60,22 @@ def weights_of_run(wildcards):
 def parts_of_dataset(wildcards):
     maker = rules.download if wildcards.dataset in plan.data.downloads else rules.simulate
     return expand(maker.output, dataset=wildcards.dataset, part=plan.data.parts(wildcards.dataset))
+
+
+def one_of(names):
+    """A wildcard constraint. With no names it matches nothing."""
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def weights_of_shard(wildcards):
+    return expand(rules.train_model.output, run=plan.llm.runs_of(wildcards.shard))
+
+
+def shards_of_llm(wildcards):
+    """A shard that lacked its model is run again once the model can be had."""
+    workflow.dag.forcefiles.update(map(str, plan.llm.mended_gaps()))
+    return [plan.llm.output_of(shard) for shard in plan.llm.shards]
+
+
+def table_of_llm():
+    return rules.tabulate_llm.output if plan.llm.shards else []

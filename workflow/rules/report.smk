@@ -18,6 +18,7 @@ rule write_report:
     input:
         rules.describe_study.output,
         rules.tabulate.output,
+        table_of_llm(),
         expand(rules.evaluate_run.output, run=plan.evaluations),
         expand(rules.train_model.output, run=plan.trainings),
     output:

@@ -85,3 +85,11 @@ experiments:
     jointly: false
     # As many samples of its data set as joint training sees of each.
     training: {accumulate: 1}
+
+llm:
+  # The smallest model that shows the effect.
+  models: [HuggingFaceTB/SmolLM2-360M]
+  methods: [terms]
+  sweeps:
+    nt_sweep: {values: [2, 4, 10, 20], starts: 3}
+    rollout: {starts: 1, first_start: 1}

@@ -27,6 +27,8 @@ datasets:
     interval: 0.015
     solver_grid: [512, 512]
     grid: [128, 128]
+  llm_tasks:
+    {trajectories: 20000, per_shard: 2000, frames: 48, interval: 0.02, solver_grid: [14], grid: [14]}
 
 models:
   icnpde:
@@ -44,3 +46,56 @@ experiments:
     datasets: [burgers, diffusion_reaction, incompressible_ns, shear_flow, euler]
     jointly: false
     training: {steps: 600000, batch_size: 32, accumulate: 1, validate_every: 2000}
+  # Ours, so that IC-NPDE can compete in the language-model study.
+  llm_tasks:
+    models: [icnpde]
+    datasets: [llm_tasks]
+    training: {steps: 50000, batch_size: 32, accumulate: 1, validate_every: 1000}
+
+llm:
+  # The Llama weights are gated; docs/llm.md says how to get them.
+  models:
+    - meta-llama/Llama-3.1-8B
+    - meta-llama/Llama-3.2-3B
+    - meta-llama/Llama-3.2-1B
+    - meta-llama/Llama-3.1-8B-Instruct
+    - meta-llama/Llama-3.2-3B-Instruct
+    - meta-llama/Llama-3.2-1B-Instruct
+    - {model: microsoft/phi-4, name: Phi-4, temperature: 1, top_p: 1}
+    - {model: HuggingFaceTB/SmolLM3-3B-Base, top_p: 0.95}
+  protocol: [authors, causal]
+  methods: [terms, icnpde]
+  sweeps:
+    nt_sweep: {}
+    nx_sweep: {methods: [terms]}
+    rollout: {}
+    rollout_single_ic: {models: &llama [Llama-3.1-8B, Llama-3.2-3B, Llama-3.2-1B]}
+    wave_picture: {preset: rollout_single_ic, models: *llama, equations: [wave_c0.3], first_start: 42}
+    conservation: {models: *llama}
+    rollout_chebyshev: {models: *llama, methods: [terms]}
+    rollout15: {models: *llama}
+
+    others_nt: &others
+      {preset: nt_sweep, models: *llama, equations: [fisher_kpp, heat, heat_neumann, wave]}
+    others_nx: {<<: *others, preset: nx_sweep, methods: [terms]}
+    others_rollout: {<<: *others, preset: rollout, equations: [fisher_kpp, heat, heat_neumann_01, wave]}
+
+    diffusivity_nt: &diffusivity
+      preset: nt_sweep
+      models: [Llama-3.2-3B]
+      methods: []
+      values: [2, 4, 6, 10, 14, 20, 30, 40]
+      equations:
+        [heat_k0.01, heat_k0.02, heat_k0.03, heat_k0.04, heat_k0.05, heat_k0.06, heat_k0.07, heat_k0.08, heat_k0.09]
+    diffusivity_nx: {<<: *diffusivity, preset: nx_sweep}
+    speed_nt: &speed
+      <<: *diffusivity
+      starts: 10
+      equations:
+        [wave_c0.1, wave_c0.2, wave_c0.3, wave_c0.4, wave_c0.5, wave_c0.6, wave_c0.7, wave_c0.8, wave_c0.9]
+    speed_nx: {<<: *speed, preset: nx_sweep}
+
+    # Ours.
+    fixed_step: {protocol: causal}
+    words: {preset: nt_sweep, protocol: causal, prompt: [numbers, words]}
+    square: {preset: nt_sweep, protocol: causal, equations: [allen_cahn_2d], n_x: 8, methods: [terms]}

@@ -24,3 +24,16 @@ models:
 
 training: {steps: 6, batch_size: 2, validate_every: 2, validation_windows: 2}
 evaluation: {windows: 1}
+
+llm:
+  models: [distilbert/distilgpt2]
+  methods: []
+  sweeps:
+    nt_sweep: {starts: 2, values: [2, 4, 10]}
+    rollout:
+      protocol: authors
+      equations: [heat_neumann_01]
+      methods: [terms]
+      shown: 4
+      steps: 2
+      repeats: 2

@@ -97,6 +97,9 @@ def tabulate(work: Workplace, *, rows: list[dict[str, Any]]) -> None:
     """Each entry of `rows` labels one run's results on one data set, for one experiment."""
     from pdecast.experiments.metrics import COLUMNS, summarise
 
+    if not rows:  # Only the language-model study was selected.
+        work.output.write_text(",".join(COLUMNS) + "\n")
+        return
     labels = pd.DataFrame(rows).astype({"seed": "Int64"})
     summaries = pd.concat(
         summarise(pd.read_csv(work.output.parent / "runs" / run / "errors.csv")).assign(run=run)

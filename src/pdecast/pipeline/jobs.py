@@ -3,6 +3,7 @@
 The whole job is the rule's parameter, so Snakemake reruns it exactly when it changes.
 """
 
+import json
 import logging
 import os
 import sys
@@ -12,8 +13,12 @@ from pkgutil import resolve_name
 from typing import Any, Literal, Self, TextIO
 
 from pdecast.errors import PdecastError
+from pdecast.forecasters.llm.availability import ModelUnavailableError
 from pdecast.storage.fingerprint import digest, fingerprint
 from pdecast.storage.kept import keep, make_link
+
+# The key under which a job that could not have its model says why, in place of a manifest.
+GAP = "gap"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +80,9 @@ def run_job(spec: dict[str, Any], output: Path, log: Path) -> None:
     terminal = _redirect_output(log)
     try:
         _run(Job(**spec), output, terminal)
+    except ModelUnavailableError as error:
+        print(error)
+        output.write_text(json.dumps({GAP: str(error)}))
     except PdecastError as error:
         print(f"pdecast: {error}", file=terminal, flush=True)
         sys.exit(f"pdecast: {error}")

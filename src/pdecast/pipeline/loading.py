@@ -12,12 +12,14 @@ from ruamel.yaml import YAML, YAMLError
 from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import METHODS
 from pdecast.pipeline.config import Config
+from pdecast.pipeline.llm_study import WHOLE, load_llm, select_llm
 from pdecast.pipeline.recipes import Downloaded, Own, Recipe, Simulated
 from pdecast.pipeline.study import Experiment, Study
 from pdecast.pipeline.validation import merge, plain, validate
 from pdecast.registry import look_up
 from pdecast.sources.download.catalogue import LAYOUTS
 from pdecast.sources.simulate.equations import EQUATIONS
+from pdecast.sources.simulate.spline.problems import DATASET
 from pdecast.training.settings import TrainingSettings
 
 # Names become folders and Snakemake wildcards. A leading underscore is kept for our own folders.
@@ -46,6 +48,7 @@ def load_study(path: Path, shipped: Path, own: Mapping[str, Own]) -> Study:
             study,
             datasets={name: _recipe(name, each) for name, each in study.datasets.items()},
             models={name: _model(name, each) for name, each in models.items()},
+            llm=load_llm(study.llm),
         )
         study = _with_own_data(study, own)
         _check_together(study)
@@ -62,10 +65,11 @@ def training_of(study: Study, experiment: str) -> TrainingSettings:
 def select(study: Study, config: Config) -> Study:
     """The part of the study that `experiments=`, `datasets=` and `models=` ask for."""
     declared = study.experiments
-    _check_known("experiments", config.experiments or (), declared)
-    _check_known("datasets", config.datasets or (), study.datasets)
+    llm, whole = study.llm, [WHOLE] * bool(study.llm.sweeps)
+    _check_known("experiments", config.experiments or (), [*declared, *whole, *llm.sweeps])
+    _check_known("datasets", config.datasets or (), [*study.datasets, *llm.equations])
     models = {model: None for each in declared.values() for model in each.models}
-    _check_known("models", config.models or (), models)
+    _check_known("models", config.models or (), [*models, *whole, *llm.names])
 
     def among(names: Collection[str], wanted: Sequence[str] | None) -> tuple[str, ...]:
         return tuple(name for name in dict.fromkeys(names) if wanted is None or name in wanted)
@@ -79,11 +83,12 @@ def select(study: Study, config: Config) -> Study:
         for name in among(declared, config.experiments)
     }
     experiments = {name: each for name, each in narrowed.items() if each.models and each.datasets}
-    if not experiments:
+    llm = select_llm(llm, config)
+    if not (experiments or llm.sweeps):
         raise PdecastError("experiments: none is left with both a model and a data set")
     used = {dataset for each in experiments.values() for dataset in each.datasets}
     datasets = {name: recipe for name, recipe in study.datasets.items() if name in used}
-    return replace(study, experiments=experiments, datasets=datasets)
+    return replace(study, experiments=experiments, datasets=datasets, llm=llm)
 
 
 def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
@@ -163,6 +168,14 @@ def _check_together(study: Study) -> None:
         _check_known(f"experiments.{name}.datasets", experiment.datasets, study.datasets)
         _check_known(f"experiments.{name}.models", experiment.models, METHODS)
         training_of(study, name)
+    learned = {
+        m for each in study.experiments.values() if DATASET in each.datasets for m in each.models
+    }
+    for name, sweep in study.llm.sweeps.items():
+        for method in (set(sweep.methods) & set(TRAINABLE)) - learned:
+            raise PdecastError(
+                f"llm.sweeps.{name}.methods: no experiment trains {method} on {DATASET}"
+            )
 
 
 def _entries_by_dataset(settings: Any, where: str) -> Iterator[tuple[str, dict[str, Any]]]:

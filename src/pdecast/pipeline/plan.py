@@ -10,9 +10,11 @@ from pdecast.forecasters.methods import BASELINES, METHODS
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.data_plan import DataPlan
 from pdecast.pipeline.jobs import Job
+from pdecast.pipeline.llm_plan import LlmPlan
 from pdecast.pipeline.loading import find_study, load_study, select, training_of
 from pdecast.pipeline.validation import plain, validate
 from pdecast.registry import module_of
+from pdecast.sources.simulate.spline.problems import DATASET
 from pdecast.storage.fingerprint import digest, fingerprint
 
 SPLITTING = "pdecast.trajectories.splits"
@@ -44,6 +46,13 @@ class Plan:
             run.name: self._training(run) for run in self.runs if run.seed is not None
         }
         self.evaluations = {run.name: self._evaluation(run) for run in self.runs}
+        # Of a method's runs on the language-model study's problems, the first competes there.
+        competing = {
+            run.method: (run.name, self.trainings[run.name])
+            for run in reversed(self.runs)
+            if DATASET in run.datasets and run.name in self.trainings
+        }
+        self.llm = LlmPlan(self.study, self.config, self.results, competing)
 
     def datasets_of(self, run_name: str) -> list[str]:
         runs = [run for run in self.runs if run.name == run_name]
@@ -76,10 +85,14 @@ class Plan:
     def report(self) -> Job:
         """Follows its code and its template, and that of the results it may mark as older."""
         modules = ["pdecast.report.page"]
-        template = files("pdecast.report").joinpath("page.html.jinja").read_text("utf-8")
+        template = [
+            files("pdecast.report").joinpath(f"{name}.html.jinja").read_text("utf-8")
+            for name in ("page", "llm")
+        ]
         job = self._job("report", {}, modules)
         parts = [job for name in self.data.stores for job in self.data.parts(name).values()]
         kept = [*parts, *self.data.stores.values(), *self.trainings.values()]
+        kept += [*self.llm.prompts.values(), *self.llm.baselines.values()]
         their_code = fingerprint({module for each in kept for module in each.modules})
         return replace(job, revision=fingerprint(modules), watched=digest([template, their_code]))
 

@@ -35,3 +35,5 @@ class Study(Settings):
     training: TrainingSettings = field(default_factory=TrainingSettings)
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
     experiments: dict[str, Experiment]
+    llm: Any = None
+    """The language-model study: an `LlmStudy`, once loaded."""

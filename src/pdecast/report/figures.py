@@ -54,43 +54,35 @@ def learning_curves(curve: pd.DataFrame, method: str) -> Figure:
 
 
 def rollout_pictures(samples: Mapping[str, xr.Dataset], lead: int) -> Figure:
-    """Truth, then each method's forecast and error, a column per field or, in 1D, a row.
+    """A row per field: the truth, each method's forecast, then each method's error.
 
     One space axis is drawn against the lead. Two are drawn at `lead`, and three as a middle slice.
     """
     truth = _pictured(next(iter(samples.values()))["truth"], lead)
-    views = [("truth", truth, False)]
-    for label, sample in samples.items():
-        forecast = _pictured(sample["forecast"], lead)
-        views += [(label, forecast, False), (f"{label} − truth", forecast - truth, True)]
+    forecasts = {label: _pictured(sample["forecast"], lead) for label, sample in samples.items()}
+    values = {"truth": truth, **forecasts}
+    errors = {f"{label}\n− truth": forecast - truth for label, forecast in forecasts.items()}
 
-    fields = truth["field"].values
-    figure = Figure()
-    if len(fields) == 1:
-        figure.set_size_inches(WIDTH, 2.8)
-        panels = figure.subplots(1, len(views), squeeze=False, sharex=True, sharey=True).T
-    else:
-        figure.set_size_inches(WIDTH, 2.1 * len(views))
-        panels = figure.subplots(len(views), len(fields), squeeze=False, sharex=True, sharey=True)
-
-    for column, field in enumerate(fields):
-        pictures = [(title, view.sel(field=field), is_error) for title, view, is_error in views]
-        value_scale = Normalize(float(pictures[0][1].min()), float(pictures[0][1].max()))
-        errors = np.abs([picture for _, picture, is_error in pictures if is_error])
-        largest = np.max(errors, where=np.isfinite(errors), initial=np.finfo(np.float32).tiny)
-        for axes, (title, picture, is_error) in zip(panels[:, column], pictures, strict=True):
-            across, up = picture.dims
-            mesh = axes.pcolormesh(
-                picture[across],
-                picture[up],
-                picture.T,
-                cmap="RdBu_r" if is_error else "viridis",
-                norm=Normalize(-largest, largest) if is_error else value_scale,
-            )
-            axes.set(xlabel=_plain(across), ylabel=_plain(up))
-            axes.set_title(f"{_plain(field)}\n{title}", fontsize=9)
-            axes.label_outer()
-            figure.colorbar(mesh, ax=axes, shrink=0.85)
+    fields, across, up = truth["field"].values, *truth.dims[1:]
+    figure = Figure(figsize=(WIDTH, 0.8 + 1.4 * len(fields)))
+    shape = len(fields), len(values) + len(errors)
+    panels = figure.subplots(*shape, squeeze=False, sharex=True, sharey=True)
+    for row, field in zip(panels, fields, strict=True):
+        low, high = float(truth.sel(field=field).min()), float(truth.sel(field=field).max())
+        # No wider than the field's own range, so that one runaway does not blank the others.
+        largest = max(float(abs(error.sel(field=field)).max()) for error in errors.values())
+        limit = float(np.fmin(largest, high - low)) or 1.0
+        for group, views, colours, scale in (
+            (row[: len(values)], values, "viridis", Normalize(low, high)),
+            (row[len(values) :], errors, "RdBu_r", Normalize(-limit, limit)),
+        ):
+            for axes, (title, view) in zip(group, views.items(), strict=True):
+                picture = view.sel(field=field).T
+                mesh = axes.pcolormesh(view[across], view[up], picture, cmap=colours, norm=scale)
+                axes.set(xlabel=_plain(across), title=title if field == fields[0] else "")
+                axes.label_outer()
+            figure.colorbar(mesh, ax=group, aspect=12, pad=0.02)
+        row[0].set_ylabel(f"{_plain(field)}\n{_plain(up)}")
     return figure
 
 

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pdecast.forecasters.methods import BASELINES
 from pdecast.report import figures
+from pdecast.report.llm import llm_section
 from pdecast.report.results import Results
 from pdecast.report.style import STYLE, as_data_url
 from pdecast.report.tables import error_table, with_labels
@@ -24,6 +25,7 @@ def write_report(folder: Path) -> Path:
             name: _experiment(results, with_labels(rows))
             for name, rows in results.metrics.groupby("experiment", sort=False)
         }
+        llm = llm_section(results)
     templates = Environment(
         loader=PackageLoader("pdecast.report", "."), autoescape=True, undefined=StrictUndefined
     )
@@ -31,6 +33,7 @@ def write_report(folder: Path) -> Path:
         study=results.study,
         older_data=list(filter(results.data_is_from_older_code, results.study["datasets"])),
         experiments=experiments,
+        llm=llm,
     )
     with atomic(folder / "report.html") as draft:
         draft.write_text(page, encoding="utf-8")

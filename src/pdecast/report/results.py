@@ -44,11 +44,11 @@ class Results:
         if not path.exists():
             raise PdecastError(f"{path} is missing; run the study again")
         manifest = json.loads(path.read_text())
-        return manifest | {"older_code": _is_older(manifest)}
+        return manifest | {"older_code": is_from_older_code(manifest)}
 
     def data_is_from_older_code(self, dataset: str) -> bool:
-        return any(map(_is_older, self.study["data"][dataset]["made_by"]))
+        return any(map(is_from_older_code, self.study["data"][dataset]["made_by"]))
 
 
-def _is_older(manifest: dict[str, Any]) -> bool:
+def is_from_older_code(manifest: dict[str, Any]) -> bool:
     return manifest["code"] != fingerprint(manifest["modules"])
