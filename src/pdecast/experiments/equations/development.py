@@ -147,6 +147,18 @@ def plucked_string() -> Solution:
     return by_lines(start, lambda t, u, v: [v, five_point(u, 0.005) * inside], [x], interval=0.03)
 
 
+def drum() -> Solution:
+    """Wave, 2D, clamped and damped, given the displacement alone: u_tt = u_xx + u_yy − 0.3 u_t."""
+    x = np.linspace(0, 1, 65)
+    inside = np.pad(np.ones((63, 63)), 1)
+    bump = np.exp(-60 * ((x[:, None] - 0.4) ** 2 + (x - 0.55) ** 2)) * inside
+
+    def rates(t: float, u: Field, v: Field) -> list[Field]:
+        return [v, (five_point(u, 1 / 64) - 0.3 * v) * inside]
+
+    return by_lines({"u": bump, "_v": 0 * bump}, rates, [x, x], interval=0.03)
+
+
 def sine_gordon() -> Solution:
     """u_tt = u_xx − sin u, given the displacement alone."""
     box = Box(40, 256)
@@ -207,6 +219,7 @@ EQUATIONS = [
     porous_medium,
     varying_wind,
     plucked_string,
+    drum,
     sine_gordon,
     driven_rod,
     outflow,

@@ -130,16 +130,15 @@ def klein_gordon() -> Solution:
     )
 
 
-def drum() -> Solution:
-    """Wave, 2D, clamped and damped, given the displacement alone: u_tt = u_xx + u_yy − 0.3 u_t."""
-    x = np.linspace(0, 1, 65)
-    inside = np.pad(np.ones((63, 63)), 1)
-    bump = np.exp(-60 * ((x[:, None] - 0.4) ** 2 + (x - 0.55) ** 2)) * inside
+def telegraph() -> Solution:
+    """Wave, 2D, between closed walls, given the displacement alone: u_tt = 2∇²u − u_t/2 − 3u."""
+    x, y = (0.05 * (np.arange(count) + 0.5) for count in (72, 48))
+    pulse = np.exp(-6 * ((x[:, None] - 2.4) ** 2 + 2 * (y - 1) ** 2))
 
     def rates(t: float, u: Field, v: Field) -> list[Field]:
-        return [v, (five_point(u, 1 / 64) - 0.3 * v) * inside]
+        return [v, 2 * five_point(u, 0.05) - v / 2 - 3 * u]
 
-    return by_lines({"u": bump, "_v": 0 * bump}, rates, [x, x], interval=0.03)
+    return by_lines({"u": pulse, "_v": 0 * pulse}, rates, [x, y], interval=0.06, skip=3)
 
 
 def boussinesq() -> Solution:
@@ -185,7 +184,7 @@ EQUATIONS = [
     brusselator,
     keller_segel,
     klein_gordon,
-    drum,
+    telegraph,
     boussinesq,
     kardar_parisi_zhang,
     anisotropic_transport,

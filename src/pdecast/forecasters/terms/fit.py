@@ -113,8 +113,9 @@ class _Search:
                 lead = self._lead(spaces, uniform.terms + varying)
                 if lead.missed < uniform.missed * (0.9 if record.noisy else 0.5):
                     leads.append(lead)
-        # Differentiating an equation in time gives a true one too, but not the one that is wanted.
-        yield from sorted(leads, key=lambda lead: lead.missed * (100 if lead.space.hidden else 1))
+        # A close first-order fit goes first: its time derivative holds too, but is not wanted.
+        leads.sort(key=lambda lead: (lead.space.hidden or lead.missed > 0.1, lead.missed))
+        yield from leads
 
     def _develop(self, lead: _Lead) -> Trial:
         terms, fits = lead
