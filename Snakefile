@@ -13,6 +13,9 @@ rule report:
     default_target: True
     input:
         stage("report", rules.write_report.output, done_by=["write_report"]),
+        # Snakemake would not miss these while the report is up to date.
+        expand(rules.assemble.output, dataset=plan.data.stores),
+        expand(rules.train_model.output, run=plan.trainings),
 
 
 rule data:

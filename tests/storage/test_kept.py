@@ -53,6 +53,18 @@ def test_links_survive_moving_the_project(tmp_path):
     assert unused_folders(tmp_path) == []
 
 
+def test_the_last_good_weights_are_in_use_while_their_successor_is_missing(tmp_path):
+    keep(tmp_path / "key", made(1), tmp_path / "link", {tmp_path / "weights": "weights"})
+    (tmp_path / "link").unlink()
+    assert unused_folders(tmp_path) == []
+
+
+def test_a_project_that_moved_away_from_its_data_keeps_it(tmp_path):
+    keep(tmp_path / "scratch/key", made(1), tmp_path / "here/results/study/link")
+    (tmp_path / "here").rename(tmp_path / "there")
+    assert unused_folders(tmp_path / "scratch") == []
+
+
 def test_a_folder_that_a_job_works_in_is_not_unused(tmp_path):
     keep(tmp_path / "key", lambda: {"value": len(unused_folders(tmp_path))}, tmp_path / "link")
     assert value_at(tmp_path / "link") == 0

@@ -1,5 +1,6 @@
 """What reruns after a change, and that no rerun destroys a result."""
 
+import base64
 import shutil
 
 import pytest
@@ -114,9 +115,26 @@ def test_deleting_a_studys_folder_costs_no_simulation_and_no_training(project):
     assert (project.folder / WEIGHTS).exists()
 
 
-def test_a_deleted_run_is_trained_again(project):
+def test_a_deleted_run_is_missed(project):
     shutil.rmtree(project.folder / "results/_store/runs")
-    assert "Training icnpde" in project.snakemake("train")
+    assert project.planned_rules() == {"train_model", *EVALUATING}
+
+
+def test_neither_a_crash_nor_touching_sets_a_finished_run_aside(project):
+    before = kept_weights(project)
+    # The mark that Snakemake leaves when it is killed while a job runs.
+    output = WEIGHTS.replace("weights.safetensors", "manifest.json")
+    mark = (
+        project.folder
+        / ".snakemake/incomplete"
+        / base64.urlsafe_b64encode(output.encode()).decode()
+    )
+    mark.write_text('{"external_jobid": null}')
+    log = project.snakemake("train")
+    assert "rule train_model" in log
+    assert "Training icnpde" not in log
+    project.snakemake("--touch", "--forceall")
+    assert kept_weights(project) == before
 
 
 def test_with_a_recipe_version_edits_rerun_nothing_and_the_report_says_so(project):

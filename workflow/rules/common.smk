@@ -7,6 +7,7 @@ from snakemake.utils import min_version
 from pdecast.errors import PdecastError
 from pdecast.pipeline.forcing import force_with_stage, set_forced_aside
 from pdecast.pipeline.plan import Plan
+from pdecast.storage.kept import drop_dangling_links
 
 min_version("9.27")
 
@@ -23,9 +24,11 @@ RESULTS = plan.results
 LOGS = RESULTS / "logs"
 
 workflow.register_resource("raw_files", plan.config.pdebench.at_once)
-# Said before any job starts, in a dry run too.
-if workflow.is_main_process and (estimate := plan.data.estimate()):
-    print(estimate, file=sys.stderr)
+if workflow.is_main_process:
+    drop_dangling_links(RESULTS)
+    # Said before any job starts, in a dry run too.
+    if estimate := plan.data.estimate():
+        print(estimate, file=sys.stderr)
 
 
 wildcard_constraints:
@@ -35,7 +38,7 @@ wildcard_constraints:
 
 
 onstart:
-    for folder in set_forced_aside(workflow.dag):
+    for folder in set_forced_aside(workflow):
         logger.info(f"Forced rerun: the earlier result is now {folder}")
 
 

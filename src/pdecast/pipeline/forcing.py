@@ -18,9 +18,19 @@ def force_with_stage(dag: Any, stage: str, rules: Collection[str]) -> None:
         dag.forcerules.update(rule for rule in dag.rules if rule.name in rules)
 
 
-def set_forced_aside(dag: Any) -> list[Path]:
+def set_forced_aside(workflow: Any) -> list[Path]:
     """Move aside what forced jobs, and those after them, made before. Returns where it went."""
-    forced = [job for job in dag.needrun_jobs() if dag.reason(job).forced]
+    if workflow.touch:
+        return []
+    dag, asked = workflow.dag, workflow.dag_settings
+    # Not `dag.forcefiles`, to which Snakemake adds the outputs of jobs that a crash left open.
+    named = [*asked.forcerun, *(asked.targets if asked.forcetargets else ())]
+    files = {Path(name).absolute() for name in named}
+    forced = [
+        job
+        for job in dag.needrun_jobs()
+        if job.rule in dag.forcerules or files & {Path(name).absolute() for name in job.output}
+    ]
     folders = {job.params.get("job", {}).get("folder") for job in dag.bfs(dag.depending, *forced)}
     moved = (set_aside(Path(folder)) for folder in sorted(filter(None, folders)))
     return [folder for folder in moved if folder]

@@ -15,7 +15,7 @@ from typing import Any, Literal, Self, TextIO
 from pdecast.errors import PdecastError
 from pdecast.forecasters.llm.availability import ModelUnavailableError
 from pdecast.storage.fingerprint import digest, fingerprint
-from pdecast.storage.kept import keep, make_link
+from pdecast.storage.kept import keep
 
 # The key under which a job that could not have its model says why, in place of a manifest.
 GAP = "gap"
@@ -103,9 +103,7 @@ def _run(job: Job, output: Path, terminal: TextIO) -> None:
         summary = action(Workplace(folder, terminal), **job.settings, **job.places)
         return {"settings": job.settings, "modules": job.modules, "code": code, **(summary or {})}
 
-    keep(folder, make, output)
-    for link, name in (job.links or {}).items():
-        make_link(Path(link), folder / name)
+    keep(folder, make, output, job.links)
 
 
 def _redirect_output(log: Path) -> TextIO:

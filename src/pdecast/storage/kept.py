@@ -7,8 +7,9 @@ deletes before a rerun is a link.
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,15 @@ LOCK = ".pdecast-lock"
 LINKS = ".pdecast-links"
 
 
-def keep(folder: Path, make: Callable[[], dict[str, Any]], link: Path) -> None:
+def keep(
+    folder: Path,
+    make: Callable[[], dict[str, Any]],
+    link: Path,
+    further_links: Mapping[str, str] | None = None,
+) -> None:
     """Finish `folder` with `make`, which returns the manifest, unless it is finished; link to it.
 
+    `link` leads to the manifest, and each of `further_links` to the file that it names.
     Another job that wants the same folder waits, and then finds it finished.
     """
     folder.mkdir(parents=True, exist_ok=True)
@@ -35,14 +42,19 @@ def keep(folder: Path, make: Callable[[], dict[str, Any]], link: Path) -> None:
             manifest = make() | {"finished": datetime.now(UTC).isoformat()}
             with atomic(folder / MANIFEST) as draft:
                 draft.write_text(json.dumps(manifest, indent=2))
-        make_link(link, folder / MANIFEST)
-        _note_links(folder, {*_noted_links(folder), link})
+        links = {Path(place): name for place, name in (further_links or {}).items()}
+        for place, name in (links | {link: MANIFEST}).items():
+            with atomic(place) as draft:
+                # Relative, so that a project can move together with its results.
+                draft.symlink_to(_relative(folder / name, place.parent))
+        _note_links(folder, {link, *links, *filterfalse(_lost_its_project, _noted_links(folder))})
 
 
-def make_link(link: Path, target: Path) -> None:
-    """A relative link, so that a project can move together with its results."""
-    with atomic(link) as draft:
-        draft.symlink_to(_relative(target, link.parent))
+def drop_dangling_links(results: Path) -> None:
+    """Remove links to manifests that are gone. Snakemake would stop at them, not remake them."""
+    for link in results.rglob("*.json"):
+        if link.is_symlink() and not link.exists():
+            link.unlink(missing_ok=True)
 
 
 def set_aside(folder: Path) -> Path | None:
@@ -70,10 +82,17 @@ def unused_folders(root: Path) -> list[Path]:
 def _is_unused(folder: Path) -> bool:
     try:
         with FileLock(folder / LOCK, blocking=False):
-            manifest = (folder / MANIFEST).resolve()
-            return all(link.resolve() != manifest for link in _noted_links(folder))
+            return not any(
+                link.resolve().parent == folder.resolve() or _lost_its_project(link)
+                for link in _noted_links(folder)
+            )
     except Timeout:
         return False
+
+
+def _lost_its_project(link: Path) -> bool:
+    """A project that has moved away from its `data_dir` may well still need what is there."""
+    return any(parent.name == "results" and not parent.exists() for parent in link.parents)
 
 
 def _noted_links(folder: Path) -> set[Path]:
