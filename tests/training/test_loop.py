@@ -73,6 +73,15 @@ def test_an_interrupted_run_resumes_to_the_same_weights_and_curve(tmp_path):
     assert curves[0]["samples"].unique().tolist() == [8, 16, 24]
 
 
+def test_float32_data_in_huge_units_trains_as_in_ordinary_ones(tmp_path):
+    train(tmp_path / "ordinary", datasets=[travelling_waves()])
+    huge = travelling_waves()
+    huge["u"] *= np.float32(2.0**70)
+    train(tmp_path / "huge", datasets=[huge])
+    ordinary, scaled = (pd.read_csv(run / "curve.csv")["loss"] for run in tmp_path.iterdir())
+    np.testing.assert_allclose(scaled, ordinary, rtol=1e-3)
+
+
 def test_the_test_split_has_no_influence(tmp_path):
     spoilt = travelling_waves()
     spoilt["u"][-1] = 1e6

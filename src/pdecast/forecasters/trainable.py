@@ -48,7 +48,11 @@ class Signature:
 
 @dataclass(frozen=True)
 class Batch:
-    """Windows of one data set, in physical units. Masked cells are NaN."""
+    """Windows of one data set, in physical units. Masked cells are NaN.
+
+    They are float64, since physical units can overflow float32 when squared. A model computes in
+    its own precision once it has standardised them.
+    """
 
     context: Window
     target: State
@@ -80,7 +84,7 @@ class Trainable(nn.Module, ABC):
         known = self.signatures[dataset].fields
         order = [grid.fields.index(name) for name in known] if len(known) > 1 else [0]
         device = next(self.parameters()).device
-        frames = torch.as_tensor(context[:, -self.context :, order], device=device)
+        frames = torch.as_tensor(context[:, -self.context :, order], device=device).double()
         predicted, diagnostics = self.eval().rollout(frames, steps, dataset)
         return Forecast(
             predicted.cpu().numpy()[:, :, np.argsort(order)],

@@ -23,10 +23,8 @@ class Windows:
         self.grid = grid_of(dataset)
         self.per_trajectory = dataset.sizes["time"] - context
         self._loaded = stack_fields(dataset) if dataset.nbytes < IN_MEMORY_BYTES else None
-        squares = [
-            np.nanmean(self._read(number)[-1].reshape(len(self.grid.fields), -1) ** 2, axis=1)
-            for number in self._sample(SIZE_SAMPLE)
-        ]
+        targets = (self._read(number)[-1].astype(float) for number in self._sample(SIZE_SAMPLE))
+        squares = [np.nanmean(each.reshape(len(each), -1) ** 2, axis=1) for each in targets]
         self.typical_size = torch.as_tensor(np.sqrt(np.mean(squares, axis=0)), device=device)
 
     def __len__(self) -> int:
@@ -44,7 +42,9 @@ class Windows:
         return np.random.default_rng(0).choice(len(self), min(count, len(self)), replace=False)
 
     def _batch(self, numbers: Int[np.ndarray, " batch"]) -> Batch:
-        frames = torch.as_tensor(np.stack([self._read(n) for n in numbers]), device=self.device)
+        frames = torch.as_tensor(
+            np.stack([self._read(n) for n in numbers]), device=self.device
+        ).double()
         return Batch(frames[:, :-1], frames[:, -1], self.typical_size, self.grid)
 
     def _read(self, number: int) -> Float[np.ndarray, "time field *space"]:
