@@ -12,6 +12,8 @@ from pdecast.forecasters.icnpde.settings import (
 from pdecast.forecasters.trainable import Signature
 from pdecast.trajectories.contract import make_trajectories
 from pdecast.trajectories.grid import Axis, Grid
+from pdecast.trajectories.store import write_streams
+from pdecast.trajectories.streams import streams_of
 
 
 def unit_grid(shape, fields=("u",), periodic=True, name="set"):
@@ -21,6 +23,10 @@ def unit_grid(shape, fields=("u",), periodic=True, name="set"):
         for axis, cells, wrap in zip("xyz", shape, wraps, strict=False)
     )
     return Grid(axes, 0.1, tuple(fields), name)
+
+
+def write_store(path, parts):
+    write_streams(path, (stream for part in parts for stream in streams_of(part)))
 
 
 def distinct(trajectories):

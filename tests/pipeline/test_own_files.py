@@ -29,9 +29,16 @@ def imported(tmp_path, monkeypatch):
         paths = []
         for number, source in enumerate(sources):
             paths.append(source if isinstance(source, Path) else tmp_path / f"run{number}.nc")
-            if not isinstance(source, Path):
+            if not paths[-1].exists():
                 source.to_netcdf(paths[-1])
-        defaults = {"choices": Choices(), "skip": 0, "every": 1, "frames": None, "shape": None}
+        defaults = {
+            "choices": Choices(),
+            "skip": 0,
+            "every": 1,
+            "frames": None,
+            "shape": None,
+            "join": None,
+        }
         write_streams(
             tmp_path / "s.zarr", OwnFiles(name="mine", **defaults | options).streams(paths)
         )
@@ -81,6 +88,16 @@ def test_files_are_trajectories_whatever_their_first_time_and_order_of_fields(im
 def test_files_that_do_not_belong_together_are_refused_by_name(imported, other, message):
     with pytest.raises(PdecastError, match=message):
         imported(wave(), other)
+
+
+@pytest.mark.parametrize(
+    "spans", [[(0, 20), (20, 40)], [(15, 40), (0, 25)], [(n, n + 1) for n in range(40)]]
+)
+def test_stretches_of_one_run_are_joined_and_never_taken_for_separate_runs(imported, spans):
+    stretches = [wave(TIMES[start:stop]) for start, stop in spans]
+    with pytest.raises(PdecastError, match="follow each other in time"):
+        imported(*stretches)
+    np.testing.assert_allclose(imported(*stretches, join="time")["u"], wave()["u"].values[None])
 
 
 @pytest.mark.skipif(not REAL.exists(), reason="the third-party sample files are absent")

@@ -50,7 +50,7 @@ def changed(before, after):
         ("seeds: 3", "seeds: should be a list, such as [3]"),
         ("evaluation: {horizons: []}", "evaluation.horizons: "),
         ("evaluation: {split: tset}", "evaluation.split: "),
-        ("context: 48", "frames: context and evaluation.horizons need at least 49"),
+        ("context: 48", "frames: context, evaluation.horizons and split need at least 49"),
         ("datasets: {burger: {}}", "datasets: 'burger' is not one of"),
         ("datasets: {euler: {grid: [12, 12]}}", "datasets.euler: grid does not fit solver_grid"),
         ("datasets: {euler: {grid: [16]}}", "datasets.euler: solver_grid and grid need 2 numbers"),
@@ -61,6 +61,9 @@ def changed(before, after):
         ("datasets: {burgers: {files: [Nu7]}}", "datasets.burgers.files: 'Nu7' matches nothing"),
         ("datasets: {burgers: {grid: [100]}}", "datasets.burgers.grid: 1024 cells do not divide"),
         ("split: random", "split: "),
+        ("split: by_time", "need at least 51, and there are 48"),
+        ("split: published", "datasets.shallow_water: too few trajectories"),
+        ("datasets: {burgers: {trajectories: 2}}", "datasets.burgers: too few trajectories"),
         ("datasets: {shear_flow: {physics: {layers: [3]}}}", "physics: layers must be even"),
         (
             "datasets: {shear_flow: {trajectories: 9999}}",
@@ -119,7 +122,8 @@ def test_a_study_cannot_extend_itself(plan):
         ("datasets: {euler: {seed: 1}}", {"parts", "stores", "trainings"}),
         ("evaluation: {windows: 3}", set()),
         ("training: {clip_norm: 1, weight_decay: 0.001}  # the defaults, spelled out", set()),
-        ("split: published", {"trainings"}),
+        ("datasets: {burgers: {split: published}}", {"trainings"}),
+        ("datasets: {burgers: {frames: 40}}", {"stores", "trainings"}),
     ],
 )
 def test_a_setting_changes_the_keys_of_what_depends_on_it(plan, changes, stages):
@@ -140,6 +144,20 @@ def test_code_decides_unless_there_is_a_recipe_version(plan, monkeypatch):
     assert changed(tracked, plan()) == {"parts", "stores", "trainings"}
     assert changed(pinned, plan("recipe_version: 1")) == set()
     assert changed(pinned, plan("recipe_version: 2")) == {"parts", "stores", "trainings"}
+
+
+def test_a_studys_training_settings_hold_for_the_experiments_that_it_inherits(plan):
+    short = plan("training: {steps: 100}", "paper", datasets="euler")
+    (job,) = short.trainings.values()
+    assert (job.settings["training"]["steps"], job.settings["training"]["batch_size"]) == (100, 32)
+
+
+def test_a_joint_model_of_fewer_sets_has_a_name_of_its_own(plan):
+    assert list(plan(datasets="burgers").trainings) == ["joint-icnpde-burgers-seed0"]
+
+
+def test_sections_whose_lines_are_commented_out_are_empty(plan):
+    assert changed(plan(), plan(pdebench=None, own_datasets=None)) == set()
 
 
 def test_a_preset_replaces_the_sizes_that_it_inherits(plan):
@@ -166,7 +184,7 @@ def test_the_paper_fetches_each_distinct_file_once_and_says_how_much(plan, tmp_p
     subset = "datasets: {burgers: {files: ['*Nu0.00[12].*'], trajectories: 100}}"
     some = plan(subset, "paper", datasets="burgers", data_dir=tmp_path).data.estimate()
     assert "2 files to fetch, about 16.4 GB" in some
-    assert "327.7 MB converted" in some
+    assert "329.3 MB converted" in some
     assert plan(extends="paper", datasets="euler").data.estimate() is None
 
 

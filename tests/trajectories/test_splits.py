@@ -4,12 +4,12 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders import noise, unit_grid
+from builders import noise, unit_grid, write_store
 from pdecast.errors import PdecastError
 from pdecast.experiments.census import census
 from pdecast.trajectories.identity import Identities
 from pdecast.trajectories.splits import in_order, split
-from pdecast.trajectories.store import open_store, write_store
+from pdecast.trajectories.store import open_store
 
 
 def labelled(starts, contents=None, frames=3):

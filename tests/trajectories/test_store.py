@@ -1,16 +1,15 @@
 import json
 
-import numpy as np
 import pytest
 import xarray as xr
 import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from builders import noise, unit_grid
+from builders import noise, unit_grid, write_store
 from pdecast.errors import PdecastError
 from pdecast.trajectories import store, streams
-from pdecast.trajectories.store import open_store, write_store
+from pdecast.trajectories.store import open_store
 
 
 @settings(max_examples=8)

@@ -126,17 +126,17 @@ def test_the_report_names_each_source_and_counts_the_published_splits_leaks(fetc
         project.folder / "my run.zarr", consolidated=False
     )
     with (project.folder / "config.yaml").open("a") as file:
-        file.write("own_datasets:\n  my wave: {files: '*.zarr', periodic: x}\n")
+        file.write("own_datasets:\n  '007': {files: '*.zarr', periodic: x}\n")
     (project.folder / "leaky.yaml").write_text("extends: mine.yaml\nsplit: published\n")
 
     requests = len(server.requests)
-    project.snakemake("--config", "study=leaky.yaml", "datasets=shallow_water,my wave")
+    project.snakemake("--config", "study=leaky.yaml", "datasets=shallow_water,007")
     assert len(server.requests) == requests
     page = (project.folder / "results/leaky/report.html").read_text("utf-8")
     assert "2 of its 2 test trajectories also occur in training" in page
     assert all(text in page for text in (">downloaded<", "your own files", "16 / 7 / 7 frames"))
     assert field not in page
-    table = pd.read_csv(project.folder / "results/leaky/metrics.csv")
-    own = table.query("dataset == 'my wave' and metric == 'nrmse'")
+    table = pd.read_csv(project.folder / "results/leaky/metrics.csv", dtype={"dataset": str})
+    own = table.query("dataset == '007' and metric == 'nrmse'")
     assert set(own["model"]) == {"persistence", "linear", "icnpde"}
     assert own["value"].between(0, 1).all()

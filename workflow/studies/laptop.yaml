@@ -2,8 +2,8 @@
 
 datasets:
   burgers:
-    trajectories: 400
-    per_shard: 400
+    trajectories: 300
+    per_shard: 300
     frames: 101
     interval: 0.01
     solver_grid: [512]
@@ -45,11 +45,12 @@ datasets:
     interval: 0.1
     solver_grid: [32, 64]
     grid: [24, 48]
-    # Thicker layers and more viscous fluids than the Well's, so that this grid resolves them.
+    # Layers thick enough for this grid, in fluids viscous enough, yet thin enough to roll up.
     physics:
-      reynolds: [500, 1000, 2000]
+      reynolds: [1000, 2000]
       schmidt: [0.2, 0.5, 1]
-      widths: [1, 1.5, 2, 3, 4]
+      blobs: [1, 2, 3, 5]
+      widths: [0.7, 0.8, 0.9, 1, 1.1]
   euler:
     trajectories: 80
     per_shard: 80
@@ -72,7 +73,7 @@ training:
   validate_every: 100
   validation_windows: 32
 
-evaluation: {windows: 2}
+evaluation: {windows: 1}
 
 experiments:
   joint:

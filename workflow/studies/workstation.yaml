@@ -16,6 +16,7 @@ models:
   icnpde: {substeps: 2}
 
 training: {steps: 3000, validate_every: 150}
+evaluation: {windows: 2}
 
 experiments:
   single:
@@ -35,7 +36,7 @@ llm:
       methods: [terms, icnpde]
       values: [2, 4, 10, 20]
       starts: 3
-    fixed_step: {<<: *lengths, equations: [allen_cahn], values: [2, 4, 10, 20, 40]}
+    fixed_step: {<<: *lengths, equations: [allen_cahn]}
     nx_sweep: {models: *small, methods: [terms], values: [4, 14, 20, 40], starts: 2}
     rollout: &rollout
       models: *small
@@ -63,7 +64,7 @@ llm:
       starts: 2
 
     # The authors' protocol, with their sampling.
-    models: {preset: nt_sweep, protocol: authors, values: [2, 4, 10, 20], starts: 3}
+    other_models: {preset: nt_sweep, protocol: authors, values: [2, 4, 10, 20], starts: 3}
     rollout_single_ic: &sampled {models: *small, protocol: authors, repeats: 5, distributions: false}
     wave_picture:
       {<<: *sampled, preset: rollout_single_ic, equations: [wave_c0.3], first_start: 42, repeats: 1}

@@ -102,7 +102,11 @@ def tabulate(work: Workplace, *, rows: list[dict[str, Any]]) -> None:
         return
     labels = pd.DataFrame(rows).astype({"seed": "Int64"})
     summaries = pd.concat(
-        summarise(pd.read_csv(work.output.parent / "runs" / run / "errors.csv")).assign(run=run)
+        summarise(
+            pd.read_csv(
+                work.output.parent / "runs" / run / "errors.csv", converters={"dataset": str}
+            )
+        ).assign(run=run)
         for run in labels["run"].unique()
     )
     table = labels.merge(summaries, on=["run", "dataset"])

@@ -14,7 +14,9 @@ from pdecast.sources.download.catalogue import CATALOGUE
 
 
 def _split_commas(value: Any) -> Any:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+    return (
+        [name.strip() for name in str(value).split(",")] if isinstance(value, str | int) else value
+    )
 
 
 def expand_path(text: str) -> Path:
@@ -29,6 +31,8 @@ def _expand(value: Any) -> Any:
 
 
 Selection = Annotated[Some[str] | None, BeforeValidator(_split_commas)]
+# What YAML makes of a section whose lines are all commented out.
+MayBeBlank = BeforeValidator(lambda value: {} if value is None else value)
 Location = Annotated[Path, BeforeValidator(_expand)]
 
 
@@ -60,5 +64,5 @@ class Config(Settings):
     data_dir: Location = Path("results/_store/data")
     runs_dir: Location = Path("results/_store/runs")
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    pdebench: Pdebench = field(default_factory=Pdebench)
-    own_datasets: dict[str, Own] = field(default_factory=dict)
+    pdebench: Annotated[Pdebench, MayBeBlank] = field(default_factory=Pdebench)
+    own_datasets: Annotated[dict[str, Own], MayBeBlank] = field(default_factory=dict)

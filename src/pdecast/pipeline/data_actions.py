@@ -61,7 +61,6 @@ def download(
     md5: str,
     shape: list[int],
     trajectories: int | None,
-    frames: int | None,
     stand_in: bool,
     file: dict[str, Any],
     raw_dir: str,
@@ -73,13 +72,11 @@ def download(
     if stand_in:
         from pdecast.sources.download.stand_in import serve_stand_in
 
-        offer = serve_stand_in(File(**file), trajectories or 10, frames or 50, cells=2 * shape[0])
+        offer = serve_stand_in(File(**file), trajectories or 10, cells=2 * shape[0])
 
     own = Path(folder) if folder else None
     with offer as listed, raw_file(listed, Path(raw_dir), folder=own, keep=keep_raw) as path:
-        _write_once(
-            work, file_streams(path, tuple(shape), trajectories=trajectories, frames=frames)
-        )
+        _write_once(work, file_streams(path, tuple(shape), trajectories))
 
 
 def assemble(
@@ -88,10 +85,11 @@ def assemble(
     name: str,
     shape: list[int],
     sampling: Sampling,
+    frames: int | None,
     downloaded: bool,
     sources: list[str],
 ) -> None:
-    parts = open_stores(sources)
+    parts = [part.isel(time=slice(frames)) for part in open_stores(sources)]
     if downloaded:
         parts = with_published_split(parts, name)
 
@@ -107,7 +105,8 @@ def import_files(
     from pdecast.pipeline.own_files import OwnFiles
 
     own: Own = validate(Own, recipe)
-    choices = Choices.parse(own.fields, own.time_axis, own.axes, own.dt, own.dx, own.periodic)
+    periodic = ("none", "all")[own.periodic] if isinstance(own.periodic, bool) else own.periodic
+    choices = Choices.parse(own.fields, own.time_axis, own.axes, own.dt, own.dx, periodic)
     files = OwnFiles(
         name=name,
         choices=choices,
@@ -115,6 +114,7 @@ def import_files(
         every=own.every,
         frames=own.frames,
         shape=own.grid,
+        join=own.join,
     )
     _write_once(work, files.streams(list(map(Path, paths))))
 

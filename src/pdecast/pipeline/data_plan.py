@@ -2,6 +2,7 @@
 
 import glob
 import math
+import re
 from dataclasses import asdict, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -17,11 +18,12 @@ from pdecast.pipeline.study import Study
 from pdecast.pipeline.validation import plain
 from pdecast.registry import module_of
 from pdecast.sources.download.catalogue import CATALOGUE, File, read_catalogue
-from pdecast.sources.download.convert import RECIPE_VERSION
+from pdecast.sources.download.convert import RECIPE_VERSION, SPLIT_BY_FILE
 from pdecast.sources.download.fetch import copies_at_hand
 from pdecast.sources.readers.formats import READERS
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.storage.kept import MANIFEST
+from pdecast.trajectories.splits import fewest_frames, fills_all_splits
 from pdecast.trajectories.subsample import check_subsampling
 
 ACTIONS = "pdecast.pipeline.data_actions"
@@ -38,12 +40,14 @@ class DataPlan:
         for name, recipe in study.datasets.items():
             match recipe:
                 case Simulated():
+                    self._check_room(name, recipe.frames, recipe.trajectories)
                     self.shards[name] = self._shards(name, recipe)
                     store = self._assembly(name, recipe.grid, recipe.physics.sampling)
                 case Downloaded():
                     self.downloads[name] = self._downloads(name, recipe)
-                    store = self._assembly(name, recipe.grid, "cell_means")
+                    store = self._assembly(name, recipe.grid, "cell_means", recipe.frames)
                 case Own():
+                    self._check_room(name, recipe.frames, None)
                     store = self._import(name, recipe)
             links = {results / "data" / f"{name}.zarr": "trajectories.zarr"}
             self.stores[name] = store.kept(config.data_dir / name, links)
@@ -99,15 +103,16 @@ class DataPlan:
         settings = {
             "shape": list(recipe.grid),
             "trajectories": recipe.trajectories,
-            "frames": recipe.frames,
             "stand_in": recipe.stand_in,
         }
         modules = [CONVERTING, module_of(READERS["PDEBench"]), STORING]
         template = Job.create(f"{ACTIONS}:download", {}, modules, RECIPE_VERSION)
+        catalogue = CATALOGUE if recipe.stand_in else options.catalogue
+        files = _chosen_files(name, recipe, catalogue)
+        if catalogue == CATALOGUE:
+            self._check_download(name, recipe, files)
         jobs = {}
-        for file in _chosen_files(
-            name, recipe, CATALOGUE if recipe.stand_in else options.catalogue
-        ):
+        for file in files:
             mirrored = (
                 f"{options.mirror.rstrip('/')}/{file.filename}" if options.mirror else file.url
             )
@@ -121,13 +126,48 @@ class DataPlan:
             jobs[file.filename] = job.kept(self.config.data_dir / "parts" / name)
         return jobs
 
-    def _assembly(self, name: str, grid: tuple[int, ...], sampling: str) -> Job:
+    def _check_download(self, name: str, recipe: Downloaded, files: list[File]) -> None:
+        """Find out now, and not after hours of transfer. Only PDEBench's own files are known."""
+        layouts = {file.layout for file in files}
+        for layout in layouts:
+            try:
+                check_subsampling(layout.grid, recipe.grid, "cell_means")
+            except PdecastError as error:
+                raise PdecastError(f"datasets.{name}.grid: {error}") from None
+        frames = min(layout.frames for layout in layouts)
+        per_file = min(layout.trajectories for layout in layouts)
+        per_file = min(per_file, recipe.trajectories or per_file)
+        if (recipe.split or self.study.split) == "published":
+            items = len(files) if name == SPLIT_BY_FILE else per_file
+        else:
+            # The Burgers files share their starts.
+            items = per_file * (1 if name == "burgers" else len({file.md5 for file in files}))
+        self._check_room(name, min(frames, recipe.frames or frames), items)
+
+    def _check_room(self, name: str, frames: int | None, items: int | None) -> None:
+        study = self.study
+        rule = study.datasets[name].split or study.split
+        needed = fewest_frames(rule, study.context + min(study.evaluation.horizons))
+        if frames is not None and frames < needed:
+            raise PdecastError(
+                f"datasets.{name}.frames: context, evaluation.horizons and split need at least "
+                f"{needed}, and there are {frames}"
+            )
+        if items is not None and not fills_all_splits(rule, items):
+            raise PdecastError(
+                f"datasets.{name}: too few trajectories or files to fill three splits ({rule})"
+            )
+
+    def _assembly(
+        self, name: str, grid: tuple[int, ...], sampling: str, frames: int | None = None
+    ) -> Job:
         downloaded = name in self.downloads
         return self._job(
             "assemble",
-            {"name": name, "shape": list(grid), "sampling": sampling, "downloaded": downloaded},
+            {"name": name, "shape": list(grid), "sampling": sampling, "frames": frames},
             ["pdecast.trajectories.subsample", STORING, *[CONVERTING] * downloaded],
             sources=[part.folder for part in self.parts(name).values()],
+            downloaded=downloaded,
         )
 
     def _import(self, name: str, recipe: Own) -> Job:
@@ -159,19 +199,14 @@ def _chosen_files(name: str, recipe: Downloaded, catalogue: Path) -> list[File]:
     wanted = matching("files", recipe.files) - matching("exclude", recipe.exclude)
     if not wanted:
         raise PdecastError(f"datasets.{name}.exclude: no file is left")
-    # Found out now, and not after hours of transfer. Another catalogue's grids are not known.
-    for layout in {file.layout for file in wanted} if catalogue == CATALOGUE else ():
-        try:
-            check_subsampling(layout.grid, recipe.grid, "cell_means")
-        except PdecastError as error:
-            raise PdecastError(f"datasets.{name}.grid: {error}") from None
     return [file for file in listed if file in wanted]
 
 
 def _stored_bytes(file: File, settings: dict[str, Any]) -> int:
     trajectories = min(file.layout.trajectories, settings["trajectories"] or math.inf)
-    frames = min(file.layout.frames, settings["frames"] or math.inf)
-    return int(4 * trajectories * frames * file.layout.fields * math.prod(settings["shape"]))
+    return int(
+        4 * trajectories * file.layout.frames * file.layout.fields * math.prod(settings["shape"])
+    )
 
 
 def _matching_paths(name: str, recipe: Own) -> list[Path]:
@@ -191,7 +226,10 @@ def _matching_paths(name: str, recipe: Own) -> list[Path]:
 
 def _version(path: Path) -> str:
     """Changes when the file, or any in the folder, does. Reading 100 GB to be sure would not do."""
+    # One file of a PyClaw series stands for all of them.
+    series = re.fullmatch(r"(.*\.)[tqb]\d{4}|(.*)\d{4}\.hdf", path.name)
+    siblings = path.parent.glob(f"{glob.escape(series[1] or series[2])}*") if series else [path]
     stats = [
-        each.stat() for each in (path.rglob("*") if path.is_dir() else [path]) if each.is_file()
+        each.stat() for each in (path.rglob("*") if path.is_dir() else siblings) if each.is_file()
     ]
     return f"{path.name} {sum(s.st_size for s in stats)} {sum(s.st_mtime_ns for s in stats)}"

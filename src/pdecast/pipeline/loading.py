@@ -103,12 +103,24 @@ def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -
     if "extends" not in content:
         return content
     parent = find_study(str(content.pop("extends")), shipped, path.parent, "extends")
-    merged = merge(_read_extended(parent, shipped, (*children, path.resolve())), content)
+    inherited = _read_extended(parent, shipped, (*children, path.resolve()))
+    _drop_shadowing(inherited, content.get("training"))
+    merged = merge(inherited, content)
     # Null removes an inherited data set or experiment. Anywhere else it is a value left blank.
     for section in ("datasets", "experiments"):
         if isinstance(entries := merged.get(section), dict):
             merged[section] = {name: each for name, each in entries.items() if each is not None}
     return merged
+
+
+def _drop_shadowing(inherited: dict[str, Any], training: Any) -> None:
+    """What a study sets under `training` also holds for the experiments that it inherits."""
+    if not (isinstance(training, dict) and isinstance(inherited.get("experiments"), dict)):
+        return
+    for experiment in inherited["experiments"].values():
+        match experiment:
+            case {"training": dict(own)}:
+                experiment["training"] = {key: own[key] for key in own.keys() - training.keys()}
 
 
 def _recipe(name: str, given: Any) -> Recipe:
@@ -154,12 +166,6 @@ def _model(name: str, given: Any) -> Any:
 
 
 def _check_together(study: Study) -> None:
-    needed = study.context + min(study.evaluation.horizons)
-    for name, recipe in study.datasets.items():
-        if recipe.frames is not None and recipe.frames < needed:
-            raise PdecastError(
-                f"datasets.{name}.frames: context and evaluation.horizons need at least {needed}"
-            )
     for name, settings in study.models.items():
         for key, entries in _entries_by_dataset(plain(settings), f"models.{name}"):
             _check_known(key, entries, study.datasets)

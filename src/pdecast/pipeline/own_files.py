@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -18,6 +19,7 @@ from pdecast.forecasting.context import Context, prepare
 from pdecast.forecasting.selection import frame_size, read_frames, without_repeats
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.formats import open_trajectories
+from pdecast.sources.readers.segments import follow_each_other, joined_in_time
 from pdecast.trajectories.contract import field_names, make_trajectories, space_dims
 from pdecast.trajectories.streams import Stream
 from pdecast.trajectories.subsample import subsample
@@ -35,12 +37,13 @@ class OwnFiles:
     every: int
     frames: int | None
     shape: tuple[int, ...] | None
+    join: Literal["trajectories", "time"] | None
 
     def streams(self, paths: Sequence[Path]) -> Iterator[Stream]:
         model = None
-        for path in paths:
+        for path, whole in self._runs(paths):
             with _naming(path):
-                dataset = self._open(path)
+                dataset = self._thinned(whole)
                 model = model or _model(dataset)
                 for note in dataset.attrs["assumed"]:
                     logger.info("%s: %s", path, note)
@@ -51,8 +54,30 @@ class OwnFiles:
                 read = partial(self._read, path, trajectory, wanted, model)
                 yield Stream(dataset.sizes["time"], read, 8 * frame_size(trajectory), str(path))
 
+    def _runs(self, paths: Sequence[Path]) -> Iterator[tuple[Path, xr.Dataset]]:
+        """Each file, or all of them as one. They are opened as needed, since there may be many."""
+        if self.join == "time":
+            segments = list(map(self._open, paths))
+            for path, segment in zip(paths, segments, strict=True):
+                with _naming(path):
+                    _check_alike(segment, segments[0], paths[0])
+            yield paths[0], joined_in_time(segments)
+            return
+        # Taken for separate runs, stretches of one would put it in training and in testing.
+        if self.join is None and follow_each_other(
+            [self._open(path)["time"].copy() for path in paths]
+        ):
+            raise PdecastError(
+                f"the files of {self.name} follow each other in time. Add `join: time` if they are "
+                "one run, or `join: trajectories` if they are separate ones"
+            )
+        yield from ((path, self._open(path)) for path in paths)
+
     def _open(self, path: Path) -> xr.Dataset:
-        dataset = open_trajectories(path, self.choices)
+        with _naming(path):
+            return open_trajectories(path, self.choices)
+
+    def _thinned(self, dataset: xr.Dataset) -> xr.Dataset:
         times = dataset["time"].values.astype(float)
         kept = without_repeats(times, self.skip, len(times))[:: self.every][: self.frames]
         if len(kept) < 2:
@@ -139,4 +164,5 @@ def _naming(path: Path) -> Iterator[None]:
         message = re.sub(
             r"(?<!\S)--(\w[\w-]*)", lambda m: f"`{m[1].replace('-', '_')}:`", str(error)
         )
+        message = message.replace("`frames:`", "`skip:` or `frames:`")
         raise PdecastError(f"{path}: {message}") from error

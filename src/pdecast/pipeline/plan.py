@@ -35,9 +35,8 @@ class Plan:
     def __init__(self, config: dict[str, Any], shipped_studies: Path) -> None:
         self.config: Config = validate(Config, config)
         path = find_study(self.config.study, shipped_studies)
-        self.study = select(
-            load_study(path, shipped_studies, self.config.own_datasets), self.config
-        )
+        self.whole = load_study(path, shipped_studies, self.config.own_datasets)
+        self.study = select(self.whole, self.config)
         self.name, self.results = path.stem, Path("results", path.stem)
         self.runs = list(self._runs())
 
@@ -84,22 +83,24 @@ class Plan:
     @property
     def report(self) -> Job:
         """Follows its code and its template, and that of the results it may mark as older."""
-        modules = ["pdecast.report.page"]
         template = [
             files("pdecast.report").joinpath(f"{name}.html.jinja").read_text("utf-8")
             for name in ("page", "llm")
         ]
-        job = self._job("report", {}, modules)
+        job = self._job("report", {}, ["pdecast.report.page"])
         parts = [job for name in self.data.stores for job in self.data.parts(name).values()]
         kept = [*parts, *self.data.stores.values(), *self.trainings.values()]
         kept += [*self.llm.prompts.values(), *self.llm.baselines.values()]
         their_code = fingerprint({module for each in kept for module in each.modules})
-        return replace(job, revision=fingerprint(modules), watched=digest([template, their_code]))
+        return replace(job, watched=digest([template, their_code]))
 
     def _runs(self) -> Iterator[Run]:
         for name, experiment in self.study.experiments.items():
             sets = experiment.datasets
-            groups = {"": sets} if experiment.jointly else {f"-{each}": (each,) for each in sets}
+            # A joint model of only some of the data sets must not take the whole one's place.
+            narrowed = set(sets) != set(self.whole.experiments[name].datasets)
+            joint = {f"-{'+'.join(sets)}" if narrowed else "": sets}
+            groups = joint if experiment.jointly else {f"-{each}": (each,) for each in sets}
             for method in dict.fromkeys((*BASELINES, *experiment.models)):
                 if METHODS[method].settings is None:
                     yield Run(method, name, method, sets)
@@ -149,5 +150,8 @@ class Plan:
         return {"splits": rules, "context": self.study.context}
 
     def _job(self, action: str, settings: dict[str, Any], modules: list[str], **places: Any) -> Job:
-        action = f"pdecast.pipeline.actions:{action}"
-        return Job.create(action, settings, modules, self.study.recipe_version, **places)
+        # Only what is kept has a manifest to be marked as older by. The rest follows its code.
+        version = self.study.recipe_version if action == "train" else "code"
+        return Job.create(
+            f"pdecast.pipeline.actions:{action}", settings, modules, version, **places
+        )

@@ -65,6 +65,8 @@ class Own(Settings):
     source: Literal["files"] = "files"
     files: str | Some[str]
     """Paths, or patterns with * and **."""
+    join: Literal["trajectories", "time"] | None = None
+    """Whether the files are separate runs or stretches of one. Needed where they look like one."""
     skip: Natural = 0
     every: Count = 1
     frames: Count | None = None
@@ -77,7 +79,7 @@ class Own(Settings):
     axes: str | tuple[str, ...] | None = None
     dt: Positive | None = None
     dx: Positive | tuple[Positive, ...] | None = None
-    periodic: str | tuple[str, ...] | None = None
+    periodic: bool | str | tuple[str, ...] | None = None
 
 
 type Recipe = Simulated[Equation] | Downloaded | Own

@@ -55,6 +55,17 @@ def settled(rule: SplitRule, dataset: xr.Dataset) -> SplitRule:
     return "by_start" if len(np.unique(dataset["start_id"])) >= MIN_STARTS else "by_time"
 
 
+def fewest_frames(rule: SplitRule, window: int) -> int:
+    return window * (len(SPLITS) if rule == "by_time" else 1)
+
+
+def fills_all_splits(rule: SplitRule, items: int) -> bool:
+    """Whether so many distinct starts or, for the published rule, items in order are enough."""
+    if rule == "published":
+        return len(set(in_order(items))) == len(SPLITS)
+    return rule != "by_start" or items >= MIN_STARTS
+
+
 def in_order(count: int) -> Int[np.ndarray, " item"]:
     """The papers' rule, as an index into SPLITS for each of so many items."""
     training = math.ceil(8 * count / 10)

@@ -14,7 +14,7 @@ from pdecast.errors import PdecastError
 from pdecast.storage.atomic import atomic
 from pdecast.trajectories.contract import check_contract, field_names, space_dims, stack_fields
 from pdecast.trajectories.identity import Identities
-from pdecast.trajectories.streams import Stream, streams_of
+from pdecast.trajectories.streams import Stream
 
 FORMAT_VERSION = 1
 
@@ -24,11 +24,6 @@ FRAMES_PER_CHUNK = 4
 MAX_BLOCK_BYTES = 384 * 2**20
 # A file's index is read with every window, so it has to stay short.
 MAX_TRAJECTORIES_PER_FILE = 256
-
-
-def write_store(path: Path, parts: Iterable[xr.Dataset]) -> None:
-    """Join `parts` along `trajectory` into a new store."""
-    write_streams(path, chain.from_iterable(map(streams_of, parts)))
 
 
 def write_streams(path: Path, streams: Iterable[Stream]) -> None:
@@ -121,7 +116,7 @@ class _Writer:
         if stream.frames != self.first.frames:
             raise PdecastError(
                 f"{stream.origin} has {stream.frames} frames and {self.first.origin} has "
-                f"{self.first.frames}; set `frames` to what all of them have"
+                f"{self.first.frames}; leave one out, or set `frames` to what all have"
             )
         stretch = stream.read(span)
         if number == 0:

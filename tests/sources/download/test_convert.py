@@ -13,11 +13,8 @@ from pdecast.trajectories.contract import grid_of
 from pdecast.trajectories.store import open_store, write_streams
 
 
-def converted(path, shape, trajectories=None, frames=None):
-    write_streams(
-        path.with_suffix(".zarr"),
-        file_streams(path, shape, trajectories=trajectories, frames=frames),
-    )
+def converted(path, shape, trajectories=None):
+    write_streams(path.with_suffix(".zarr"), file_streams(path, shape, trajectories))
     return open_store(path.with_suffix(".zarr"))
 
 
@@ -56,9 +53,9 @@ def test_each_layout_becomes_block_means_over_x_then_y(
 
 def test_an_old_burgers_file_keeps_its_wider_domain_and_a_subset_is_its_first_runs(tmp_path):
     fields = mirror.write_burgers(tmp_path / "old.hdf5", domain=(-1, 1))
-    data = converted(tmp_path / "old.hdf5", (16,), trajectories=3, frames=4)
+    data = converted(tmp_path / "old.hdf5", (16,), trajectories=3)
     assert grid_of(data).axes[0].spacing == pytest.approx(2 / 16)
-    np.testing.assert_array_equal(data["u"], fields["u"][:3, :4])
+    np.testing.assert_array_equal(data["u"], fields["u"][:3])
 
 
 def test_a_file_with_a_failed_run_is_refused(tmp_path):
@@ -93,7 +90,7 @@ def test_a_full_size_trajectory_of_3_gb_is_converted_in_under_2_gb(tmp_path):
 import pathlib, resource
 from pdecast.sources.download.convert import file_streams
 from pdecast.trajectories.store import write_streams
-streams = file_streams(pathlib.Path("ns.h5"), (512, 512), trajectories=None, frames=None)
+streams = file_streams(pathlib.Path("ns.h5"), (512, 512), None)
 write_streams(pathlib.Path("ns.zarr"), streams)
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """

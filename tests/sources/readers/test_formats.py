@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from numcodecs import Pickle
 
 import pdecast
+from builders import write_store
 from pdecast import PdecastError
 from pdecast.trajectories.contract import make_trajectories
 from pdecast.trajectories.grid import Axis, Grid
-from pdecast.trajectories.store import write_store
 
 T, X, Y = 0.1 * np.arange(9), np.linspace(-1, 1, 12), np.linspace(0, 3, 7)
 U = np.random.default_rng(0).normal(size=(9, 12, 7))

@@ -16,22 +16,18 @@ from pdecast.trajectories.subsample import subsample
 
 # Downloads are too dear to repeat for every edit. Raise this when a converted file would differ.
 RECIPE_VERSION = 1
+# Its files hold four trajectories each, so the papers deal out whole files.
+SPLIT_BY_FILE = "incompressible_ns"
 
 
-def file_streams(
-    path: Path, shape: tuple[int, ...], *, trajectories: int | None, frames: int | None
-) -> Iterator[Stream]:
-    """The first `trajectories` and `frames` of a file, as block means over x, then y."""
-    dataset = open_trajectories(path, Choices()).isel(
-        trajectory=slice(trajectories), time=slice(frames)
-    )
+def file_streams(path: Path, shape: tuple[int, ...], trajectories: int | None) -> Iterator[Stream]:
+    """A file's first `trajectories`, as block means over x, then y."""
+    dataset = open_trajectories(path, Choices()).isel(trajectory=slice(trajectories))
     space = sorted(space_dims(dataset))
 
     def convert(stretch: xr.Dataset) -> xr.Dataset:
         if not all(np.isfinite(field).all() for field in stretch.data_vars.values()):
-            raise PdecastError(
-                f"{path.name} is not all finite; leave it out with `exclude`"
-            )
+            raise PdecastError(f"{path.name} is not all finite; leave it out with `exclude`")
         coarse = subsample(stretch.transpose(*LEADING_DIMS, *space), shape, "cell_means")
         return coarse.drop_attrs(deep=False).assign_attrs(name=path.name)
 
@@ -39,9 +35,9 @@ def file_streams(
 
 
 def with_published_split(files: Sequence[xr.Dataset], family: str) -> list[xr.Dataset]:
-    """Label each trajectory with its split in the papers. `files` are in the order of their names."""
+    """Label each trajectory with its split in the papers. `files` are sorted by name."""
     counts = [file.sizes["trajectory"] for file in files]
-    if family == "incompressible_ns":
+    if family == SPLIT_BY_FILE:
         labels = list(map(np.full, counts, in_order(len(files))))
     else:
         labels = list(map(in_order, counts))

@@ -17,18 +17,18 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from pdecast.sources.download.catalogue import File
+from pdecast.sources.download.catalogue import LAYOUTS, File
 from pdecast.sources.simulate.base import record
 from pdecast.sources.simulate.burgers import Burgers
 
 
 @contextmanager
-def serve_stand_in(file: File, trajectories: int, frames: int, *, cells: int) -> Iterator[File]:
+def serve_stand_in(file: File, trajectories: int, *, cells: int) -> Iterator[File]:
     """Yield a file like the listed one, with a name, an address and an MD5 of its own."""
     viscosity = float(file.filename.removesuffix(".hdf5").rpartition("Nu")[2])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"stand-in-{file.filename}")
-        _write_burgers(path, viscosity, trajectories, frames, cells)
+        _write_burgers(path, viscosity, trajectories, LAYOUTS["burgers"].frames, cells)
         handler = partial(SimpleHTTPRequestHandler, directory=folder)
         with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
