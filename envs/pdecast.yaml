@@ -1,4 +1,3 @@
-# Generated from pixi.toml by `./run export-environment`.
 name: pdecast
 channels:
 - conda-forge
@@ -13,6 +12,7 @@ dependencies:
 - pandas 3.0.*
 - scipy 1.18.*
 - xarray 2026.9.*
+- wget *
 - libblas * *openblas
 - packaging <26
 - c-compiler *
@@ -26,7 +26,9 @@ dependencies:
   - pytorch-optimizer==4.1.*
   - snakemake==9.27.*
   - torchdiffeq==0.2.*
+  - transformers==5.*
   - zarr==3.5.*
 variables:
   SNAKEMAKE_PROFILE: $PIXI_PROJECT_ROOT/workflow/profiles/local
+  PYTHONDONTWRITEBYTECODE: ''
 
