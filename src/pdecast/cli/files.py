@@ -134,7 +134,8 @@ def explain(file: File, /, *, given: Input = DEFAULTS, as_json: AsJson = False) 
     print(summary.of_context(context), end="\n\n", file=sys.stderr if as_json else sys.stdout)
     data = {"equations": found.equations, "unexplained": found.unexplained}
     order = {"time_order": found.time_order} if found.time_order > 1 else {}
-    print(_json(data | order) if as_json else found)
+    fronts = {"between_fronts": True} if found.between_fronts else {}
+    print(_json(data | order | fronts) if as_json else found)
 
 
 def _slice(text: str) -> slice:
