@@ -1,6 +1,6 @@
 """Constrained decoding: codes are chosen within the trie, and the separators are forced."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +54,12 @@ class Continuation:
 
 @torch.inference_mode()
 def continue_prompts(
-    model: LanguageModel, prompts: Sequence[str], steps: int, width: int, decoding: Decoding
+    model: LanguageModel,
+    prompts: Sequence[str],
+    steps: int,
+    width: int,
+    decoding: Decoding,
+    progress: Callable[[list[Tokens]], Iterable[Tokens]] = iter,
 ) -> Continuation:
     """Write `steps` frames of `width` values after each prompt, all as one batch."""
     encoded = [tuple(model.encode(prompt)) for prompt in prompts]
@@ -67,7 +72,7 @@ def continue_prompts(
         )
     writer = _Writer(model, encoded, room, decoding)
     separators = [model.trie.between_values] * (width - 1) + [model.trie.after_frame]
-    codes = [writer.write(separator) for separator in separators * steps]
+    codes = [writer.write(separator) for separator in progress(separators * steps)]
 
     def arranged(per_value: Sequence[np.ndarray]) -> np.ndarray:
         stacked = np.stack(per_value, axis=1)

@@ -1,11 +1,15 @@
 """The `llm` forecaster. It is a probe of what pretraining teaches: `terms` is far more accurate."""
 
+from collections.abc import Iterable
 from typing import get_args
 
 import numpy as np
+from jaxtyping import Float
+from rich.console import Console
+from rich.progress import track
 
 from pdecast.forecasters.base import Forecast
-from pdecast.forecasters.llm.codes import Scale, serialise
+from pdecast.forecasters.llm.codes import Scale, Series, serialise
 from pdecast.forecasters.llm.decoding import continue_prompts
 from pdecast.forecasters.llm.loading import LanguageModel
 from pdecast.forecasters.llm.settings import DEFAULT_MODEL, Decoder, Decoding, ModelSettings
@@ -45,9 +49,17 @@ class Llm:
         named = {"language_model": [self.model.settings.model] * len(context)}
         return Forecast(values.astype(context.dtype), named | bounds)
 
-    def _continue(self, series: np.ndarray, steps: int) -> list[np.ndarray]:
+    def _continue(self, series: Series, steps: int) -> list[Float[np.ndarray, "series step value"]]:
+        """The forecast and, if they were worked out, the two ends of its intervals."""
         scale = Scale.around(series)
         prompts = [serialise(codes) for codes in scale.quantise(series)]
-        written = continue_prompts(self.model, prompts, steps, series.shape[-1], self.decoding)
+        written = continue_prompts(
+            self.model, prompts, steps, series.shape[-1], self.decoding, _progress
+        )
         bounds = written.beliefs.interval if written.beliefs else ()
         return [scale.reconstruct(codes[:, 0]) for codes in (written.codes, *bounds)]
+
+
+def _progress[Item](values: list[Item]) -> Iterable[Item]:
+    screen = Console(stderr=True)
+    return track(values, "Writing", console=screen, transient=True, disable=not screen.is_terminal)
