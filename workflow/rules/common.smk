@@ -22,6 +22,8 @@ except PdecastError as error:
 
 RESULTS = plan.results
 LOGS = RESULTS / "logs"
+# Training is the longest job, so it and its data go first and the rest runs beside it.
+BEFORE_SHORT_JOBS = 1
 
 workflow.register_resource("raw_files", plan.config.pdebench.at_once)
 if workflow.is_main_process:

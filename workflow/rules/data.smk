@@ -4,6 +4,7 @@ rule simulate:
         RESULTS / "data/shards/{dataset}/{part}.json",
     log:
         LOGS / "simulate/{dataset}-{part}.log",
+    priority: BEFORE_SHORT_JOBS
     conda:
         ENVIRONMENT
     params:
@@ -18,6 +19,7 @@ rule download:
         RESULTS / "data/downloads/{dataset}/{part}.json",
     log:
         LOGS / "download/{dataset}-{part}.log",
+    priority: BEFORE_SHORT_JOBS
     conda:
         ENVIRONMENT
     resources:
@@ -36,6 +38,7 @@ rule assemble:
         RESULTS / "data/{dataset}.json",
     log:
         LOGS / "assemble/{dataset}.log",
+    priority: BEFORE_SHORT_JOBS
     conda:
         ENVIRONMENT
     params:

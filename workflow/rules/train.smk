@@ -6,6 +6,7 @@ rule train_model:
         RESULTS / "runs/{run}/manifest.json",
     log:
         LOGS / "train/{run}.log",
+    priority: BEFORE_SHORT_JOBS
     conda:
         ENVIRONMENT
     # Small models scale poorly, so half of the cores are left to other jobs.
