@@ -26,7 +26,7 @@ dependencies:
   - pytorch-optimizer==4.1.*
   - snakemake==9.27.*
   - torchdiffeq==0.2.*
-  - transformers==5.*
+  - transformers==5.27.*
   - zarr==3.5.*
 variables:
   SNAKEMAKE_PROFILE: $PIXI_PROJECT_ROOT/workflow/profiles/local
