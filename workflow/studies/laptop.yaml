@@ -39,8 +39,9 @@ datasets:
     solver_grid: [64, 64]
     grid: [32, 32]
   shear_flow:
-    trajectories: 40
-    per_shard: 20
+    # With fewer starts than this, the joint model overfits them.
+    trajectories: 100
+    per_shard: 25
     frames: 64
     interval: 0.1
     solver_grid: [32, 64]
@@ -49,8 +50,8 @@ datasets:
     physics:
       reynolds: [1000, 2000]
       schmidt: [0.2, 0.5, 1]
-      blobs: [1, 2, 3, 5]
-      widths: [0.7, 0.8, 0.9, 1, 1.1]
+      blobs: [1, 2, 3, 5, 7]
+      widths: [0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1, 1.05, 1.1, 1.15]
   euler:
     trajectories: 80
     per_shard: 80

@@ -7,7 +7,7 @@ datasets:
   diffusion_reaction: {trajectories: 200, per_shard: 100, frames: 101}
   incompressible_ns: {trajectories: 200, per_shard: 100, frames: 101}
   compressible_ns: {trajectories: 400, per_shard: 100}
-  shear_flow: {trajectories: 120, frames: 101, solver_grid: [48, 96], grid: [32, 64]}
+  shear_flow: {trajectories: 200, frames: 101, solver_grid: [48, 96], grid: [32, 64]}
   euler: {trajectories: 300, per_shard: 100, frames: 101}
   llm_tasks:
     {trajectories: 2000, per_shard: 2000, frames: 48, interval: 0.02, solver_grid: [14], grid: [14]}

@@ -20,7 +20,9 @@ def error_growth(metrics: pd.DataFrame) -> Figure:
     for axes, (dataset, rows) in zip(panels, by_dataset, strict=True):
         for (label, model), line in rows.groupby(["label", "model"], sort=False):
             colour = colour_of(model)
-            axes.loglog(line["horizon"], line["value"], "o-", color=colour, ms=3, label=label)
+            # Dashed, since it often lies on the line of the method that it chose.
+            style = "o--" if model == "auto" else "o-"
+            axes.loglog(line["horizon"], line["value"], style, color=colour, ms=3, label=label)
             axes.fill_between(
                 line["horizon"], line["ci_low"], line["ci_high"], color=colour, alpha=0.15, lw=0
             )
@@ -29,7 +31,9 @@ def error_growth(metrics: pd.DataFrame) -> Figure:
         axes.set_xticks([], minor=True)
         axes.set(title=dataset, xlabel="frames ahead")
     panels[0].set_ylabel("NRMSE")
-    panels[0].legend()
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(panels) + 2
+    )
     return figure
 
 
@@ -64,7 +68,7 @@ def rollout_pictures(samples: Mapping[str, xr.Dataset], lead: int) -> Figure:
     errors = {f"{label}\n− truth": forecast - truth for label, forecast in forecasts.items()}
 
     fields, across, up = truth["field"].values, *truth.dims[1:]
-    figure = Figure(figsize=(WIDTH, 0.8 + 1.4 * len(fields)))
+    figure = Figure(figsize=(WIDTH, 0.8 + 1.2 * len(fields)))
     shape = len(fields), len(values) + len(errors)
     panels = figure.subplots(*shape, squeeze=False, sharex=True, sharey=True)
     for row, field in zip(panels, fields, strict=True):
@@ -80,8 +84,9 @@ def rollout_pictures(samples: Mapping[str, xr.Dataset], lead: int) -> Figure:
                 picture = view.sel(field=field).T
                 mesh = axes.pcolormesh(view[across], view[up], picture, cmap=colours, norm=scale)
                 axes.set(xlabel=_plain(across), title=title if field == fields[0] else "")
+                axes.set_box_aspect(np.clip(picture.shape[0] / picture.shape[1], 1, 2))
                 axes.label_outer()
-            figure.colorbar(mesh, ax=group, aspect=12, pad=0.02)
+            figure.colorbar(mesh, ax=group, aspect=10, pad=0.02, shrink=0.7)
         row[0].set_ylabel(f"{_plain(field)}\n{_plain(up)}")
     return figure
 
