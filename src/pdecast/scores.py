@@ -14,6 +14,16 @@ def nrmse(forecast: Frames, truth: Frames) -> Float[np.ndarray, "batch time"]:
     return (_rms_error(forecast, truth) / (size + EPSILON)).mean(axis=-1)
 
 
+def unit_free_nrmse(forecast: Frames, truth: Frames) -> Float[np.ndarray, "batch time"]:
+    """NRMSE for users' files, whose units may make all values smaller than ε.
+
+    ε then shrinks with the largest field, so one that is mere round-off beside it still counts
+    for nothing.
+    """
+    size = min(1.0, float(np.nanmax(np.abs(truth)))) or 1.0
+    return nrmse(forecast / size, truth / size)
+
+
 def vrmse(forecast: Frames, truth: Frames) -> Float[np.ndarray, "batch time"]:
     """The error relative to the truth's spatial spread, as the Well defines it.
 

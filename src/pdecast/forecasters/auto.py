@@ -16,20 +16,12 @@ from pdecast.forecasters.expected_error import (
     saturated,
 )
 from pdecast.forecasters.terms.model import Terms
-from pdecast.forecasters.trivial import Linear, Persistence
-from pdecast.scores import Frames, nrmse
+from pdecast.forecasters.trivial import Linear, Mean, Persistence
+from pdecast.scores import Frames, unit_free_nrmse
 from pdecast.trajectories.grid import Grid
 
 FEWEST_FRAMES = 3
 MOST_HELD_BACK = 4
-
-
-class Mean:
-    """Repeat the context's mean, which is hard to beat when frames are mostly weather."""
-
-    def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        mean = context.mean(axis=1, keepdims=True, dtype=np.float64).astype(context.dtype)
-        return Forecast(np.repeat(mean, steps, axis=1))
 
 
 @dataclass(frozen=True)
@@ -101,7 +93,7 @@ class Auto:
         auditions: list[_Audition] = []
         for name, candidate in self.candidates.items():
             forecast = candidate.forecast(past, held, grid)
-            errors = nrmse(forecast.values[:, :, scored], truth[:, :, scored])[0]
+            errors = unit_free_nrmse(forecast.values[:, :, scored], truth[:, :, scored])[0]
             baseline = (auditions[0].errors if auditions else errors).mean()
             skill = 1 - errors.mean() / baseline if baseline else 0.0
             # Only a straight line runs away without bound.

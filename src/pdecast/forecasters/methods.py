@@ -20,6 +20,7 @@ METHODS = {
         settings="pdecast.forecasters.icnpde.settings:IcnpdeSettings",
     ),
     "llm": Method("pdecast.forecasters.llm.model:Llm"),
+    "mean": Method("pdecast.forecasters.trivial:Mean"),
 }
 
 BASELINES = ("persistence", "linear")

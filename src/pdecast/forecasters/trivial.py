@@ -20,3 +20,11 @@ class Linear:
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         last, change = context[:, -1], context[:, -1] - context[:, -2]
         return Forecast(np.stack([last + lead * change for lead in range(1, steps + 1)], axis=1))
+
+
+class Mean:
+    """Repeat the context's mean, which is hard to beat when frames are mostly weather."""
+
+    def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
+        mean = context.mean(axis=1, keepdims=True, dtype=np.float64).astype(context.dtype)
+        return Forecast(np.repeat(mean, steps, axis=1))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import xarray as xr
 
+from pdecast.errors import PdecastError
 from pdecast.forecasting.context import Context, prepare
 from pdecast.forecasting.prediction import as_dataset, predict
 from pdecast.sources.readers.arrange import arrange
@@ -96,6 +97,14 @@ def _context(
 ) -> Context:
     if not isinstance(data, xr.Dataset | xr.DataArray):
         raise TypeError(f"expected xarray data, as pdecast.open returns, not {type(data).__name__}")
+    if not isinstance(frames, slice | None):
+        raise PdecastError(f"frames takes a slice, such as slice(33, 49), not {frames!r}")
+    if (
+        "assumed" in data.attrs
+        and "trajectory" in data.dims
+        and {"time_axis", "axes"} & set(reading)
+    ):
+        raise PdecastError("these axes are settled already; give time_axis or axes to pdecast.open")
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name="u" if data.name is None else data.name)
     return prepare(arrange(data, Choices.parse(**reading)), frames, every, trajectory)

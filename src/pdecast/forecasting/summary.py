@@ -69,7 +69,7 @@ def _choice(attrs: dict[str, Any]) -> str:
     if "skill" not in attrs:
         return attrs["method"]
     if attrs["skill"] <= 0:
-        return f"{attrs['method']}; nothing beats persistence on the held-back frames"
+        return f"{attrs['method']}; nothing beats persistence by enough to trust this far ahead"
     # A good fit's skill is all nines, which say more as a ratio.
     share = 1 - attrs["skill"]
     return (

@@ -18,6 +18,7 @@ from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.lazy import Key, deferred, reading
 from pdecast.sources.readers.limits import MAX_AXIS_LENGTH, check_size
 from pdecast.sources.readers.names import is_placeholder
+from pdecast.sources.readers.packing import unpacked, valid_range
 from pdecast.sources.readers.roles import Roles, find_roles, stated_role
 
 # The rest describe how values were stored, or point at variables that are left behind.
@@ -28,7 +29,7 @@ def arrange(dataset: xr.Dataset, choices: Choices) -> xr.Dataset:
     for dim, length in dataset.sizes.items():
         check_size(f"axis {dim}", length, "save a coarser copy", MAX_AXIS_LENGTH)
     source = dataset.encoding.get("source", "the data")
-    dataset = _unpacked(dataset)
+    dataset = unpacked(dataset)
     candidates = choices.among(_field_names(dataset))
     main = max(candidates, key=lambda name: _prominence(dataset, name))
     dataset = _with_axis_names(dataset, main, choices)
@@ -60,16 +61,6 @@ def arrange(dataset: xr.Dataset, choices: Choices) -> xr.Dataset:
     arranged.attrs["assumed"] = list(dict.fromkeys(notes))
     arranged.encoding["source"] = source
     return arranged
-
-
-def _unpacked(dataset: xr.Dataset) -> xr.Dataset:
-    """Apply CF's packing and fill values."""
-    dataset = dataset.copy()
-    for variable in dataset.variables.values():
-        # xarray unpacks in these attributes' precision, and float32 loses a small spread.
-        for key in {"scale_factor", "add_offset"} & variable.attrs.keys():
-            variable.attrs[key] = np.float64(np.asarray(variable.attrs[key]).item())
-    return xr.decode_cf(dataset, decode_times=False, decode_timedelta=False)
 
 
 def _field_names(dataset: xr.Dataset) -> list[str]:
@@ -111,11 +102,11 @@ def _with_axis_names(dataset: xr.Dataset, main: str, choices: Choices) -> xr.Dat
 
 
 def _times(dataset: xr.Dataset, dim: str, choices: Choices, notes: list[str]) -> xr.Variable:
-    stored = coordinates.time_coordinate(dataset, dim) if choices.dt is None else None
-    if stored is not None:
+    stored = coordinates.time_coordinate(dataset, dim)
+    if stored is not None and choices.dt is None:
         return xr.Variable("time", stored.values, _kept(stored), _decoding(stored))
     dt = choices.dt or _assumed_spacing(dataset, "time", "dt", "--dt", notes)
-    return xr.Variable("time", dt * np.arange(dataset.sizes[dim]))
+    return xr.Variable("time", dt * coordinates.places(stored, dataset.sizes[dim]))
 
 
 def _decoding(times: xr.Variable) -> dict[str, str]:
@@ -135,7 +126,8 @@ def _space_axes(
         name = next(spare) if is_placeholder(name) or name == "time" else name
         cells, attrs = np.arange(dataset.sizes[dim]), _kept(stored)
         if choices.dx:
-            points = choices.dx[index % len(choices.dx)] * cells
+            descending = stored is not None and (stored.values[1:] < stored.values[:-1]).all()
+            points = choices.dx[index % len(choices.dx)] * (cells[::-1] if descending else cells)
         elif stored is None:
             points = _assumed_spacing(dataset, name, f"d{name}", "--dx", notes) * cells
         else:
@@ -200,14 +192,19 @@ def _rearranged(array: xr.Variable, roles: Roles, space: list[str], source: str)
     lengths = [array.sizes.get(dim, 1) for dim in stored]
     sizes = dict(zip(("trajectory", "time", *space), lengths, strict=True))
 
+    valid = valid_range(array)
+
     def read(key: Key) -> np.ndarray:
         wanted = dict(zip(stored, key, strict=True))
         with reading(source):
             part = array.isel(wanted, missing_dims="ignore").compute()
         values = part.transpose(*(dim for dim in stored if dim in part.dims)).values
+        if valid:
+            values = np.where((values < valid[0]) | (values > valid[1]), np.nan, values)
         return values.reshape(np.broadcast_to(0, lengths)[key].shape)
 
-    return deferred(sizes, array.dtype, read, _kept(array))
+    dtype = np.result_type(array.dtype, np.float32) if valid else array.dtype
+    return deferred(sizes, dtype, read, _kept(array))
 
 
 def _parameters(dataset: xr.Dataset, main: str, roles: Roles) -> dict[str, xr.Variable]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import xarray as xr
-from jaxtyping import Real
+from jaxtyping import Float, Real
 
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.names import role_of, stem
@@ -104,3 +104,13 @@ def stated_spacing(dataset: xr.Dataset, name: str) -> float | None:
     stored = np.asarray(dataset.variables.get(name, dataset.attrs.get(name)))
     usable = stored.size == 1 and stored.dtype.kind in "iuf" and 0 < stored.item() < np.inf
     return float(stored.item()) if usable else None
+
+
+def places(times: xr.Variable | None, count: int) -> Float[np.ndarray, " time"]:
+    """Each frame's number in time. Stored times count only where they turn back or repeat."""
+    if times is not None and count > 1:
+        values = times.values.astype(float)
+        steps = np.diff(values)
+        if (steps <= 0).any() and (usual := np.median(np.abs(steps))) > 0:
+            return np.rint((values - values.min()) / usual)
+    return np.arange(count, dtype=float)

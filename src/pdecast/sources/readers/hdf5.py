@@ -25,14 +25,16 @@ def read(path: Path, choices: Choices) -> xr.Dataset:
     for array in stored.values():
         check_parts(array)
     series = _series_in(stored)
-    in_series = {array.name for members in series.values() for array in members}
+    in_series = {array.name for members in series.values() for array in members.values()}
     arrays = {
         name: wrapped(array, _axis_names(array), attributes(array))
         for name, array in stored.items()
         if array.name not in in_series
     }
+    timed = any(role_of(name.rpartition("/")[2]) == "time" for name in stored)
     for name, members in series.items():
-        arrays = {**_times_of(members), **arrays, name: _stack(members)}
+        times = _times_of(list(members.values())) or ({} if timed else _gaps_in(list(members)))
+        arrays = {**times, **arrays, name: _stack(list(members.values()))}
     return label(arrays, choices, attributes(file))
 
 
@@ -85,7 +87,7 @@ def _axis_names(array: h5py.Dataset) -> list[str]:
     return names if len(set(names)) == len(names) else []
 
 
-def _series_in(stored: dict[str, h5py.Dataset]) -> dict[str, list[h5py.Dataset]]:
+def _series_in(stored: dict[str, h5py.Dataset]) -> dict[str, dict[float, h5py.Dataset]]:
     """Arrays such as `step_7/u` or `u_007` that each hold one frame or one trajectory."""
     families = defaultdict(list)
     for path, array in stored.items():
@@ -94,13 +96,14 @@ def _series_in(stored: dict[str, h5py.Dataset]) -> dict[str, list[h5py.Dataset]]
     lengths = {a.size for path, a in stored.items() if role_of(path.rpartition("/")[2]) == "time"}
     series = {}
     for (before, after), members in families.items():
-        arrays = [array for _, array in sorted(members, key=lambda member: member[0])]
+        by_number = dict(sorted(members, key=lambda member: member[0]))
+        arrays = list(by_number.values())
         # A few arrays such as `u1`, `u2` and `u3` are fields, unless there is a time for each.
         numbered_frames = (
             "/" in after or len(arrays) in lengths or len(arrays) > MAX_NUMBERED_FIELDS
         )
         if len(arrays) > 1 and numbered_frames and len({array.shape for array in arrays}) == 1:
-            series[(before.rstrip("_- =") + after).strip("/") or "u"] = arrays
+            series[(before.rstrip("_- =") + after).strip("/") or "u"] = by_number
     return series
 
 
@@ -108,6 +111,12 @@ def _stack(members: list[h5py.Dataset]) -> xr.Variable:
     first = members[0]
     sizes = numbered((len(members), *first.shape))
     return stacked(sizes, first.dtype, lambda i, key: members[i][key], attributes(first))
+
+
+def _gaps_in(numbers: list[float]) -> dict[str, xr.Variable]:
+    """Uneven numbers become coordinates, so that a missing frame is noticed."""
+    steps = np.diff(numbers)
+    return {} if np.allclose(steps, steps[0]) else {"index": xr.Variable("dim_0", numbers)}
 
 
 def _times_of(members: list[h5py.Dataset]) -> dict[str, xr.Variable]:

@@ -16,8 +16,11 @@ def read(path: Path, choices: Choices) -> xr.Dataset:
     # The NetCDF library reads the lost end of a truncated classic file as zeros. SciPy notices.
     if signature in (b"CDF\x01", b"CDF\x02"):
         return xr.open_dataset(path, engine="scipy", **options)
-    tree = xr.open_datatree(path, engine="netcdf4", auto_complex=True, **options)
-    dataset = group_with_fields(tree, choices)
+    dataset = group_with_fields(xr.open_datatree(path, engine="netcdf4", **options), choices)
+    # Left to itself, the library takes any pair along an axis such as `c` for a complex number.
+    if {"complex", "ri"} & set(dataset.dims) or any(v.dtype.names for v in dataset.values()):
+        tree = xr.open_datatree(path, engine="netcdf4", auto_complex=True, **options)
+        dataset = group_with_fields(tree, choices)
     if signature == b"CDF\x05" and path.stat().st_size < dataset.nbytes:
         raise PdecastError(f"{path} is truncated: it is smaller than the arrays that it declares")
     return dataset

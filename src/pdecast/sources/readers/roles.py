@@ -38,11 +38,14 @@ def stated_role(dataset: xr.Dataset, dim: str) -> Role | None:
 def find_roles(dataset: xr.Dataset, field: str, choices: Choices) -> Roles:
     sizes = {str(dim): length for dim, length in dataset[field].sizes.items()}
     roles = {dim: stated_role(dataset, dim) for dim in sizes}
+    if "k" in roles and {"i", "j"} & roles.keys():
+        roles |= {dim: "space" for dim in "ijk" if dim in roles}
     time, notes = _find_time(dataset, field, roles, choices)
     others = [dim for dim in sizes if dim != time and sizes[dim] > 1 and roles[dim] != "field"]
     if spectral := [dim for dim in others if roles[dim] == "wavenumber"]:
         raise PdecastError(
-            f"{field} holds spectral coefficients over {spectral[0]}; save grid values instead"
+            f"{field} holds spectral coefficients over {spectral[0]}; save grid values, "
+            "or name a space axis otherwise with --axes"
         )
 
     unknown = [d for d in others if not (roles[d] or d in dataset.variables or d in choices.axes)]
@@ -60,6 +63,15 @@ def find_roles(dataset: xr.Dataset, field: str, choices: Choices) -> Roles:
                 f"axis {order.index(dim)} of {_shown(dataset, field)} is ambiguous: it may hold "
                 "space, fields or trajectories; name each, as in --axes trajectory,time,x,field"
             )
+
+    for dim in others:
+        if not (roles[dim] or dim in unknown or dim in choices.axes):
+            if order.index(dim) < order.index(time) and not time_is_outermost:
+                raise PdecastError(
+                    f"{dim} of {_shown(dataset, field)} is ambiguous: it may hold space or "
+                    "trajectories; name each axis, as in --axes trajectory,time,x"
+                )
+            notes.append(f"{dim} is taken as a space axis; --axes says otherwise")
 
     trajectory = next((dim for dim in others if roles[dim] == "trajectory"), None)
     space = tuple(dim for dim in others if roles[dim] != "trajectory")

@@ -19,6 +19,8 @@ from pdecast.sources.readers.names import is_placeholder, role_of, stem
 
 type Arrays = dict[str, xr.Variable]
 
+PLAIN_AXES = ("x", "y", "z", "lon", "lat")
+
 
 def label(stored: Arrays, choices: Choices, attrs: Mapping[str, Any]) -> xr.Dataset:
     """Join arrays, which are keyed by their paths in a file, into a data set with shared axes.
@@ -105,7 +107,10 @@ def _name_axes(
     clocks = [n for n, v in vectors.items() if n == choices.time_axis or holds_times(n, v)]
     # `T` may be a temperature, and `step` a counter beside the real times.
     clocks.sort(key=lambda n: (n != choices.time_axis, stem(n) not in ("t", "time"), n == "T"))
-    rulers = sorted((n for n, v in vectors.items() if role_of(n, v.attrs) == "space"), key=stem)
+    rulers = [n for n, v in vectors.items() if role_of(n, v.attrs) == "space"]
+    # A `depth` or a `phi` may be a profile along x, and so takes only an axis that is left over.
+    rulers = [n for n in rulers if stem(n) in PLAIN_AXES or is_monotonic(vectors[n].values)]
+    rulers.sort(key=lambda n: (stem(n) not in PLAIN_AXES, stem(n)))
     pinned = {places[name][0] for name in rulers if len(places[name]) == 1}
     for name in clocks if not any(role_of(dim) == "time" for dim in dims) else []:
         options = [p for p in free(name) if p == time or (time is None and p not in pinned)]
