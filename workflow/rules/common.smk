@@ -40,8 +40,11 @@ wildcard_constraints:
 
 
 onstart:
-    for folder in set_forced_aside(workflow):
+    moved = set_forced_aside(workflow)
+    for folder in moved:
         logger.info(f"Forced rerun: the earlier result is now {folder}")
+    if moved and (estimate := plan.data.estimate()):
+        logger.info(estimate)
 
 
 def stage(name, files, *, done_by):
