@@ -12,6 +12,7 @@ from rich.filesize import decimal
 
 from pdecast.errors import PdecastError
 from pdecast.pipeline.config import Config, expand_path
+from pdecast.pipeline.data_actions import STORE
 from pdecast.pipeline.jobs import Job
 from pdecast.pipeline.recipes import Downloaded, Own, Simulated
 from pdecast.pipeline.study import Study
@@ -22,6 +23,7 @@ from pdecast.sources.download.convert import RECIPE_VERSION, SPLIT_BY_FILE
 from pdecast.sources.download.fetch import copies_at_hand
 from pdecast.sources.readers.formats import READERS
 from pdecast.sources.simulate.equations import EQUATIONS
+from pdecast.storage.fingerprint import stamp
 from pdecast.storage.kept import MANIFEST
 from pdecast.trajectories.splits import fewest_frames, fills_all_splits
 from pdecast.trajectories.subsample import check_subsampling
@@ -49,7 +51,7 @@ class DataPlan:
                 case Own():
                     self._check_room(name, recipe.frames, None)
                     store = self._import(name, recipe)
-            links = {results / "data" / f"{name}.zarr": "trajectories.zarr"}
+            links = {results / "data" / f"{name}.zarr": STORE}
             self.stores[name] = store.kept(config.data_dir / name, links)
 
     def parts(self, name: str) -> dict[str, Job]:
@@ -57,13 +59,15 @@ class DataPlan:
 
     def estimate(self) -> str | None:
         """What is still to be fetched, and how much disk it will take."""
-        at_hand = copies_at_hand(self.config.data_dir / "raw", self.config.pdebench.folder)
         pending = {
             job.folder: (File(**job.places["file"]), job.settings)
             for jobs in self.downloads.values()
             for job in jobs.values()
             if not (job.settings["stand_in"] or Path(str(job.folder), MANIFEST).exists())
         }
+        if not pending:
+            return None
+        at_hand = copies_at_hand(self.config.data_dir / "raw", self.config.pdebench.folder)
         sizes = sorted(
             file.estimated_bytes for file, _ in pending.values() if file.filename not in at_hand
         )
@@ -137,7 +141,7 @@ class DataPlan:
         frames = min(layout.frames for layout in layouts)
         per_file = min(layout.trajectories for layout in layouts)
         per_file = min(per_file, recipe.trajectories or per_file)
-        if (recipe.split or self.study.split) == "published":
+        if self.study.split_of(name) == "published":
             items = len(files) if name == SPLIT_BY_FILE else per_file
         else:
             # The Burgers files share their starts.
@@ -146,7 +150,7 @@ class DataPlan:
 
     def _check_room(self, name: str, frames: int | None, items: int | None) -> None:
         study = self.study
-        rule = study.datasets[name].split or study.split
+        rule = study.split_of(name)
         needed = fewest_frames(rule, study.context + min(study.evaluation.horizons))
         if frames is not None and frames < needed:
             raise PdecastError(
@@ -225,11 +229,8 @@ def _matching_paths(name: str, recipe: Own) -> list[Path]:
 
 
 def _version(path: Path) -> str:
-    """Changes when the file, or any in the folder, does. Reading 100 GB to be sure would not do."""
+    """Changes when the file, or any in the folder, does."""
     # One file of a PyClaw series stands for all of them.
     series = re.fullmatch(r"(.*\.)[tqb]\d{4}|(.*)\d{4}\.hdf", path.name)
     siblings = path.parent.glob(f"{glob.escape(series[1] or series[2])}*") if series else [path]
-    stats = [
-        each.stat() for each in (path.rglob("*") if path.is_dir() else siblings) if each.is_file()
-    ]
-    return f"{path.name} {sum(s.st_size for s in stats)} {sum(s.st_mtime_ns for s in stats)}"
+    return stamp(path.rglob("*") if path.is_dir() else siblings)

@@ -19,7 +19,7 @@ from pdecast.pipeline.llm_study import CLASSICAL, Sweep
 from pdecast.pipeline.study import Study
 from pdecast.pipeline.validation import plain
 from pdecast.registry import module_of
-from pdecast.storage.fingerprint import digest
+from pdecast.storage.fingerprint import stamp
 
 JOURNAL = "pdecast.experiments.llm.journal"
 BASELINES = "pdecast.experiments.llm.baselines"
@@ -114,7 +114,7 @@ class LlmPlan:
         )
         job = job.kept(self._stem(shard))
         if folder := folder_of(self.models[shard.model].model):
-            return replace(job, folder=f"{job.folder}-{_stamp(folder)}")
+            return replace(job, folder=f"{job.folder}-{stamp(folder.iterdir())}")
         return job
 
     def _baseline(self, shard: Shard) -> Job:
@@ -140,9 +140,3 @@ class LlmPlan:
     def _job(self, action: str, settings: dict[str, Any], modules: list[str], **places: Any) -> Job:
         action = f"pdecast.pipeline.llm_actions:{action}"
         return Job.create(action, settings, modules, self.version, **places)
-
-
-def _stamp(folder: Path) -> str:
-    """Changes when a model's folder is given other weights."""
-    files = sorted(filter(Path.is_file, folder.iterdir()))
-    return digest([(file.name, file.stat().st_size, file.stat().st_mtime) for file in files])

@@ -146,8 +146,7 @@ class Plan:
         return [self.data.stores[name].folder for name in names]
 
     def _splitting(self, names: Iterable[str]) -> dict[str, Any]:
-        rules = [self.study.datasets[name].split or self.study.split for name in names]
-        return {"splits": rules, "context": self.study.context}
+        return {"splits": list(map(self.study.split_of, names)), "context": self.study.context}
 
     def _job(self, action: str, settings: dict[str, Any], modules: list[str], **places: Any) -> Job:
         # Only what is kept has a manifest to be marked as older by. The rest follows its code.

@@ -37,3 +37,6 @@ class Study(Settings):
     experiments: dict[str, Experiment]
     llm: Any = None
     """The language-model study: an `LlmStudy`, once loaded."""
+
+    def split_of(self, dataset: str) -> SplitRule:
+        return self.datasets[dataset].split or self.split

@@ -1,4 +1,4 @@
-"""A digest of what some code does, blind to comments, docstrings and layout."""
+"""Digests for keys: of values, of files, and of code, less its comments, docstrings and layout."""
 
 import ast
 import functools
@@ -18,6 +18,12 @@ REGISTRIES = {"pdecast.forecasters.methods", "pdecast.sources.simulate.equations
 def digest(value: Any) -> str:
     """A short, stable key for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def stamp(paths: Iterable[Path]) -> str:
+    """Changes when any of these files does. Reading 100 GB to be sure would not do."""
+    stats = ((path.name, path.stat()) for path in sorted(filter(Path.is_file, paths)))
+    return digest([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])
 
 
 def fingerprint(modules: Iterable[str]) -> str:
