@@ -16,6 +16,7 @@ dependencies:
 - libblas * *openblas
 - packaging <26
 - c-compiler *
+- cxx-compiler *
 - fortran-compiler *
 - pip
 - pip:
@@ -25,6 +26,7 @@ dependencies:
   - pydantic==2.14.*
   - pytorch-optimizer==4.1.*
   - snakemake==9.27.*
+  - snakemake-executor-plugin-slurm==2.8.*
   - torchdiffeq==0.2.*
   - transformers==5.27.*
   - zarr==3.5.*

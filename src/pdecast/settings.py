@@ -4,7 +4,7 @@ Settings are plain frozen dataclasses, so the code that uses them runs without p
 bounds in their annotations are enforced where a config file is read.
 """
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Lt, MinLen
 
@@ -14,6 +14,8 @@ Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
 Probability = Annotated[float, Ge(0), Lt(1)]
 type Some[Item] = Annotated[tuple[Item, ...], MinLen(1)]
+Predicts = Literal["state", "change"]
+"""Whether a network's output is the next frame, or is added to the last one."""
 
 
 class Settings:
@@ -22,3 +24,5 @@ class Settings:
     __pydantic_config__: ClassVar = {"extra": "forbid", "allow_inf_nan": False}
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     """Named starting points, which a config picks with the key `preset`."""
+    after_training: ClassVar[tuple[str, ...]] = ()
+    """The settings of a model that act only in forecasts, so that changing them trains nothing."""

@@ -19,6 +19,22 @@ METHODS = {
         "pdecast.forecasters.icnpde.model:Icnpde",
         settings="pdecast.forecasters.icnpde.settings:IcnpdeSettings",
     ),
+    "avit": Method(
+        "pdecast.forecasters.avit.model:Avit",
+        settings="pdecast.forecasters.avit.settings:AvitSettings",
+    ),
+    "unet": Method(
+        "pdecast.forecasters.unet.model:Unet",
+        settings="pdecast.forecasters.unet.settings:UnetSettings",
+    ),
+    "fno": Method(
+        "pdecast.forecasters.fno.model:Fno",
+        settings="pdecast.forecasters.fno.settings:FnoSettings",
+    ),
+    "diffusion": Method(
+        "pdecast.forecasters.diffusion.model:Diffusion",
+        settings="pdecast.forecasters.diffusion.settings:DiffusionSettings",
+    ),
     "llm": Method("pdecast.forecasters.llm.model:Llm"),
     "mean": Method("pdecast.forecasters.trivial:Mean"),
 }

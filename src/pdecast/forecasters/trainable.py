@@ -36,6 +36,10 @@ class Signature:
     def of(cls, grid: Grid) -> Self:
         return cls(grid.dataset, grid.fields, grid.periodic)
 
+    @property
+    def dims(self) -> int:
+        return len(self.periodic)
+
     def fits(self, grid: Grid) -> bool:
         same_fields = sorted(self.fields) == sorted(grid.fields)
         lone_field = len(self.fields) == len(grid.fields) == 1
@@ -67,6 +71,15 @@ class Trainable(nn.Module, ABC):
         super().__init__()
         self.settings, self.signatures, self.context = settings, tuple(signatures), context
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(self.parameters()).dtype
+
+    @property
+    def weight_count(self) -> int:
+        """A complex weight counts twice."""
+        return sum(each.numel() * (1 + each.is_complex()) for each in self.parameters())
+
     @abstractmethod
     def rollout(
         self, context: Window, steps: int, dataset: int
@@ -74,7 +87,11 @@ class Trainable(nn.Module, ABC):
         """The next frames and any diagnostics, using the layers of `signatures[dataset]`."""
 
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
-        """NRMSE of the next frame."""
+        """What training minimises."""
+        return self.error(batch)
+
+    def error(self, batch: Batch) -> Float[Tensor, ""]:
+        """NRMSE of the next frame. Every method is validated by this, whatever its loss."""
         predicted, _ = self.rollout(batch.context, 1, self.dataset_index(batch.grid))
         return floored_nrmse(predicted[:, 0], batch)
 

@@ -6,10 +6,10 @@ import torch
 
 from builders import noise, tiny_model, unit_grid
 from pdecast.errors import PdecastError
-from pdecast.forecasters.attention import RelativeBias
 from pdecast.forecasters.icnpde.model import Icnpde
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.trainable import Batch, Signature
+from pdecast.forecasters.transformer.attention import RelativeBias
 from pdecast.trajectories.contract import stack_fields
 
 LINE = unit_grid((13,), ["u"], name="line")

@@ -13,7 +13,7 @@ from pdecast.forecasters.trainable import Scaling, Signature, Trainable, Window
 
 
 class Icnpde(Trainable):
-    """Its diagnostic `theta` is the operator's weights for the first step."""
+    """Its diagnostics are the first step's `theta`, and its parts `stencils` and `pointwise`."""
 
     settings: IcnpdeSettings
 
@@ -29,7 +29,7 @@ class Icnpde(Trainable):
     def rollout(
         self, context: Window, steps: int, dataset: int
     ) -> tuple[Window, dict[str, Tensor]]:
-        operator, dtype = self.operators[dataset], next(self.parameters()).dtype
+        operator, dtype = self.operators[dataset], self.dtype
         frames = list(context.split(1, dim=1))
         for step in range(steps):
             if step == 0 or self.settings.emit == "each_step":
@@ -38,7 +38,7 @@ class Icnpde(Trainable):
                 theta = self.hypernetwork(scaling.standardise(window).to(dtype), dataset)
                 weights = operator.unpack(theta)
             if step == 0:
-                diagnostics = {"theta": theta}
+                diagnostics = {"theta": theta} | operator.parts(theta)
             before = scaling.standardise(frames[-1]).to(dtype)[:, 0]
             after = integrate(
                 operator,

@@ -48,6 +48,15 @@ class Operator:
             for slot, part in zip(self.slots, parts, strict=True)
         }
 
+    def parts(self, theta: Float[Tensor, "batch theta"]) -> dict[str, Float[Tensor, "batch ..."]]:
+        """The stencils over (filter, input, *offset), and the blocks' matrices in one row."""
+        weights = self.unpack(theta.detach())
+        blocks = [name for name in weights if name.startswith("block") and name.endswith("weight")]
+        return {
+            "stencils": weights["stencil.weight"],
+            "pointwise": torch.cat([weights[n].flatten(1) for n in blocks or ["lift.weight"]], 1),
+        }
+
     def __call__(self, state: State, weights: Weights) -> State:
         """The rate of change, per frame interval."""
         inputs = state

@@ -5,7 +5,8 @@ from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Ge, Predicate
 
-from pdecast.settings import Count, Natural, Positive, Probability, Settings, Some
+from pdecast.forecasters.transformer.settings import TransformerSettings
+from pdecast.settings import Count, Natural, Positive, Settings
 
 
 def is_odd(number: int) -> bool:
@@ -30,20 +31,10 @@ class OperatorSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class HypernetworkSettings(Settings):
-    width: Annotated[int, Ge(4)] = 384
-    blocks: Natural = 12
-    heads: Count = 6
-    patch_kernels: Some[Count] = (4, 2, 2)
-    """The strided convolutions that make tokens; a patch's side is their product."""
-    drop_path: Probability = 0.1
+class HypernetworkSettings(TransformerSettings):
     head_width: Count = 384
     weight_bound: Positive = 2.0
     """How far an emitted weight may go, in multiples of its usual initial range."""
-
-    def __post_init__(self) -> None:
-        if self.width % self.heads:
-            raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +44,7 @@ class IcnpdeSettings(Settings):
         "paper_small": {"hypernetwork": {"blocks": 4, "heads": 3, "width": 192}},
         "paper_large": {"hypernetwork": {"blocks": 12, "heads": 12, "width": 768}},
     }
+    after_training: ClassVar = ("emit",)
 
     operator: OperatorSettings = OperatorSettings()
     hypernetwork: HypernetworkSettings = HypernetworkSettings()

@@ -65,8 +65,19 @@ class AxialAttention(nn.Module):
         return mixed.reshape(lines[0].shape).movedim(-2, axis)
 
 
+class LayerScale(nn.Module):
+    def __init__(self, width: int, start: float) -> None:
+        super().__init__()
+        self.scale = nn.Parameter(torch.full((width,), start))
+
+    def forward(self, branch: Tokens) -> Tokens:
+        return self.scale * branch
+
+
 class TimeSpaceBlock(nn.Module):
-    def __init__(self, width: int, heads: int, drop_path: float) -> None:
+    def __init__(
+        self, width: int, heads: int, drop_path: float, layer_scale: float | None = None
+    ) -> None:
         super().__init__()
         self.drop_path = drop_path
         self.time = AxialAttention(width, heads)
@@ -74,11 +85,16 @@ class TimeSpaceBlock(nn.Module):
         self.mlp = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
         )
+        self.scales = nn.ModuleList(
+            LayerScale(width, layer_scale) if layer_scale else nn.Identity() for _ in range(3)
+        )
 
     def forward(self, tokens: Tokens, periodic: Sequence[bool]) -> Tokens:
-        tokens = tokens + self._drop(self.time(tokens, {1: False}))
-        tokens = tokens + self._drop(self.space(tokens, dict(enumerate(periodic, start=2))))
-        return tokens + self._drop(self.mlp(tokens))
+        in_time, in_space, pointwise = self.scales
+        space_axes = dict(enumerate(periodic, start=2))
+        tokens = tokens + self._drop(in_time(self.time(tokens, {1: False})))
+        tokens = tokens + self._drop(in_space(self.space(tokens, space_axes)))
+        return tokens + self._drop(pointwise(self.mlp(tokens)))
 
     def _drop(self, branch: Tokens) -> Tokens:
         """While training, skip the whole branch for some samples."""

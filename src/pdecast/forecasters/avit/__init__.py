@@ -1,0 +1,1 @@
+"""AViT, the axial vision transformer of McCabe et al. (2023)."""

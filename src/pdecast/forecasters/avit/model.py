@@ -1,0 +1,38 @@
+"""AViT as a forecaster: the last frame's tokens are decoded into the next frame."""
+
+from collections.abc import Sequence
+
+from torch import nn
+
+from pdecast.forecasters.avit.settings import AvitSettings
+from pdecast.forecasters.layers import TRANSPOSED, PerDataset, PerDimension, cropped, output_layer
+from pdecast.forecasters.next_frame import NextFrame
+from pdecast.forecasters.trainable import Signature, State, Window
+from pdecast.forecasters.transformer.patches import PatchTransformer
+
+
+class Avit(NextFrame):
+    settings: AvitSettings
+
+    def __init__(
+        self, settings: AvitSettings, signatures: Sequence[Signature], context: int
+    ) -> None:
+        super().__init__(settings, signatures, context)
+        self.transformer = PatchTransformer(settings, signatures)
+        self.decoders = PerDimension(signatures, lambda dims: _patch_decoder(dims, settings))
+        self.outputs = PerDataset(output_layer(each, settings.width // 4) for each in signatures)
+
+    def predict(self, context: Window, dataset: int) -> State:
+        space = context.shape[3:]
+        last = self.transformer.tokens(context, dataset)[:, -1].movedim(-1, 1)
+        output = self.outputs[dataset](cropped(self.decoders.of(len(space))(last), space))
+        return output if self.settings.predicts == "state" else context[:, -1] + output
+
+
+def _patch_decoder(dims: int, settings: AvitSettings) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    inputs, outputs = settings.width, settings.width // 4
+    for kernel in reversed(settings.patch_kernels):
+        layers += [TRANSPOSED[dims](inputs, outputs, kernel, stride=kernel), nn.GELU()]
+        inputs = outputs
+    return nn.Sequential(*layers[:-1])

@@ -1,0 +1,19 @@
+"""AViT's sizes. The defaults are the IC-NPDE paper's."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from annotated_types import Ge
+
+from pdecast.forecasters.transformer.settings import TransformerSettings
+from pdecast.settings import Count, Positive, Predicts
+
+
+@dataclass(frozen=True, kw_only=True)
+class AvitSettings(TransformerSettings):
+    presets: ClassVar = {"paper": {}}
+
+    width: Annotated[int, Ge(4)] = 768
+    heads: Count = 12
+    layer_scale: Positive | None = 1e-6
+    predicts: Predicts = "state"

@@ -1,0 +1,1 @@
+"""Autoregressive conditional diffusion, after Kohl et al. (2023)."""

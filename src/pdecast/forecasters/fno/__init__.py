@@ -1,0 +1,1 @@
+"""The Fourier neural operator of Li et al. (2021)."""

@@ -1,0 +1,1 @@
+"""The U-Net of Ronneberger et al. (2015), as PDEBench uses it."""
