@@ -5,38 +5,32 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Method:
+    name: str
     forecaster: str
     settings: str | None = None
     """Given for a method that is trained. Keep it in a module that does not import torch."""
 
 
+def _trained(name: str, model: str) -> Method:
+    folder = f"pdecast.forecasters.{name}"
+    return Method(name, f"{folder}.model:{model}", f"{folder}.settings:{model}Settings")
+
+
 METHODS = {
-    "persistence": Method("pdecast.forecasters.trivial:Persistence"),
-    "linear": Method("pdecast.forecasters.trivial:Linear"),
-    "terms": Method("pdecast.forecasters.terms.model:Terms"),
-    "auto": Method("pdecast.forecasters.auto:Auto"),
-    "icnpde": Method(
-        "pdecast.forecasters.icnpde.model:Icnpde",
-        settings="pdecast.forecasters.icnpde.settings:IcnpdeSettings",
-    ),
-    "avit": Method(
-        "pdecast.forecasters.avit.model:Avit",
-        settings="pdecast.forecasters.avit.settings:AvitSettings",
-    ),
-    "unet": Method(
-        "pdecast.forecasters.unet.model:Unet",
-        settings="pdecast.forecasters.unet.settings:UnetSettings",
-    ),
-    "fno": Method(
-        "pdecast.forecasters.fno.model:Fno",
-        settings="pdecast.forecasters.fno.settings:FnoSettings",
-    ),
-    "diffusion": Method(
-        "pdecast.forecasters.diffusion.model:Diffusion",
-        settings="pdecast.forecasters.diffusion.settings:DiffusionSettings",
-    ),
-    "llm": Method("pdecast.forecasters.llm.model:Llm"),
-    "mean": Method("pdecast.forecasters.trivial:Mean"),
+    method.name: method
+    for method in (
+        Method("persistence", "pdecast.forecasters.trivial:Persistence"),
+        Method("linear", "pdecast.forecasters.trivial:Linear"),
+        Method("terms", "pdecast.forecasters.terms.model:Terms"),
+        Method("auto", "pdecast.forecasters.auto:Auto"),
+        _trained("icnpde", "Icnpde"),
+        _trained("avit", "Avit"),
+        _trained("unet", "Unet"),
+        _trained("fno", "Fno"),
+        _trained("diffusion", "Diffusion"),
+        Method("llm", "pdecast.forecasters.llm.model:Llm"),
+        Method("mean", "pdecast.forecasters.trivial:Mean"),
+    )
 }
 
 BASELINES = ("persistence", "linear")

@@ -1,9 +1,12 @@
 """Files and folders that appear whole or not at all."""
 
+import json
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 @contextmanager
@@ -16,4 +19,13 @@ def atomic(target: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
         draft = Path(scratch, target.name)
         yield draft
+        if draft.is_file() and not draft.is_symlink():
+            # Or a node that loses power could leave the new name on an empty file.
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
         draft.replace(target)
+
+
+def write_json(target: Path, content: Any) -> None:
+    with atomic(target) as draft:
+        draft.write_text(json.dumps(content, indent=2))

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
@@ -27,48 +27,58 @@ def stamp(paths: Iterable[Path]) -> str:
 
 
 def fingerprint(modules: Iterable[str]) -> str:
-    """Covers `modules` and whatever they import from their own packages, without running them."""
+    """Covers `modules` and what they import, from their own packages or from beside them.
+
+    Nothing is run. Beside a user's module lie the user's others; beside an installed package lie
+    only other libraries, which do not count.
+    """
     pending = list(modules)
-    packages = {name.partition(".")[0] for name in pending}
+    homes = {package: _home(package) for package in {name.partition(".")[0] for name in pending}}
+    project = [Path.cwd()] if Path.cwd() in homes.values() else []
     sources: dict[str, str] = {}
     while pending:
         name = pending.pop()
-        if name in sources or name in REGISTRIES or name.partition(".")[0] not in packages:
+        if name in sources or name in REGISTRIES:
             continue
-        sources[name] = ""
-        if path := _source_file(name):
-            sources[name], imports = _essence(path, path.read_bytes())
+        sources[name], home = "", homes.get(name.partition(".")[0])
+        if path := _source_file(name, [home] if home else project):
+            package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+            sources[name], imports = _essence(path, path.read_bytes(), package)
             pending += imports
     return digest({name: source for name, source in sources.items() if source})
 
 
-def _source_file(name: str) -> Path | None:
-    """None for a name that is no module, such as the `c` of `from a.b import c`."""
-    package, *parts = name.split(".")
+def _home(package: str) -> Path | None:
+    """The folder that a top-level package or module lies in."""
     spec = find_spec(package)
-    if spec is None or spec.origin is None:
-        return None
-    stem = Path(spec.origin).parent.joinpath(*parts)
-    candidates = [stem / "__init__.py", stem.with_suffix(".py")] if parts else [Path(spec.origin)]
-    return next(filter(Path.is_file, candidates), None)
+    place = spec and next(iter(spec.submodule_search_locations or [spec.origin]))
+    return Path(place).parent if place else None
+
+
+def _source_file(name: str, homes: Iterable[Path]) -> Path | None:
+    """None for a name that is no module, such as the `c` of `from a.b import c`."""
+    stems = [home.joinpath(*name.split(".")) for home in homes]
+    files = (file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")))
+    return next(filter(Path.is_file, files), None)
 
 
 @functools.cache
-def _essence(path: Path, source: bytes) -> tuple[str, tuple[str, ...]]:
+def _essence(path: Path, source: bytes, package: str) -> tuple[str, tuple[str, ...]]:
     try:
         tree = ast.parse(source)
     except SyntaxError as error:
         raise PdecastError(f"{path}, line {error.lineno}: {error.msg}") from error
-    return ast.unparse(_DropDocstrings().visit(tree)), tuple(_imports(tree))
+    return ast.unparse(_DropDocstrings().visit(tree)), tuple(_imports(tree, package))
 
 
-def _imports(tree: ast.AST) -> Iterator[str]:
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield module
+            yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
 class _DropDocstrings(ast.NodeTransformer):

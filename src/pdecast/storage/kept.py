@@ -4,7 +4,6 @@ A folder is finished once it has a manifest. Snakemake knows only links to manif
 deletes before a rerun is a link.
 """
 
-import json
 import os
 import shutil
 from collections.abc import Callable, Mapping
@@ -15,7 +14,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pdecast.storage.atomic import atomic
+from pdecast.storage.atomic import atomic, write_json
 
 MANIFEST = "manifest.json"
 # These two also mark a folder as ours, and so as one that `pdecast clean` may offer to delete.
@@ -37,17 +36,19 @@ def keep(
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / LOCK):
         if not (folder / MANIFEST).exists():
-            for left_by_a_kill in folder.glob(".partial-*"):
-                shutil.rmtree(left_by_a_kill)
-            manifest = make() | {"finished": datetime.now(UTC).isoformat()}
-            with atomic(folder / MANIFEST) as draft:
-                draft.write_text(json.dumps(manifest, indent=2))
+            for left_by_a_kill in list(folder.rglob(".partial-*")):
+                shutil.rmtree(left_by_a_kill, ignore_errors=True)
+            write_json(folder / MANIFEST, make() | {"finished": datetime.now(UTC).isoformat()})
         links = {Path(place): name for place, name in (further_links or {}).items()}
         for place, name in (links | {link: MANIFEST}).items():
-            with atomic(place) as draft:
-                # Relative, so that a project can move together with its results.
-                draft.symlink_to(_relative(folder / name, place.parent))
+            link_to(folder / name, place)
         _note_links(folder, {link, *links, *filterfalse(_lost_its_project, _noted_links(folder))})
+
+
+def link_to(target: Path, place: Path) -> None:
+    with atomic(place) as draft:
+        # Relative, so that a project can move together with its results.
+        draft.symlink_to(_relative(target, place.parent))
 
 
 def drop_dangling_links(results: Path) -> None:
@@ -79,15 +80,19 @@ def unused_folders(root: Path) -> list[Path]:
     return sorted(unused)
 
 
-def _is_unused(folder: Path) -> bool:
+def is_being_made(folder: Path) -> bool:
     try:
         with FileLock(folder / LOCK, blocking=False):
-            return not any(
-                link.resolve().parent == folder.resolve() or _lost_its_project(link)
-                for link in _noted_links(folder)
-            )
+            return False
     except Timeout:
-        return False
+        return True
+
+
+def _is_unused(folder: Path) -> bool:
+    return not is_being_made(folder) and not any(
+        link.resolve().parent == folder.resolve() or _lost_its_project(link)
+        for link in _noted_links(folder)
+    )
 
 
 def _lost_its_project(link: Path) -> bool:

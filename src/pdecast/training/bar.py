@@ -7,7 +7,7 @@ from typing import TextIO
 from rich import progress as rich
 from rich.console import Console
 
-from pdecast.training.checkpoint import Progress
+from pdecast.training.progress import Progress
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def progress_bar(title: str, steps: int, terminal: TextIO) -> Iterator[Callable[
         task = bar.add_task(title, total=steps, best="")
 
         def on_step(progress: Progress) -> None:
-            best = f"best validation loss {progress.best_loss:.3g}" if progress.best_step else ""
+            best = f"best validation error {progress.best_error:.3g}" if progress.best_step else ""
             bar.update(task, completed=progress.step, best=best)
 
         yield on_step

@@ -1,7 +1,9 @@
 """Everything that an unfinished run needs to carry on exactly where it stopped."""
 
-import math
-from dataclasses import asdict, dataclass, field
+import io
+import logging
+import zipfile
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,36 +12,58 @@ from torch import nn
 from torch.optim import Optimizer
 
 from pdecast.storage.atomic import atomic
+from pdecast.training.progress import Progress
 
-CHECKPOINT = "checkpoint.pt"
+logger = logging.getLogger(__name__)
 
-
-@dataclass
-class Progress:
-    """No random state is needed: each step seeds itself from its number."""
-
-    step: int = 0
-    seconds: float = 0.0
-    best_loss: float = math.inf
-    best_step: int = 0
-    curve: list[dict[str, Any]] = field(default_factory=list)
+LATEST, PREVIOUS = "checkpoint.pt", "checkpoint-before.pt"
 
 
-def save_checkpoint(run: Path, model: nn.Module, optimiser: Optimizer, progress: Progress) -> None:
-    state = {
-        "model": model.state_dict(),
-        "optimiser": optimiser.state_dict(),
-        "progress": asdict(progress),
-    }
-    with atomic(run / CHECKPOINT) as draft:
-        torch.save(state, draft)
+@dataclass(frozen=True)
+class Checkpoints:
+    """The last two of a run. `identity` is a digest of the run's settings, data and model code."""
 
+    run: Path
+    identity: str
 
-def resume(run: Path, model: nn.Module, optimiser: Optimizer) -> Progress:
-    """Load the run's checkpoint, if it has one, into the model and the optimiser."""
-    if not (run / CHECKPOINT).exists():
+    def save(self, model: nn.Module, optimiser: Optimizer, progress: Progress) -> None:
+        state = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
+        # In memory first, because torch's own writer does not say that the disk is full.
+        content = io.BytesIO()
+        torch.save(state | {"progress": asdict(progress), "identity": self.identity}, content)
+        with atomic(self.run / LATEST) as draft:
+            draft.write_bytes(content.getbuffer())
+            if (self.run / LATEST).exists():
+                (self.run / LATEST).replace(self.run / PREVIOUS)
+
+    def resume(self, model: nn.Module, optimiser: Optimizer) -> Progress:
+        """Load the latest sound checkpoint, if there is one, into the model and the optimiser."""
+        for path in (self.run / LATEST, self.run / PREVIOUS):
+            if path.exists() and (state := self._sound(path)):
+                model.load_state_dict(state["model"])
+                optimiser.load_state_dict(state["optimiser"])
+                return Progress(**state["progress"])
         return Progress()
-    state = torch.load(run / CHECKPOINT, map_location="cpu", weights_only=True)
-    model.load_state_dict(state["model"])
-    optimiser.load_state_dict(state["optimiser"])
-    return Progress(**state["progress"])
+
+    def discard(self) -> None:
+        for name in (PREVIOUS, LATEST):
+            (self.run / name).unlink(missing_ok=True)
+
+    def _sound(self, path: Path) -> dict[str, Any] | None:
+        """An unsound one is renamed, or the next save would make it the one to fall back on."""
+        content = io.BytesIO(path.read_bytes())
+        try:
+            # torch writes checksums, but does not check them.
+            if part := zipfile.ZipFile(content).testzip():
+                raise ValueError(f"{part} fails its checksum")
+            content.seek(0)
+            state = torch.load(content, map_location="cpu", weights_only=True)
+            if state["identity"] != self.identity:
+                raise ValueError("it is from other settings, data or code")
+        except MemoryError:
+            raise
+        except Exception as error:  # Damage can surface as almost any error.
+            logger.warning("not resuming from %s: %s", path, error)
+            path.replace(path.with_suffix(".unsound"))
+            return None
+        return state

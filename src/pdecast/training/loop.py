@@ -1,117 +1,163 @@
 """The training loop, the same for every trainable method."""
 
 import logging
+import math
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
-from statistics import fmean
+from itertools import islice
 
 import numpy as np
-import pandas as pd
 import torch
 from torch.nn.utils import clip_grad_norm_
 
 from pdecast.errors import PdecastError
-from pdecast.forecasters.trainable import Trainable
-from pdecast.storage.atomic import atomic
-from pdecast.training.checkpoint import Progress, resume, save_checkpoint
+from pdecast.forecasters.methods import Method
+from pdecast.forecasters.trainable import Batch, Trainable
+from pdecast.training.batches import Sampler
+from pdecast.training.checkpoint import Checkpoints
 from pdecast.training.optimiser import learning_rate, make_optimiser
+from pdecast.training.progress import Progress
+from pdecast.training.ranks import Ranks, SharedLoss
 from pdecast.training.settings import TrainingSettings
-from pdecast.training.weights import save_weights
+from pdecast.training.stopping import StoppedError, stop_requests
+from pdecast.training.weights import WEIGHTS, save_weights, snapshot_path
 from pdecast.training.windows import Windows
 
 logger = logging.getLogger(__name__)
 
-CURVE = "curve.csv"
 MAX_SKIPPED_IN_A_ROW = 20
+SECONDS_BETWEEN_STATUS = 5
+
+
+class DivergedError(PdecastError):
+    """Training cannot go on at this learning rate."""
 
 
 @dataclass
 class Trainer:
-    """Trains `model` in the folder `run`, leaving its best weights and its learning curve."""
+    """Trains `model` in the checkpoints' folder, leaving its best weights and learning curve."""
 
-    method: str
+    method: Method
     model: Trainable
     train: Sequence[Windows]
     validation: Sequence[Windows]
     settings: TrainingSettings
     seed: int
-    run: Path
+    checkpoints: Checkpoints
+    ranks: Ranks
+    checkpoint_seconds: float
 
     def __post_init__(self) -> None:
+        if self.ranks.count > self.settings.batch_size:
+            raise PdecastError(f"training.batch_size is too small for {self.ranks.count} ranks")
+        self.run = self.checkpoints.run
         self.optimiser = make_optimiser(self.model, self.settings)
-        self.progress = resume(self.run, self.model, self.optimiser)
-        self._recent_losses: defaultdict[str, list[float]] = defaultdict(list)
+        with self.ranks.writer_first():
+            self.progress = self.checkpoints.resume(self.model, self.optimiser)
+        self._loss = SharedLoss(self.model, self.ranks)
+        self._snapshots = {round(share * self.settings.steps) for share in self.settings.snapshots}
         self._skipped_in_a_row = 0
+        self._saved_at = self._shown_at = time.monotonic()
 
     def fit(self, on_step: Callable[[Progress], None] = lambda progress: None) -> Progress:
-        progress, settings = self.progress, self.settings
+        progress, settings, ranks = self.progress, self.settings, self.ranks
         logger.info("starting at step %d of %d", progress.step, settings.steps)
+        sampler = Sampler(self.train, settings.batch_size, self.seed, ranks.index, ranks.count)
         began = time.monotonic() - progress.seconds
-        while progress.step < settings.steps:
-            self._step()
-            progress.step += 1
-            progress.seconds = time.monotonic() - began
-            if progress.step % settings.validate_every == 0 or progress.step == settings.steps:
-                self._validate_and_save()
-            on_step(progress)
+        with (
+            closing(sampler.batches(progress.step * settings.accumulate)) as batches,
+            stop_requests() as stop,
+        ):
+            self._take_stock()
+            while progress.step < settings.steps:
+                self._step(batches)
+                progress.step += 1
+                progress.seconds = time.monotonic() - began
+                self._checkpoint_if_due(stop.is_set())
+                self._take_stock()
+                on_step(progress)
         if not progress.best_step:
-            raise PdecastError("no validation loss was finite; lower training.learning_rate")
+            raise DivergedError("no validation error was finite; lower training.learning_rate")
         return progress
 
-    def _step(self) -> None:
-        settings, step = self.settings, self.progress.step
-        rng = np.random.default_rng([self.seed, step])
-        torch.manual_seed(rng.integers(2**63))
+    def _step(self, batches: Iterator[Batch]) -> None:
+        settings, step, ranks = self.settings, self.progress.step, self.ranks
+        torch.manual_seed(np.random.default_rng([self.seed, step, ranks.index]).integers(2**63))
         self.model.train().zero_grad()
-        for number in range(step * settings.accumulate, (step + 1) * settings.accumulate):
-            windows = self.train[number % len(self.train)]
-            loss = self.model.loss(windows.random_batch(settings.batch_size, rng))
-            (loss / settings.accumulate).backward()
-            self._recent_losses[windows.grid.dataset].append(loss.item())
-
-        if not clip_grad_norm_(self.model.parameters(), settings.clip_norm).isfinite():
-            logger.warning("step %d skipped: its gradient is not finite", step)
-            self._skipped_in_a_row += 1
-            if self._skipped_in_a_row == MAX_SKIPPED_IN_A_ROW:
-                raise PdecastError(
-                    f"training diverged at step {step}; lower training.learning_rate"
-                )
+        buffers = [each.clone() for each in self.model.buffers()]
+        datasets, losses = [], []
+        for number, batch in enumerate(islice(batches, settings.accumulate), start=1):
+            share = len(batch.target) / settings.batch_size
+            weight = share * ranks.count / settings.accumulate
+            loss = self._loss.backward(batch, weight, last=number == settings.accumulate)
+            datasets.append(batch.grid.dataset)
+            losses.append(share * loss)
+        norm = clip_grad_norm_(self.model.parameters(), settings.clip_norm)
+        *totals, norms = ranks.total([*losses, norm])
+        if not math.isfinite(sum(totals) + norms):
+            self._skip(buffers)
             return
         self._skipped_in_a_row = 0
+        for dataset, total in zip(datasets, totals, strict=True):
+            self.progress.losses.setdefault(dataset, []).append(total)
         for group in self.optimiser.param_groups:
             group["lr"] = learning_rate(step, settings)
         self.optimiser.step()
 
-    def _validate_and_save(self) -> None:
-        progress = self.progress
-        losses = {each.grid.dataset: self._validation_loss(each) for each in self.validation}
-        logger.info("step %d, validation loss %s", progress.step, losses)
-        if (loss := fmean(losses.values())) < progress.best_loss:
-            progress.best_loss, progress.best_step = loss, progress.step
-            save_weights(self.method, self.model, self.run)
+    def _skip(self, buffers: Sequence[torch.Tensor]) -> None:
+        """The forward pass has already spoilt running statistics, such as BatchNorm's."""
+        step = self.progress.step
+        logger.warning("step %d skipped: its loss or gradient is not finite", step)
+        for buffer, before in zip(self.model.buffers(), buffers, strict=True):
+            buffer.copy_(before)
+        self._skipped_in_a_row += 1
+        if self._skipped_in_a_row == MAX_SKIPPED_IN_A_ROW:
+            raise DivergedError(f"training diverged at step {step}; lower training.learning_rate")
 
-        self._extend_curve("train", {name: fmean(v) for name, v in self._recent_losses.items()})
-        self._extend_curve("validation", losses)
-        self._recent_losses.clear()
-        with atomic(self.run / CURVE) as draft:
-            pd.DataFrame(progress.curve).to_csv(draft, index=False)
-        save_checkpoint(self.run, self.model, self.optimiser, progress)
+    def _checkpoint_if_due(self, told_to_stop: bool) -> None:
+        """Before validation, which may take longer than the grace that a stopped job gets."""
+        (stop,) = self.ranks.total([float(told_to_stop)])
+        due = stop or time.monotonic() - self._saved_at >= self.checkpoint_seconds
+        if due and self.ranks.writes and self._is_healthy():
+            self.checkpoints.save(self.model, self.optimiser, self.progress)
+            self.progress.write_status(self.run, self.settings.steps)
+            self._saved_at = time.monotonic()
+        if stop:
+            # When one rank exits, torchrun ends the others, and the writer has to finish first.
+            self.ranks.meet()
+            raise StoppedError(f"stopped at step {self.progress.step}; run again to carry on")
+
+    def _is_healthy(self) -> bool:
+        finite = all(each.isfinite().all() for each in self.model.parameters())
+        return finite and not self._skipped_in_a_row
+
+    def _take_stock(self) -> None:
+        progress, settings = self.progress, self.settings
+        due = progress.step % settings.validate_every == 0 or progress.step == settings.steps
+        if validates := due and progress.step > progress.validated:
+            errors = {each.grid.dataset: self._validation_error(each) for each in self.validation}
+            logger.info("step %d, validation error %s", progress.step, errors)
+            progress.note_validation(errors, settings.samples_per_step)
+        if not self.ranks.writes:
+            return
+        if progress.step in self._snapshots:
+            save_weights(self.method, self.model, snapshot_path(self.run, progress.step))
+        if validates:
+            if progress.best_step == progress.step:
+                save_weights(self.method, self.model, self.run / WEIGHTS)
+            progress.write_curve(self.run)
+        if validates or time.monotonic() - self._shown_at > SECONDS_BETWEEN_STATUS:
+            progress.write_status(self.run, settings.steps)
+            self._shown_at = time.monotonic()
 
     @torch.no_grad()
-    def _validation_loss(self, windows: Windows) -> float:
+    def _validation_error(self, windows: Windows) -> float:
         self.model.eval()
-        batches = windows.fixed_batches(self.settings.validation_windows, self.settings.batch_size)
-        scored = [(self.model.loss(batch).item(), len(batch.target)) for batch in batches]
-        return fmean(*zip(*scored, strict=True))
-
-    def _extend_curve(self, split: str, losses: dict[str, float]) -> None:
-        step, seconds = self.progress.step, round(self.progress.seconds, 1)
-        samples = step * self.settings.accumulate * self.settings.batch_size
-        when = {"step": step, "samples": samples, "seconds": seconds}
-        self.progress.curve += [
-            {**when, "dataset": dataset, "split": split, "loss": loss}
-            for dataset, loss in losses.items()
-        ]
+        numbers = windows.sample(self.settings.validation_windows)
+        own = numbers[self.ranks.index :: self.ranks.count]
+        size, total = -(-self.settings.batch_size // self.ranks.count), 0.0
+        for part in (own[at : at + size] for at in range(0, len(own), size)):
+            total += len(part) * self.model.error(windows.batch(windows.read(part))).item()
+        return self.ranks.total([total])[0] / len(numbers)

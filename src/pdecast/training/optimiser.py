@@ -1,24 +1,26 @@
-"""Adan and its learning-rate schedule."""
+"""The optimisers and their learning-rate schedule."""
 
 import math
 from typing import Any
 
 from torch import nn
-from torch.optim import Optimizer
+from torch.optim import AdamW, Optimizer
 
 from pdecast.training.settings import TrainingSettings
 
 
 def make_optimiser(model: nn.Module, settings: TrainingSettings) -> Optimizer:
-    # This import takes seconds, and forecasting from a checkpoint does not need it.
-    from pytorch_optimizer import Adan
-
     decayed: list[nn.Parameter] = []
     exempt: list[nn.Parameter] = []
     for name, parameter in model.named_parameters():
         is_matrix = parameter.ndim > 1 and not name.endswith("bias")
         (decayed if is_matrix else exempt).append(parameter)
     groups: list[dict[str, Any]] = [{"params": decayed}, {"params": exempt, "weight_decay": 0.0}]
+    if settings.optimizer == "adamw":
+        return AdamW(groups, lr=settings.learning_rate, weight_decay=settings.weight_decay)
+    # This import takes seconds, and forecasting from a checkpoint does not need it.
+    from pytorch_optimizer import Adan
+
     return Adan(
         groups,
         lr=settings.learning_rate,

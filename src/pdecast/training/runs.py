@@ -1,6 +1,11 @@
 """A training run, from stored trajectories to weights."""
 
+import hashlib
+import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -8,40 +13,113 @@ from typing import Any
 import torch
 import xarray as xr
 
-from pdecast.forecasters.methods import METHODS
+from pdecast.forecasters.methods import Method
 from pdecast.forecasters.trainable import Signature, Trainable
-from pdecast.training.checkpoint import Progress
+from pdecast.registry import module_of
+from pdecast.storage.atomic import write_json
+from pdecast.storage.fingerprint import digest, fingerprint
+from pdecast.training.checkpoint import Checkpoints
+from pdecast.training.device import describe
 from pdecast.training.loop import Trainer
+from pdecast.training.progress import Progress
+from pdecast.training.ranks import Ranks
 from pdecast.training.settings import TrainingSettings
+from pdecast.training.weights import WEIGHTS, load_trunk, plain_settings
 from pdecast.training.windows import Windows
 from pdecast.trajectories.splits import Split
+
+logger = logging.getLogger(__name__)
+
+IDENTITY = "identity.json"
+SUMMARY = "summary.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """All that decides what a run learns."""
+
+    method: Method
+    model: Any
+    datasets: Sequence[Mapping[Split, xr.Dataset]]
+    training: TrainingSettings
+    context: int
+    seed: int
+    pretrained: Path | None = None
+    """A finished run whose trunk this one starts from."""
 
 
 def train_run(
     run: Path,
-    method: str,
-    model_settings: Any,
-    datasets: Sequence[Mapping[Split, xr.Dataset]],
-    settings: TrainingSettings,
-    *,
-    context: int,
-    seed: int,
+    course: Course,
     device: torch.device,
+    *,
+    checkpoint_seconds: float = 600,
     on_step: Callable[[Progress], None] = lambda progress: None,
 ) -> dict[str, Any]:
     """Train on all the data sets jointly, or carry on if `run` is unfinished. Returns a summary."""
-    train = [Windows(each["train"], context, device) for each in datasets]
-    validation = [Windows(each["validation"], context, device) for each in datasets]
-    torch.manual_seed(seed)
-    model: Trainable = resolve_name(METHODS[method].forecaster)(
-        model_settings, [Signature.of(windows.grid) for windows in train], context
-    )
-    trainer = Trainer(method, model.to(device), train, validation, settings, seed, run)
+    ranks = Ranks.join(device)
+    train = [Windows(each["train"], course.context, device) for each in course.datasets]
+    validation = [Windows(each["validation"], course.context, device) for each in course.datasets]
+    identity = _identity(course, [*train, *validation])
+    if ranks.writes:
+        _claim(run, identity)
+    ranks.meet()
+    if (run / SUMMARY).exists():
+        return json.loads((run / SUMMARY).read_text())
+
+    model = _new_model(course, train).to(device)
+    checkpoints = Checkpoints(run, digest(identity))
+    trainer = Trainer(
+        course.method, model, train, validation, course.training, course.seed,
+        checkpoints, ranks, checkpoint_seconds,
+    )  # fmt: skip
     progress = trainer.fit(on_step)
-    return {
-        "weights": sum(parameter.numel() for parameter in model.parameters()),
-        "samples": settings.steps * settings.accumulate * settings.batch_size,
+    summary = {
+        "weights": model.weight_count,
+        "samples": progress.step * course.training.samples_per_step,
         "seconds": round(progress.seconds, 1),
+        "learning_rate": course.training.learning_rate,
         "best_step": progress.best_step,
-        "device": str(device),
+        "best_error": progress.best_error,
+        "device": describe(device),
+        "ranks": ranks.count,
     }
+    if ranks.writes:
+        write_json(run / SUMMARY, summary)
+        checkpoints.discard()
+    return summary
+
+
+def _new_model(course: Course, train: Sequence[Windows]) -> Trainable:
+    torch.manual_seed(course.seed)
+    model: Trainable = resolve_name(course.method.forecaster)(
+        course.model, [Signature.of(windows.grid) for windows in train], course.context
+    )
+    if course.pretrained:
+        load_trunk(model, course.pretrained)
+    return model
+
+
+def _identity(course: Course, data: Sequence[Windows]) -> dict[str, str]:
+    settings = [plain_settings(course.model), asdict(course.training), course.context, course.seed]
+    start = (course.pretrained / WEIGHTS).read_bytes() if course.pretrained else b""
+    return {
+        "settings": digest([course.method.name, *settings]),
+        "data": digest([windows.digest for windows in data]),
+        "model code": fingerprint([module_of(course.method.forecaster)]),
+        "first weights": hashlib.sha256(start).hexdigest()[:12],
+    }
+
+
+def _claim(run: Path, identity: dict[str, str]) -> None:
+    """What another run has left in the folder is moved aside, never resumed from or overwritten."""
+    before = json.loads((run / IDENTITY).read_text()) if (run / IDENTITY).exists() else identity
+    if changed := [part for part in identity if before.get(part) != identity[part]]:
+        aside = run / f"aside-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
+        logger.warning("starting afresh, with other %s; see %s", " and ".join(changed), aside)
+        earlier = [each for each in run.iterdir() if not each.name.startswith((".", "aside-"))]
+        aside.mkdir()
+        # The identity goes last, so that a kill on the way leaves nothing unlabelled.
+        for each in sorted(earlier, key=lambda each: each.name == IDENTITY):
+            each.rename(aside / each.name)
+    write_json(run / IDENTITY, identity)

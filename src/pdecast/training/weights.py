@@ -1,41 +1,108 @@
 """A trained model on disk: one safetensors file whose header says how to rebuild it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
 from pdecast.errors import PdecastError
-from pdecast.forecasters.methods import METHODS
+from pdecast.forecasters.layers import PerDataset
+from pdecast.forecasters.methods import METHODS, Method
 from pdecast.forecasters.trainable import Signature, Trainable
 from pdecast.registry import look_up
+from pdecast.settings import Settings
 from pdecast.storage.atomic import atomic
 
 FORMAT_VERSION = 1
 WEIGHTS = "weights.safetensors"
 
 
-def save_weights(method: str, model: Trainable, run: Path) -> None:
+def snapshot_path(run: Path, step: int) -> Path:
+    return run / "snapshots" / f"{step}.safetensors"
+
+
+def snapshots(run: Path) -> dict[int, Path]:
+    return dict(sorted((int(path.stem), path) for path in run.glob("snapshots/*.safetensors")))
+
+
+def plain_settings(settings: Any) -> dict[str, Any]:
+    """As JSON holds them. A user's settings may include a path."""
+    return json.loads(json.dumps(asdict(settings), default=str))
+
+
+def save_weights(method: Method, model: Trainable, path: Path) -> None:
     config = {
         "format": FORMAT_VERSION,
-        "method": method,
-        "settings": asdict(model.settings),
+        "method": method.name,
+        "settings": plain_settings(model.settings),
         "datasets": [asdict(signature) for signature in model.signatures],
         "context": model.context,
     }
-    with atomic(run / WEIGHTS) as draft:
+    if method.name not in METHODS:
+        config["own"] = asdict(method)
+    # Copies, since safetensors refuses tied or transposed weights.
+    tensors = {
+        name: each.clone(memory_format=torch.contiguous_format)
+        for name, each in model.state_dict().items()
+    }
+    with atomic(path) as draft:
         # Not save_file, whose files only their owner can read.
-        draft.write_bytes(save(model.state_dict(), metadata={"pdecast": json.dumps(config)}))
+        draft.write_bytes(save(tensors, metadata={"pdecast": json.dumps(config)}))
 
 
-def load_forecaster(run: Path, device: torch.device | str = "cpu") -> tuple[str, Trainable]:
-    """The method's name and the model, from a run's folder or its weights file."""
+def load_forecaster(
+    run: Path, device: torch.device | str = "cpu", changes: Mapping[str, Any] | None = None
+) -> tuple[str, Trainable]:
+    """The method's name and the model, from a run's folder or a weights file.
+
+    `changes` are to the settings that act only after training.
+    """
     from pydantic import TypeAdapter
 
+    config, tensors = _read(run)
+    own = config.get("own")
+    method = Method(**own) if own else look_up(METHODS, config["method"], "method")
+    settings = TypeAdapter(_class(method.settings, Settings, run))
+    model: Trainable = _class(method.forecaster, Trainable, run)(
+        settings.validate_python(config["settings"] | dict(changes or {})),
+        TypeAdapter(list[Signature]).validate_python(config["datasets"]),
+        config["context"],
+    )
+    try:
+        model.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise PdecastError(f"the weights of {run} no longer fit {method.forecaster}") from error
+    return method.name, model.to(device).eval()
+
+
+def load_trunk(model: Trainable, run: Path) -> None:
+    """Give `model` the run's weights, except for the layers that belong to a data set.
+
+    What the run lacks, such as layers for another number of space axes, stays as it is.
+    """
+    stored = _read(run)[1]
+    fresh = tuple(f"{name}." for name, part in model.named_modules() if isinstance(part, PerDataset))
+    wanted = {n: each for n, each in model.state_dict().items() if not n.startswith(fresh)}
+    trunk = {name: stored[name] for name in wanted if name in stored}
+    for name, tensor in trunk.items():
+        if tensor.shape != wanted[name].shape:
+            raise PdecastError(
+                f"cannot start from {run}, where {name} has another shape; "
+                "keep the model's sizes, and put layers that depend on the fields in a PerDataset"
+            )
+    if not trunk:
+        raise PdecastError(f"cannot start from {run}: it has no layer for these data sets to share")
+    model.load_state_dict(trunk, strict=False)
+
+
+def _read(run: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     path = run / WEIGHTS if run.is_dir() else run
     try:
         with safe_open(path, framework="pt") as file:
@@ -48,13 +115,15 @@ def load_forecaster(run: Path, device: torch.device | str = "cpu") -> tuple[str,
     config = json.loads(header["pdecast"])
     if config["format"] > FORMAT_VERSION:
         raise PdecastError(f"{path} has format {config['format']}; upgrade pdecast to read it")
+    return config, tensors
 
-    method = look_up(METHODS, config["method"], "method")
-    assert method.settings is not None
-    model: Trainable = resolve_name(method.forecaster)(
-        TypeAdapter(resolve_name(method.settings)).validate_python(config["settings"]),
-        TypeAdapter(list[Signature]).validate_python(config["datasets"]),
-        config["context"],
-    )
-    model.load_state_dict(tensors)
-    return config["method"], model.to(device).eval()
+
+def _class(reference: str | None, base: type, run: Path) -> Any:
+    """A weights file may come from anyone, so it can name nothing but a model and its settings."""
+    try:
+        found = None if not reference or "__" in reference else resolve_name(reference)
+    except (ImportError, AttributeError) as error:
+        raise PdecastError(f"{run} needs {reference}; put its folder on PYTHONPATH") from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise PdecastError(f"{run} names {reference}, which is no {base.__name__}")
+    return found

@@ -1,14 +1,16 @@
 """Cutting trajectories into batches of a context and the frame that follows it."""
 
-from collections.abc import Iterator
+import hashlib
 
 import numpy as np
 import torch
 import xarray as xr
 from jaxtyping import Float, Int
 
-from pdecast.forecasters.trainable import Batch
+from pdecast.forecasters.trainable import Batch, Window
 from pdecast.trajectories.contract import grid_of, stack_fields
+
+type Numbers = Int[np.ndarray, " window"]
 
 # A split smaller than this is read once and kept, which small models need to stay busy.
 IN_MEMORY_BYTES = 2**29
@@ -23,28 +25,32 @@ class Windows:
         self.grid = grid_of(dataset)
         self.per_trajectory = dataset.sizes["time"] - context
         self._loaded = stack_fields(dataset) if dataset.nbytes < IN_MEMORY_BYTES else None
-        targets = (self._read(number)[-1].astype(float) for number in self._sample(SIZE_SAMPLE))
-        squares = [np.nanmean(each.reshape(len(each), -1) ** 2, axis=1) for each in targets]
+        digest, squares = hashlib.sha256(f"{self.grid.dataset} {len(self)}".encode()), []
+        for number in self.sample(SIZE_SAMPLE):
+            target = self._read(number)[-1]
+            digest.update(target.tobytes())
+            squares.append(np.nanmean(target.reshape(len(target), -1).astype(float) ** 2, axis=1))
         self.typical_size = torch.as_tensor(np.sqrt(np.mean(squares, axis=0)), device=device)
+        self.digest = digest.hexdigest()
 
     def __len__(self) -> int:
         return self.dataset.sizes["trajectory"] * self.per_trajectory
 
-    def random_batch(self, size: int, rng: np.random.Generator) -> Batch:
-        return self._batch(rng.integers(len(self), size=size))
+    @property
+    def in_memory(self) -> bool:
+        return self._loaded is not None
 
-    def fixed_batches(self, count: int, size: int) -> Iterator[Batch]:
+    def sample(self, count: int) -> Numbers:
         """The same `count` windows every time, so that validations can be compared."""
-        numbers = self._sample(count)
-        return (self._batch(numbers[at : at + size]) for at in range(0, len(numbers), size))
-
-    def _sample(self, count: int) -> Int[np.ndarray, " window"]:
         return np.random.default_rng(0).choice(len(self), min(count, len(self)), replace=False)
 
-    def _batch(self, numbers: Int[np.ndarray, " batch"]) -> Batch:
-        frames = torch.as_tensor(
-            np.stack([self._read(n) for n in numbers]), device=self.device
-        ).double()
+    def read(self, numbers: Numbers) -> Window:
+        """Still on the host, so that another thread can read ahead."""
+        frames = torch.from_numpy(np.stack([self._read(number) for number in numbers]))
+        return frames.pin_memory() if self.device.type == "cuda" else frames
+
+    def batch(self, frames: Window) -> Batch:
+        frames = frames.to(self.device, non_blocking=True).double()
         return Batch(frames[:, :-1], frames[:, -1], self.typical_size, self.grid)
 
     def _read(self, number: int) -> Float[np.ndarray, "time field *space"]:

@@ -1,0 +1,56 @@
+"""How far a run has come: what its checkpoints carry on from, and `pdecast status` shows."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+
+from pdecast.storage.atomic import atomic, write_json
+
+CURVE = "curve.csv"
+STATUS = "progress.json"
+
+
+@dataclass
+class Progress:
+    """The step is the whole state of the schedule, the sampler and the random numbers."""
+
+    step: int = 0
+    seconds: float = 0.0
+    validated: int = 0
+    """The step of the latest validation."""
+    latest_error: float | None = None
+    best_error: float = math.inf
+    best_step: int = 0
+    losses: dict[str, list[float]] = field(default_factory=dict)
+    """Those since the latest validation, by data set."""
+    curve: list[dict[str, Any]] = field(default_factory=list)
+
+    def note_validation(self, errors: Mapping[str, float], samples_per_step: int) -> None:
+        self.validated, self.latest_error = self.step, fmean(errors.values())
+        if self.latest_error < self.best_error:
+            self.best_error, self.best_step = self.latest_error, self.step
+        when = {
+            "step": self.step,
+            "samples": self.step * samples_per_step,
+            "seconds": round(self.seconds, 1),
+        }
+        means = {dataset: fmean(losses) for dataset, losses in self.losses.items()}
+        for split, values in {"train": means, "validation": errors}.items():
+            self.curve += [
+                {**when, "dataset": dataset, "split": split, "loss": value}
+                for dataset, value in values.items()
+            ]
+        self.losses = {}
+
+    def write_curve(self, run: Path) -> None:
+        with atomic(run / CURVE) as draft:
+            pd.DataFrame(self.curve).to_csv(draft, index=False)
+
+    def write_status(self, run: Path, steps: int) -> None:
+        status = {"step": self.step, "steps": steps, "seconds": round(self.seconds, 1)}
+        write_json(run / STATUS, status | {"error": self.latest_error})
