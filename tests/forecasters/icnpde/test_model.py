@@ -96,3 +96,12 @@ def test_attention_bias_wraps_only_on_periodic_axes():
     assert torch.equal(bias(20, True).roll((3, 3), (1, 2)), bias(20, True))
     assert not torch.equal(bias(20, False).roll((3, 3), (1, 2)), bias(20, False))
     assert len(bias(300, False)[0].unique()) == 31
+
+
+def test_mixed_precision_keeps_theta_in_float32_and_the_forecast_near():
+    context = context_on(PLANE)
+    exact = tiny_model(PLANE).forecast(context, 1, PLANE)
+    mixed = tiny_model(PLANE, precision="mixed").forecast(context, 1, PLANE)
+    assert mixed.diagnostics["theta"].dtype == np.float32
+    change = np.linalg.norm(exact.values - context[:, -1:])
+    assert np.linalg.norm(mixed.values - exact.values) < 0.03 * change

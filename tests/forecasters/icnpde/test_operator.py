@@ -22,6 +22,10 @@ def make(periodic, fields=2, batch=3, settings=SMALL, seed=0):
     return operator, torch.cat(draws, dim=1).double()
 
 
+def rate_of(operator):
+    return lambda state, theta: operator(state, operator.unpack(theta))
+
+
 def plain_operator(state, weights, periodic):
     """The specification, for one sample, in ordinary convolutions."""
     dims = len(periodic)
@@ -90,11 +94,10 @@ def test_a_laplacian_stencil_integrated_solves_the_heat_equation():
     start = (torch.sin(2 * math.pi * x)[:, None] * torch.cos(4 * math.pi * x)).expand(2, 1, -1, -1)
     five_point = cells**2 * torch.tensor([0, 1, 0, 1, -4, 1, 0, 1, 0]).double()
 
-    def stencil_alone(state, weights):
-        return (weights["stencil"] @ neighbourhoods(state, 3, [True, True])).view_as(state)
+    def stencil_alone(state, stencil):
+        return (stencil @ neighbourhoods(state, 3, [True, True])).view_as(state)
 
-    weights = {"stencil": diffusivities[:, None, None] * five_point}
-    end = integrate(stencil_alone, start, weights, substeps=30)
+    end = integrate(stencil_alone, start, diffusivities[:, None, None] * five_point, substeps=30)
     exact = start * torch.exp(-20 * math.pi**2 * diffusivities)[:, None, None, None]
     torch.testing.assert_close(end, exact, atol=2e-3, rtol=0)
 
@@ -104,19 +107,19 @@ def test_the_integrator_converges_at_fourth_order(gradients):
     start = torch.tensor([0.1, 0.4]).double()
     exact = start / (start + (1 - start) * math.exp(-2))
 
-    def logistic(state, weights):
-        return weights["rate"] * state * (1 - state)
+    def logistic(state, growth):
+        return growth * state * (1 - state)
 
-    weights = {"rate": torch.tensor(2.0)}
+    growth = torch.tensor(2.0)
     coarse, fine = (
-        (integrate(logistic, start, weights, substeps=n, gradients=gradients) - exact).norm()
+        (integrate(logistic, start, growth, substeps=n, gradients=gradients) - exact).norm()
         for n in (14, 28)
     )
     assert math.log2(coarse / fine) == pytest.approx(4, abs=0.1)
 
 
 def test_no_substeps_means_one_application():
-    assert integrate(lambda u, _: u**2, torch.tensor(3.0), {}, substeps=0) == 12
+    assert integrate(lambda u, _: u**2, torch.tensor(3.0), None, substeps=0) == 12
 
 
 def test_adjoint_and_backpropagated_gradients_agree():
@@ -125,8 +128,7 @@ def test_adjoint_and_backpropagated_gradients_agree():
 
     def gradients(method, substeps):
         inputs = state.clone().requires_grad_(), theta.clone().requires_grad_()
-        weights = operator.unpack(inputs[1])
-        end = integrate(operator, inputs[0], weights, substeps=substeps, gradients=method)
+        end = integrate(rate_of(operator), *inputs, substeps=substeps, gradients=method)
         return torch.cat([g.flatten() for g in torch.autograd.grad(end.sin().sum(), inputs)])
 
     exact, adjoint = gradients("checkpoint", 30), gradients("adjoint", 30)
@@ -137,7 +139,7 @@ def test_checkpointed_gradients_match_finite_differences():
     operator, theta = make([True], batch=1)
     state = torch.randn(1, 2, 6).double()
     assert torch.autograd.gradcheck(
-        lambda theta: integrate(operator, state, operator.unpack(theta), substeps=3),
+        lambda theta: integrate(rate_of(operator), state, theta, substeps=3),
         theta.requires_grad_(),
         fast_mode=True,
     )
@@ -148,12 +150,10 @@ def test_checkpointing_stores_one_state_per_further_substep():
     state = torch.randn(3, 2, 64).double()
 
     def stored(substeps):
-        sizes = []
-        with torch.autograd.graph.saved_tensors_hooks(
-            lambda t: sizes.append(t.numel()), lambda _: None
-        ):
-            integrate(operator, state, operator.unpack(theta.requires_grad_()), substeps=substeps)
-        return sum(sizes)
+        saved = []
+        with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
+            integrate(rate_of(operator), state, theta.requires_grad_(), substeps=substeps)
+        return sum({id(each): each.numel() for each in saved}.values())
 
     assert stored(1) > 100 * state.numel()
-    assert 10 * state.numel() <= stored(11) - stored(1) < 15 * state.numel()
+    assert stored(12) - stored(2) == pytest.approx(10 * state.numel(), rel=0.1)

@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from pdecast.forecasters.icnpde.operator import Slot
+from pdecast.forecasters.icnpde.operator import Slot, Theta
 from pdecast.forecasters.icnpde.settings import HypernetworkSettings
 from pdecast.forecasters.layers import PerDataset
 from pdecast.forecasters.trainable import Signature, Window
@@ -35,8 +35,8 @@ class Hypernetwork(PatchTransformer):
             WeightHead(head_width, each, settings.weight_bound) for each in slots
         )
 
-    def forward(self, context: Window, dataset: int) -> Float[Tensor, "batch theta"]:
-        summary = self.tokens(context, dataset).flatten(1, -2).mean(1)
+    def forward(self, context: Window, dataset: int, bfloat16: bool = False) -> Theta:
+        summary = self.tokens(context, dataset, bfloat16).flatten(1, -2).mean(1)
         return self.heads[dataset](self.mlp(summary))
 
 

@@ -5,53 +5,65 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
-from torchdiffeq import odeint, odeint_adjoint
 
-from pdecast.forecasters.icnpde.operator import Weights
+from pdecast.forecasters.icnpde.operator import Theta
 from pdecast.forecasters.icnpde.settings import Gradients
 from pdecast.forecasters.trainable import State
 
+type Rate = Callable[[State, Theta], State]
+
 
 def integrate(
-    operator: Callable[[State, Weights], State],
+    rate: Rate,
     state: State,
-    weights: Weights,
+    theta: Theta,
     *,
     substeps: int,
     gradients: Gradients = "checkpoint",
+    limits_own_memory: bool = False,
 ) -> State:
     """Take `substeps` fourth-order Runge-Kutta steps (the 3/8 rule); with none, return u + f(u).
 
-    "checkpoint" gives the exact gradient of this computation and keeps one state per substep.
-    "adjoint" keeps none and solves backwards in time instead. That is only as accurate as the
-    substeps are short, and worse for dissipative operators, which are unstable in reverse.
+    "checkpoint" gives the exact gradient of this computation and keeps one state per substep,
+    unless `rate` limits its own memory. "adjoint" keeps none and solves backwards in time
+    instead. That is only as accurate as the substeps are short, and worse for dissipative
+    operators, which are unstable in reverse.
     """
     if substeps == 0:
-        return state + operator(state, weights)
-
-    def rate(time: Tensor, state: State) -> State:
-        return operator(state, weights)
-
+        return state + rate(state, theta)
     if gradients == "adjoint":
+        return _with_adjoint(rate, state, theta, substeps)
+    recomputes = torch.is_grad_enabled() and not limits_own_memory
+    for remaining in reversed(range(substeps)):
+        arguments = rate, state, theta, 1 / substeps
+        # The backward pass starts at the last step, so recomputing that would save no memory.
+        if recomputes and remaining:
+            state = checkpoint(_substep, *arguments, use_reentrant=False, preserve_rng_state=False)
+        else:
+            state = _substep(*arguments)
+    return state
 
-        def even_steps(rate: object, state: State, ends: Tensor) -> Tensor:
-            return torch.linspace(ends[0], ends[-1], substeps + 1).to(ends)
 
-        return odeint_adjoint(
-            rate,
-            state,
-            state.new_tensor([0, 1]),
-            method="rk4",
-            options={"grid_constructor": even_steps},
-            adjoint_params=tuple(weights.values()),
-        )[-1]
+def _substep(rate: Rate, state: State, theta: Theta, step: float) -> State:
+    """torchdiffeq's `rk4`, without its checks, which make a GPU wait."""
+    first = rate(state, theta)
+    second = rate(state.add(first, alpha=step / 3), theta)
+    third = rate(state.add(second.sub(first, alpha=1 / 3), alpha=step), theta)
+    fourth = rate(state.add(first - second + third, alpha=step), theta)
+    return state.add((first + fourth).add(second + third, alpha=3), alpha=step / 8)
 
-    ends = state.new_tensor([0, 1 / substeps])
 
-    def substep(state: State) -> State:
-        return odeint(rate, state, ends, method="rk4")[-1]
+def _with_adjoint(rate: Rate, state: State, theta: Theta, substeps: int) -> State:
+    from torchdiffeq import odeint_adjoint
 
-    for _ in range(substeps - 1):
-        state = checkpoint(substep, state, use_reentrant=False, preserve_rng_state=False)
-    # The backward pass starts here, so recomputing this step would save no memory.
-    return substep(state)
+    def even_steps(rate: object, state: State, ends: Tensor) -> Tensor:
+        return torch.linspace(ends[0], ends[-1], substeps + 1).to(ends)
+
+    return odeint_adjoint(
+        lambda time, state: rate(state, theta),
+        state,
+        state.new_tensor([0, 1]),
+        method="rk4",
+        options={"grid_constructor": even_steps},
+        adjoint_params=(theta,),
+    )[-1]

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from pdecast.forecasters.icnpde.hypernetwork import Hypernetwork
-from pdecast.forecasters.icnpde.integrate import integrate
 from pdecast.forecasters.icnpde.operator import Operator
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
+from pdecast.forecasters.icnpde.solver import advance, uses_bfloat16
 from pdecast.forecasters.trainable import Scaling, Signature, Trainable, Window
 
 
@@ -35,18 +35,12 @@ class Icnpde(Trainable):
             if step == 0 or self.settings.emit == "each_step":
                 window = torch.cat(frames[step:], dim=1)
                 scaling = Scaling.of(window)
-                theta = self.hypernetwork(scaling.standardise(window).to(dtype), dataset)
-                weights = operator.unpack(theta)
+                standard = scaling.standardise(window).to(dtype)
+                theta = self.hypernetwork(standard, dataset, uses_bfloat16(self.settings, standard))
             if step == 0:
                 diagnostics = {"theta": theta} | operator.parts(theta)
             before = scaling.standardise(frames[-1]).to(dtype)[:, 0]
-            after = integrate(
-                operator,
-                before,
-                weights,
-                substeps=self.settings.substeps,
-                gradients=self.settings.gradients,
-            )
+            after = advance(operator, before, theta, self.settings)
             # Adding only the change keeps the context's precision, mask and constant fields.
             frames.append(frames[-1] + scaling.spread * (after - before)[:, None])
         return torch.cat(frames[-steps:], dim=1), diagnostics

@@ -1,7 +1,7 @@
 """The operator f_θ: a tiny network that stands for the right-hand side of a PDE.
 
 It owns no weights. Each sample of a batch brings its own θ, so every layer is one batched
-matrix product over all cells.
+matrix product over all cells. This is its definition, and runs wherever `fused.py` does not.
 """
 
 import math
@@ -16,6 +16,7 @@ from torch.nn import functional
 from pdecast.forecasters.icnpde.settings import OperatorSettings
 from pdecast.forecasters.trainable import Signature, State
 
+type Theta = Float[Tensor, "batch theta"]
 type Weights = dict[str, Float[Tensor, "batch ..."]]
 type Features = Float[Tensor, "batch channel cell"]
 
@@ -41,14 +42,14 @@ class Operator:
         self.stencil = settings.stencil_by_dataset.get(signature.dataset, settings.stencil)
         self.slots = tuple(self._slots(len(signature.fields)))
 
-    def unpack(self, theta: Float[Tensor, "batch theta"]) -> Weights:
+    def unpack(self, theta: Theta) -> Weights:
         parts = theta.split([slot.size for slot in self.slots], dim=1)
         return {
-            slot.name: part.unflatten(1, slot.shape).contiguous()
+            slot.name: part.unflatten(1, slot.shape)
             for slot, part in zip(self.slots, parts, strict=True)
         }
 
-    def parts(self, theta: Float[Tensor, "batch theta"]) -> dict[str, Float[Tensor, "batch ..."]]:
+    def parts(self, theta: Theta) -> dict[str, Float[Tensor, "batch ..."]]:
         """The stencils over (filter, input, *offset), and the blocks' matrices in one row."""
         weights = self.unpack(theta.detach())
         blocks = [name for name in weights if name.startswith("block") and name.endswith("weight")]
@@ -57,19 +58,25 @@ class Operator:
             "pointwise": torch.cat([weights[n].flatten(1) for n in blocks or ["lift.weight"]], 1),
         }
 
-    def __call__(self, state: State, weights: Weights) -> State:
-        """The rate of change, per frame interval."""
-        inputs = state
-        if not all(self.periodic):
-            inputs = torch.cat([state, boundary_mask(state, self.periodic)], dim=1)
+    def __call__(self, state: State, weights: Weights, bfloat16: bool = False) -> State:
+        """The rate of change, per frame interval. `bfloat16` applies to the blocks alone."""
+        inputs = self.inputs(state)
         differences = _linear(
             neighbourhoods(inputs, self.stencil, self.periodic), weights, "stencil"
         )
         hidden = self._layer(torch.cat([inputs.flatten(2), differences], dim=1), weights, "lift")
         for block in range(self.settings.blocks):
-            widened = self._layer(hidden, weights, f"block{block}.widen")
+            widened = self._layer(
+                hidden.bfloat16() if bfloat16 else hidden, weights, f"block{block}.widen"
+            )
             hidden = hidden + self._layer(widened, weights, f"block{block}.narrow")
         return _linear(hidden, weights, "output").reshape(state.shape)
+
+    def inputs(self, state: State) -> State:
+        """The fields, and a mask of the edge cells if there are edges."""
+        if all(self.periodic):
+            return state
+        return torch.cat([state, boundary_mask(state, self.periodic)], dim=1)
 
     def _layer(self, features: Features, weights: Weights, name: str) -> Features:
         """Linear, GroupNorm, GELU. With the batch folded into the channels, one fused norm gives
@@ -78,8 +85,8 @@ class Operator:
         normalised = functional.group_norm(
             features.flatten(0, 1)[None],
             len(features) * self.settings.groups,
-            weights[f"{name}.scale"].flatten(),
-            weights[f"{name}.shift"].flatten(),
+            weights[f"{name}.scale"].flatten().to(features.dtype),
+            weights[f"{name}.shift"].flatten().to(features.dtype),
         )
         return functional.gelu(normalised).view_as(features)
 
@@ -124,7 +131,7 @@ def boundary_mask(state: State, periodic: Sequence[bool]) -> Float[Tensor, "batc
 
 
 def _linear(features: Features, weights: Weights, name: str) -> Features:
-    bias, matrix = weights[f"{name}.bias"], weights[f"{name}.weight"]
+    bias, matrix = (weights[f"{name}.{part}"].to(features.dtype) for part in ("bias", "weight"))
     return torch.baddbmm(bias[..., None], matrix.flatten(2), features)
 
 

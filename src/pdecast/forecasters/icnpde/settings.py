@@ -51,5 +51,9 @@ class IcnpdeSettings(Settings):
     substeps: Natural = 30
     """Runge-Kutta steps per frame; 0 means u + f(u)."""
     gradients: Gradients = "checkpoint"
+    precision: Literal["float32", "mixed"] = "float32"
+    """With "mixed", matrices are multiplied in bfloat16, where the hardware has it natively."""
+    compile: bool = True
+    """Whether the operator is compiled, where there is a compiler and that pays."""
     emit: Literal["each_step", "once"] = "each_step"
     """Whether a rollout slides its context and emits θ anew, or keeps the first θ."""

@@ -12,6 +12,7 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.llm.availability import ModelUnavailableError, folder_of, obstacle_to
 from pdecast.forecasters.llm.settings import ModelSettings
 from pdecast.forecasters.llm.trie import Trie
+from pdecast.forecasters.precision import has_native_bfloat16
 
 
 class LanguageModel:
@@ -75,14 +76,10 @@ class LanguageModel:
 
 
 def native_precision(device: torch.device, stored: torch.dtype | None) -> torch.dtype:
-    """16 bits for weights that were published so, where the hardware has them natively.
-
-    Emulated bfloat16 is tens of times slower than float32.
-    """
+    """16 bits for weights that were published so, where the hardware has them natively."""
     if stored not in (torch.bfloat16, torch.float16):
         return torch.float32
+    native = has_native_bfloat16(device)
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
         return stored if native else torch.float16
-    native = stored == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if native and stored == torch.bfloat16 else torch.float32

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 type Tokens = Float[Tensor, "batch time *patches width"]
+type Lines = Float[Tensor, "line heads length dim"]
 
 
 class RelativeBias(nn.Module):
@@ -53,7 +54,8 @@ class AxialAttention(nn.Module):
         query, key, value = rearrange(projected, "... (p h d) -> p ... h d", p=3, h=self.heads)
         parts = self.query_norm(query), self.key_norm(key), value
         mixed = [self._attend(parts, axis, wraps) for axis, wraps in periodic_by_axis.items()]
-        return self.project_out(torch.stack(mixed).mean(0).flatten(-2))
+        mean = sum(mixed[1:], mixed[0]) / len(mixed) if len(mixed) > 1 else mixed[0]
+        return self.project_out(mean.flatten(-2))
 
     def _attend(
         self, parts: Sequence[Float[Tensor, "*axes heads dim"]], axis: int, periodic: bool
@@ -61,8 +63,27 @@ class AxialAttention(nn.Module):
         lines = [part.movedim(axis, -2) for part in parts]
         query, key, value = (line.flatten(0, -4) for line in lines)
         bias = self.position(query.shape[-2], periodic)
-        mixed = functional.scaled_dot_product_attention(query, key, value, attn_mask=bias)
+        mixed = biased_attention(query, key, value, bias)
         return mixed.reshape(lines[0].shape).movedim(-2, axis)
+
+
+def biased_attention(
+    query: Lines, key: Lines, value: Lines, bias: Float[Tensor, "heads length length"]
+) -> Lines:
+    if query.is_cpu and torch.is_autocast_enabled("cpu"):
+        # The CPU's bfloat16 attention is ten times slower than its float32 one.
+        with torch.autocast("cpu", enabled=False):
+            return biased_attention(query.float(), key.float(), value.float(), bias)
+    length, dim = query.shape[-2:]
+    if not (query.is_cpu and bias.requires_grad and length <= dim):
+        return functional.scaled_dot_product_attention(query, key, value, attn_mask=bias[None])
+    # The CPU's fused kernel has no gradient for a mask. So each query carries its row of the bias
+    # in further channels, from which each key picks its own entry.
+    shape = (*query.shape[:-1], length)
+    query = torch.cat([query, (bias * dim**0.5).expand(shape)], dim=-1)
+    key = torch.cat([key, torch.eye(length, dtype=key.dtype).expand(shape)], dim=-1)
+    value = functional.pad(value, (0, length))
+    return functional.scaled_dot_product_attention(query, key, value, scale=dim**-0.5)[..., :dim]
 
 
 class LayerScale(nn.Module):

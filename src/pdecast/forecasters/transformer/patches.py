@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
 
-from einops import rearrange
-from torch import nn
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
 from torch.nn import functional
 
 from pdecast.forecasters.layers import CONVOLUTIONS, PerDataset, PerDimension
@@ -16,7 +19,7 @@ from pdecast.forecasters.transformer.settings import TransformerSettings
 class PatchTransformer(nn.Module):
     def __init__(self, settings: TransformerSettings, signatures: Sequence[Signature]) -> None:
         super().__init__()
-        self.signatures, self.patch = signatures, math.prod(settings.patch_kernels)
+        self.signatures, self.kernels = signatures, settings.patch_kernels
         width = settings.width
         self.inputs = PerDataset(
             CONVOLUTIONS[each.dims](len(each.fields), width // 4, 1) for each in signatures
@@ -29,15 +32,50 @@ class PatchTransformer(nn.Module):
             for _ in range(settings.blocks)
         )
 
-    def tokens(self, context: Window, dataset: int) -> Tokens:
-        space = context.shape[3:]
-        to_whole_patches = [pad for cells in reversed(space) for pad in (0, -cells % self.patch)]
-        frames = functional.pad(context.flatten(0, 1), to_whole_patches)
-        patches = self.encoders.of(len(space))(self.inputs[dataset](frames))
-        tokens = rearrange(patches, "(b t) width ... -> b t ... width", b=len(context))
-        for block in self.blocks:
-            tokens = block(tokens, self.signatures[dataset].periodic)
+    def tokens(self, context: Window, dataset: int, bfloat16: bool = False) -> Tokens:
+        """With `bfloat16`, the blocks multiply in it. The encoder never does."""
+        tokens = self._encode(context, dataset)
+        with torch.autocast(context.device.type, torch.bfloat16) if bfloat16 else nullcontext():
+            for block in self.blocks:
+                tokens = block(tokens, self.signatures[dataset].periodic)
         return tokens
+
+    def _encode(self, context: Window, dataset: int) -> Tokens:
+        """The input layer and the encoder, whose convolutions never overlap, as matrix products."""
+        dims = context.ndim - 3
+        pointwise: Any = self.inputs[dataset]
+        encoder: Any = self.encoders.of(dims)
+        first, *others = list(encoder)[::2]
+        features = _nested_patches(context, self.kernels)
+        # Merged into the next layer, the input layer never widens the frames at full resolution.
+        weight = first.weight.flatten(2).mT
+        bias = first.bias + weight.sum(1) @ pointwise.bias
+        features = functional.linear(
+            features, (weight @ pointwise.weight.flatten(1)).flatten(1), bias
+        )
+        for layer in others:
+            features = functional.gelu(features).flatten(-2)
+            features = functional.linear(
+                features, layer.weight.movedim(1, -1).flatten(1), layer.bias
+            )
+        return features
+
+
+def _nested_patches(context: Window, kernels: Sequence[int]) -> Float[Tensor, "batch time ..."]:
+    """Over (batch, time, *patch), then an axis for each kernel's taps, the last kernel's first.
+
+    The final axis has each tap's fields too. Grids are padded to whole patches.
+    """
+    side, space, depth = math.prod(kernels), context.shape[3:], len(kernels) + 1
+    frames = functional.pad(
+        context, [pad for cells in reversed(space) for pad in (0, -cells % side)]
+    )
+    patches = [cells // side for cells in frames.shape[3:]]
+    digits = [size for count in patches for size in (count, *reversed(kernels))]
+    by_kernel = [3 + axis * depth + level for level in range(depth) for axis in range(len(space))]
+    nested = frames.reshape(*context.shape[:3], *digits).permute(0, 1, *by_kernel, 2)
+    taps = [kernel ** len(space) for kernel in reversed(kernels[1:])]
+    return nested.reshape(*context.shape[:2], *patches, *taps, -1)
 
 
 def _patch_encoder(dims: int, width: int, kernels: Sequence[int]) -> nn.Sequential:

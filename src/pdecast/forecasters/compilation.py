@@ -1,0 +1,69 @@
+"""Building a C++ file into a library for this processor, once, where there is a compiler."""
+
+import ctypes
+import hashlib
+import logging
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from pdecast.storage.atomic import atomic
+
+logger = logging.getLogger(__name__)
+
+FLAGS = ("-std=c++17", "-O2", "-ffp-contract=fast", "-fopenmp", "-fPIC", "-shared")
+# Not -march=native: a cluster's nodes share a cache, and the flags must tell their builds apart.
+INSTRUCTIONS = {
+    "AVX512": ("-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma"),
+    "AVX2": ("-mavx2", "-mfma"),
+}
+
+
+def find_compiler() -> list[str] | None:
+    """The command in `CXX`, or else `c++`, if it is installed."""
+    command = shlex.split(os.environ.get("CXX", "")) or ["c++"]
+    return command if shutil.which(command[0]) else None
+
+
+def load_library(source: Path, flags: Sequence[str]) -> ctypes.CDLL | None:
+    """None if it cannot be built. The headers of `source` are the `.h` files beside it."""
+    if not (compiler := find_compiler()):
+        logger.info("there is no C++ compiler, so torch's slower operations are used")
+        return None
+    instructions = INSTRUCTIONS.get(torch.backends.cpu.get_cpu_capability(), ())
+    command = [*compiler, *FLAGS, *instructions, *flags]
+    texts = [path.read_text("utf-8") for path in (source, *sorted(source.parent.glob("*.h")))]
+    system = shutil.which(compiler[0]), platform.machine(), platform.libc_ver()
+    key = hashlib.sha256(repr((command, texts, system)).encode()).hexdigest()[:16]
+    name = f"{source.stem}-{key}.so"
+    try:
+        try:
+            return _built(command, source, _cache() / name)
+        except (OSError, RuntimeError):
+            # Compute nodes often have no home folder, or cannot write to it.
+            with tempfile.TemporaryDirectory() as scratch:
+                return _built(command, source, Path(scratch, name))
+    except (OSError, subprocess.CalledProcessError) as error:
+        reason = (getattr(error, "stderr", "") or str(error)).strip().partition("\n")[0]
+        logger.warning("cannot build %s, so torch's slower operations are used: %s", name, reason)
+        return None
+
+
+def _built(command: Sequence[str], source: Path, library: Path) -> ctypes.CDLL:
+    if not library.exists():
+        with atomic(library) as draft:
+            subprocess.run(
+                [*command, source, "-o", draft], check=True, capture_output=True, text=True
+            )
+    return ctypes.CDLL(str(library))
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pdecast")

@@ -1,0 +1,57 @@
+"""Choosing the fastest way to evaluate the operator on this machine, and advancing a frame."""
+
+import functools
+import math
+from importlib.util import find_spec
+
+import torch
+
+from pdecast.forecasters.compilation import find_compiler
+from pdecast.forecasters.icnpde.fused import FusedOperator, fold_stencil, load_kernel
+from pdecast.forecasters.icnpde.integrate import Rate, integrate
+from pdecast.forecasters.icnpde.operator import Operator, Theta
+from pdecast.forecasters.icnpde.settings import IcnpdeSettings
+from pdecast.forecasters.precision import has_native_bfloat16
+from pdecast.forecasters.trainable import State
+
+# What the CPU kernel may keep of a batch's activations, before it turns to recomputing them.
+KEPT_BYTES = 2**28
+# torch.compile takes about a minute for each shape, which a batch of fewer cells would not repay.
+LEAST_CELLS_TO_COMPILE = 2**16
+
+
+def advance(operator: Operator, state: State, theta: Theta, settings: IcnpdeSettings) -> State:
+    """The next frame."""
+    bfloat16 = uses_bfloat16(settings, state)
+    run = functools.partial(integrate, substeps=settings.substeps, gradients=settings.gradients)
+    if settings.compile and state.is_cpu and (kernel := load_kernel(state.dtype, bfloat16)):
+        folded = fold_stencil(operator, theta)
+        # The adjoint method frees each evaluation's activations before the next.
+        budget = math.inf if settings.gradients == "adjoint" else KEPT_BYTES
+        fused = FusedOperator(kernel, operator, state, folded, budget)
+        return run(fused, state, folded, limits_own_memory=True)
+    compiled = settings.compile and _worth_compiling(state)
+    return run(torch_rate(operator, bfloat16, compiled), state, theta)
+
+
+def uses_bfloat16(settings: IcnpdeSettings, state: State) -> bool:
+    wanted = settings.precision == "mixed" and state.dtype == torch.float32
+    return wanted and has_native_bfloat16(state.device)
+
+
+@functools.lru_cache(maxsize=64)
+def torch_rate(operator: Operator, bfloat16: bool, compiled: bool) -> Rate:
+    def rate(state: State, theta: Theta) -> State:
+        return operator(state, operator.unpack(theta), bfloat16)
+
+    if not compiled:
+        return rate
+    # Each data set, batch size and gradient mode counts, and past the limit none is compiled.
+    torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 64)
+    return torch.compile(rate, dynamic=False)
+
+
+def _worth_compiling(state: State) -> bool:
+    if not state.is_cuda or state[:, 0].numel() < LEAST_CELLS_TO_COMPILE:
+        return False
+    return bool(find_spec("triton") and find_compiler())
