@@ -1,6 +1,7 @@
 """Cutting trajectories into batches of a context and the frame that follows it."""
 
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ import xarray as xr
 from jaxtyping import Float, Int
 
 from pdecast.forecasters.trainable import Batch, Window
+from pdecast.training.shards import Shards
 from pdecast.trajectories.contract import grid_of, stack_fields
 
 type Numbers = Int[np.ndarray, " window"]
@@ -20,14 +22,19 @@ SIZE_SAMPLE = 64
 class Windows:
     """Every run of `context` + 1 consecutive frames in some trajectories, numbered."""
 
-    def __init__(self, dataset: xr.Dataset, context: int, device: torch.device) -> None:
+    def __init__(
+        self, dataset: xr.Dataset, context: int, device: torch.device, may_hold: bool = True
+    ) -> None:
         self.dataset, self.context, self.device = dataset, context, device
         self.grid = grid_of(dataset)
         self.per_trajectory = dataset.sizes["time"] - context
-        self._loaded = stack_fields(dataset) if dataset.nbytes < IN_MEMORY_BYTES else None
+        holds = may_hold and dataset.nbytes < IN_MEMORY_BYTES
+        self._loaded = stack_fields(dataset) if holds else None
+        self._shards = None if holds else Shards.behind(dataset)
+        self._dtype = np.result_type(*dataset.dtypes.values())
         digest, squares = hashlib.sha256(f"{self.grid.dataset} {len(self)}".encode()), []
         for number in self.sample(SIZE_SAMPLE):
-            target = self._read(number)[-1]
+            target = self._read([number], skip=context)[0, 0]
             digest.update(target.tobytes())
             squares.append(np.nanmean(target.reshape(len(target), -1).astype(float) ** 2, axis=1))
         self.typical_size = torch.as_tensor(np.sqrt(np.mean(squares, axis=0)), device=device)
@@ -46,16 +53,25 @@ class Windows:
 
     def read(self, numbers: Numbers) -> Window:
         """Still on the host, so that another thread can read ahead."""
-        frames = torch.from_numpy(np.stack([self._read(number) for number in numbers]))
+        frames = torch.from_numpy(self._read(numbers))
         return frames.pin_memory() if self.device.type == "cuda" else frames
 
     def batch(self, frames: Window) -> Batch:
         frames = frames.to(self.device, non_blocking=True).double()
         return Batch(frames[:, :-1], frames[:, -1], self.typical_size, self.grid)
 
-    def _read(self, number: int) -> Float[np.ndarray, "time field *space"]:
-        trajectory, first = divmod(number, self.per_trajectory)
-        frames = slice(first, first + self.context + 1)
-        if self._loaded is not None:
-            return self._loaded[trajectory, frames]
-        return stack_fields(self.dataset.isel(trajectory=trajectory, time=frames))
+    def _read(
+        self, numbers: Numbers | Sequence[int], skip: int = 0
+    ) -> Float[np.ndarray, "batch time field *space"]:
+        """Without each window's first `skip` frames."""
+        length = self.context + 1 - skip
+        shape = len(numbers), length, len(self.grid.fields), *self.grid.shape
+        windows = np.empty(shape, self._dtype)
+        for window, number in zip(windows, numbers, strict=True):
+            trajectory, first = divmod(int(number), self.per_trajectory)
+            frames = slice(first + skip, first + skip + length)
+            if self._loaded is not None:
+                window[:] = self._loaded[trajectory, frames]
+            elif not (self._shards and self._shards.read_into(window, trajectory, frames.start)):
+                window[:] = stack_fields(self.dataset.isel(trajectory=trajectory, time=frames))
+        return windows
