@@ -15,7 +15,8 @@ from pdecast.forecasters.precision import has_native_bfloat16
 from pdecast.forecasters.trainable import State
 
 # What the CPU kernel may keep of a batch's activations, before it turns to recomputing them.
-KEPT_BYTES = 2**28
+# More was no faster: touching fresh memory costs about what recomputing does.
+KEPT_BYTES = 2**25
 # torch.compile takes about a minute for each shape, which a batch of fewer cells would not repay.
 LEAST_CELLS_TO_COMPILE = 2**16
 

@@ -1,0 +1,1 @@
+"""Benchmarks, each beside the baseline that it is to beat."""

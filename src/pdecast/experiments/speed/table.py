@@ -1,0 +1,47 @@
+"""Running the benchmarks, into the rows of `speed.csv`."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib.util import find_spec
+
+import pandas as pd
+import torch
+
+from pdecast.experiments.speed import icnpde
+from pdecast.experiments.speed.settings import Benchmark, SpeedSettings
+from pdecast.experiments.speed.timing import Case, time_case
+from pdecast.forecasters.llm.availability import ModelUnavailableError
+
+logger = logging.getLogger(__name__)
+
+COLUMNS = ["benchmark", "device", "size", "variant", "seconds", "peak_mb", "speedup"]
+
+
+def measure(settings: SpeedSettings, device: torch.device) -> pd.DataFrame:
+    """A benchmark that lacks its model or its libraries is left out, with a warning."""
+    rows = []
+    for benchmark in settings.benchmarks:
+        try:
+            for case in _cases(benchmark, settings, device):
+                logger.info("timing %s at %s", case.benchmark, case.size)
+                place = {"benchmark": case.benchmark, "device": device.type, "size": case.size}
+                rows += [place | asdict(each) for each in time_case(case, settings.rounds, device)]
+        except ModelUnavailableError as error:
+            logger.warning("%s is left out: %s", benchmark, error)
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _cases(benchmark: Benchmark, settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
+    if benchmark == "llm_rollout":
+        from pdecast.experiments.speed.llm import llm_rollout
+
+        yield from llm_rollout(settings, device)
+    elif benchmark != "loader":
+        yield from getattr(icnpde, benchmark)(settings, device)
+    elif find_spec("zarr") and find_spec("h5py"):
+        from pdecast.experiments.speed.loader import loader
+
+        yield from loader(settings, device)
+    else:
+        logger.warning("loader is left out: it needs zarr and h5py")

@@ -1,0 +1,111 @@
+"""Timing the variants of a benchmark in turn, and measuring the memory that each takes."""
+
+import ctypes
+import math
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+import torch
+from torch import Tensor
+
+from pdecast.errors import PdecastError
+
+
+class DisagreementError(PdecastError):
+    """A variant does not compute what its baseline does, so its time would mean nothing."""
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """What a variant returns if the time to report is not simply how long it ran."""
+
+    value: float
+
+
+@dataclass(frozen=True)
+class Case:
+    """One benchmark at one size. `check` warms the variants up, and raises if they differ."""
+
+    benchmark: str
+    size: str
+    variants: dict[str, Callable[[], object]]
+    check: Callable[[], None]
+    most_rounds: float = math.inf
+    yardsticks: dict[str, Callable[[], Seconds]] = field(default_factory=dict)
+    """Times to hold the variants against. They have no memory or speed-up."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    variant: str
+    seconds: float
+    peak_mb: float = math.nan
+    speedup: float = math.nan
+
+
+def time_case(case: Case, rounds: int, device: torch.device) -> list[Timing]:
+    case.check()
+    runs = case.variants | case.yardsticks
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    peaks = {}
+    for number in range(int(min(rounds, case.most_rounds))):
+        for name, run in runs.items():
+            watch = _watch_memory(device) if number == 0 else None
+            times[name].append(seconds_of(run, device))
+            if watch:
+                peaks[name] = watch() / 1e6
+    seconds = {name: median(each) for name, each in times.items()}
+    return [
+        Timing(name, taken, peaks[name], seconds["baseline"] / taken)
+        if name in case.variants
+        else Timing(name, taken)
+        for name, taken in seconds.items()
+    ]
+
+
+def seconds_of(run: Callable[[], object], device: torch.device) -> float:
+    finish(device)
+    began = time.perf_counter()
+    result = run()
+    finish(device)
+    return result.value if isinstance(result, Seconds) else time.perf_counter() - began
+
+
+def finish(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+
+
+def require_close(
+    what: str, found: Sequence[Tensor], expected: Sequence[Tensor], tolerance: float
+) -> None:
+    for ours, theirs in zip(found, expected, strict=True):
+        error = ((ours.double() - theirs).norm() / theirs.double().norm()).item()
+        if not error <= tolerance:
+            raise DisagreementError(
+                f"{what} is {error:.1e} away from its reference, and may be {tolerance:.0e}"
+            )
+
+
+def _watch_memory(device: torch.device) -> Callable[[], float]:
+    """Returns a function that gives the most bytes held since now, above what is held now."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+        held = torch.cuda.memory_allocated(device)
+        return lambda: torch.cuda.max_memory_allocated(device) - held
+    try:
+        # Memory that an earlier variant freed would otherwise be reused unseen.
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")  # Linux's way to reset the peak.
+        held = _resident_peak()
+    except (OSError, AttributeError, TypeError):
+        return lambda: math.nan
+    return lambda: max(_resident_peak() - held, 0)
+
+
+def _resident_peak() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -1,0 +1,23 @@
+"""What needs a GPU. `python -m pdecast.experiments.speed` runs the first, and the benchmarks."""
+
+import pytest
+import torch
+
+from pdecast.experiments.speed.checks import check_device
+from pdecast.experiments.speed.icnpde import Sizes
+from pdecast.experiments.speed.settings import SpeedSettings
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+GPU = torch.device("cuda")
+
+
+def test_values_and_gradients_are_torchdiffeqs():
+    check_device(GPU)
+
+
+def test_training_at_the_papers_size_fits_in_40_gb():
+    model = Sizes.of(SpeedSettings(), GPU).model()
+    context = torch.randn(8, 16, 4, 128, 128, dtype=float, device=GPU)
+    torch.cuda.reset_peak_memory_stats()
+    model.rollout(context, 1, 0)[0].square().mean().backward()
+    assert torch.cuda.max_memory_reserved() < 38e9  # The optimiser takes another gigabyte.
