@@ -2,10 +2,12 @@ configfile: "config.yaml"
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/resources.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/evaluate.smk"
 include: "workflow/rules/llm.smk"
+include: "workflow/rules/speed.smk"
 include: "workflow/rules/report.smk"
 
 
@@ -15,7 +17,7 @@ rule report:
         stage("report", rules.write_report.output, done_by=["write_report"]),
         # Snakemake would not miss these while the report is up to date.
         expand(rules.assemble.output, dataset=plan.data.stores),
-        expand(rules.train_model.output, run=plan.trainings),
+        all_weights(),
 
 
 rule data:
@@ -25,16 +27,24 @@ rule data:
 
 rule train:
     input:
-        stage(
-            "train", expand(rules.train_model.output, run=plan.trainings), done_by=["train_model"]
-        ),
+        stage("train", weights_of(TRAINED), done_by=["train_model"]),
+
+
+rule finetune:
+    input:
+        stage("finetune", weights_of(plan.finetuning()), done_by=["finetune_model"]),
 
 
 rule evaluate:
     input:
-        stage("evaluate", rules.tabulate.output, done_by=["evaluate_run"]),
+        stage("evaluate", rules.tabulate.output, done_by=["evaluate_run", "embed"]),
 
 
 rule llm:
     input:
         stage("llm", table_of_llm(), done_by=["prompt_model", "run_baseline"]),
+
+
+rule speed:
+    input:
+        stage("speed", table_of_speed(), done_by=["measure_speed"]),

@@ -11,6 +11,26 @@ runs_dir: results/_store/runs
 # auto takes a GPU when there is one; cpu and cuda insist.
 device: auto
 
+# For `./run snakemake --profile slurm`. What is left blank is the cluster's default.
+slurm:
+  partition:
+  account:
+  qos:
+  constraint:
+  time_limit: 24h
+  # For the jobs that use GPUs. Any of the keys above can be given again here.
+  gpu:
+    partition:
+    type:
+    count: 1 # for each training job; the paper uses 4 or 8
+    per_node:
+
+# A forecaster of your own, to compete with the others. See docs/own-model.md.
+# own_models:
+#   resnet:
+#     forecaster: resnet.py:Resnet
+#     settings: {width: 32}
+
 # Your own files as a data set, in any format that `pdecast inspect` reads. See docs/data.md.
 # own_datasets:
 #   wake:

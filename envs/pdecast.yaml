@@ -2,9 +2,9 @@ name: pdecast
 channels:
 - conda-forge
 dependencies:
+- pytorch-cpu 2.13.*
 - python 3.12.*
 - dedalus 3.0.*
-- pytorch-cpu 2.13.*
 - h5py 3.16.*
 - matplotlib-base 3.11.*
 - netcdf4 1.7.*
@@ -20,17 +20,15 @@ dependencies:
 - fortran-compiler *
 - pip
 - pip:
-  - -e .[dev]
   - clawpack==5.14.*
   - cyclopts==5.10.*
+  - diffusers==0.44.*
+  - neuraloperator==2.0.*
   - pydantic==2.14.*
   - pytorch-optimizer==4.1.*
   - snakemake==9.27.*
   - snakemake-executor-plugin-slurm==2.8.*
   - torchdiffeq==0.2.*
   - transformers==5.27.*
+  - umap-learn==0.6.*
   - zarr==3.5.*
-variables:
-  SNAKEMAKE_PROFILE: $PIXI_PROJECT_ROOT/workflow/profiles/local
-  PYTHONDONTWRITEBYTECODE: ''
-

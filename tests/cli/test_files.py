@@ -19,6 +19,7 @@ from pdecast.forecasters.icnpde.settings import (
     IcnpdeSettings,
     OperatorSettings,
 )
+from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Signature
 from pdecast.forecasting import plots
 from pdecast.training.weights import save_weights
@@ -167,7 +168,7 @@ def test_a_checkpoint_forecasts_alone_or_as_a_candidate(pdecast, wave):
         hypernetwork=HypernetworkSettings(width=24, blocks=1, head_width=8),
     )
     model = Icnpde(small, [Signature("waves", ("h",), (True,))], context=4)
-    save_weights("icnpde", model, Path("run"))
+    save_weights(METHODS["icnpde"], model, Path("run/weights.safetensors"))
     pdecast("forecast", wave, "--checkpoint", "run", "--method", "icnpde", "--steps", 1)
     frames = travelling()["u"].values[None, :, None]
     grid = Grid((Axis("x", travelling()["x"].values, "periodic"),), 0.1, ("u",))

@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
-from builders import distinct, travelling_waves, unit_grid
+from builders import distinct, noise, travelling_waves, unit_grid
+from pdecast.errors import PdecastError
 from pdecast.experiments.evaluation import EvaluationSettings, evaluate, score_rollouts
-from pdecast.experiments.metrics import bootstrap_interval, summarise
+from pdecast.experiments.metrics import LABELS, bootstrap_interval, summarise
 from pdecast.forecasters.trivial import Linear, Persistence
 from pdecast.trajectories.contract import make_trajectories
 
@@ -47,17 +49,29 @@ def test_a_diverged_rollout_counts_as_ten_from_then_on(bad):
     truth = np.ones((2, 3, 1, 4), np.float32)
     forecast = 1.5 * truth
     forecast[0, 1] = bad
-    scores = score_rollouts(forecast, truth)
+    scores = score_rollouts(forecast, truth, truth, unit_grid((4,)))
     np.testing.assert_allclose(scores["nrmse"], [[0.5, 10, 10], [0.5, 0.5, 0.5]], rtol=1e-6)
     assert scores["diverged"].tolist() == [[0, 1, 1], [0, 0, 0]]
-    assert scores["vrmse"].max() == 10
+    assert {each[0, 2] for name, each in scores.items() if name != "diverged"} == {10}
+
+
+def test_a_shift_moves_context_and_truth_together_along_periodic_axes_only():
+    data = noise(1, 6, unit_grid((8, 6), periodic=[False, True]))
+    plain, shifted = (
+        evaluate(Linear(), data, 4, EvaluationSettings(shift=cells)) for cells in (0, 2)
+    )
+    np.testing.assert_array_equal(shifted.sample["truth"], np.roll(plain.sample["truth"], 2, -1))
+    pd.testing.assert_frame_equal(shifted.errors, plain.errors)
+    with pytest.raises(PdecastError, match="needs a periodic axis"):
+        evaluate(
+            Linear(), noise(1, 6, unit_grid((8,), periodic=False)), 4, EvaluationSettings(shift=1)
+        )
 
 
 def test_diverged_rollouts_stay_in_the_mean_and_their_share_is_reported():
     errors = pd.DataFrame({"nrmse": [10, 0.1, 0.1, 0.2], "vrmse": 1.0, "diverged": [1, 0, 0, 0]})
-    table = summarise(
-        errors.assign(dataset="d", split="test", horizon=1, start_id=range(4))
-    ).set_index("metric")
+    errors = errors.assign(**dict.fromkeys(LABELS, 1), start_id=range(4), drift=np.nan)
+    table = summarise(errors).set_index("metric")
     assert table["value"].to_dict() == pytest.approx({"nrmse": 2.6, "vrmse": 1, "diverged": 0.25})
     assert set(table["n"]) == {4}
 
@@ -69,6 +83,12 @@ def test_the_interval_is_the_normal_one_for_a_large_sample():
     assert bootstrap_interval(values, np.arange(400)) == pytest.approx(
         expected, abs=0.08 * half_width
     )
+
+
+def test_the_interval_of_a_skewed_sample_is_scipys():
+    values = np.random.default_rng(0).lognormal(size=30)
+    theirs = stats.bootstrap((values,), np.mean, method="percentile", rng=0).confidence_interval
+    assert bootstrap_interval(values, np.arange(30)) == pytest.approx(theirs, rel=0.03)
 
 
 def test_more_trajectories_from_the_same_starts_do_not_narrow_the_interval():

@@ -107,7 +107,7 @@ def test_saved_weights_give_the_same_forecast_from_the_shortest_context(name, tm
     grid = unit_grid((8, 8))
     model = small(name, grid, context=2, predicts="change")
     context = stack_fields(noise(2, 2, grid))
-    save_weights(name, model, tmp_path)
+    save_weights(METHODS[name], model, tmp_path / "weights.safetensors")
     np.testing.assert_array_equal(
         *(each.forecast(context, 2, grid).values for each in (model, load_forecaster(tmp_path)[1]))
     )

@@ -3,18 +3,13 @@ from pathlib import Path
 import pytest
 
 from pdecast.errors import PdecastError
-from pdecast.pipeline.plan import Plan
 
 STUDIES = Path(__file__).parents[2] / "workflow/studies"
 
 
 @pytest.fixture
-def plan(tmp_path):
-    def make(llm="{}", extends="laptop", **config):
-        (tmp_path / "mine.yaml").write_text(f"extends: {extends}\nllm: {llm}", encoding="utf-8")
-        return Plan({"study": str(tmp_path / "mine.yaml"), **config}, STUDIES)
-
-    return make
+def plan(plan):
+    return lambda llm="{}", extends="laptop", **config: plan(f"llm: {llm}", extends, **config)
 
 
 def folders(plan):

@@ -12,15 +12,6 @@ from pdecast.pipeline.plan import Plan
 STUDIES = Path(__file__).parents[2] / "workflow/studies"
 
 
-@pytest.fixture
-def plan(tmp_path):
-    def make(changes="", extends="smoke", **config):
-        (tmp_path / "mine.yaml").write_text(f"extends: {extends}\n{changes}", encoding="utf-8")
-        return Plan({"study": str(tmp_path / "mine.yaml"), **config}, STUDIES)
-
-    return make
-
-
 def folders(plan):
     return {
         "parts": [
@@ -147,13 +138,17 @@ def test_code_decides_unless_there_is_a_recipe_version(plan, monkeypatch):
 
 
 def test_a_studys_training_settings_hold_for_the_experiments_that_it_inherits(plan):
-    short = plan("training: {steps: 100}", "paper", datasets="euler")
+    short = plan(
+        "training: {steps: 100}", "paper", experiments="single", datasets="euler", models="avit"
+    )
     (job,) = short.trainings.values()
     assert (job.settings["training"]["steps"], job.settings["training"]["batch_size"]) == (100, 32)
 
 
 def test_a_joint_model_of_fewer_sets_has_a_name_of_its_own(plan):
-    assert list(plan(datasets="burgers").trainings) == ["joint-icnpde-burgers-seed0"]
+    assert list(plan(datasets="burgers", models="icnpde").trainings) == [
+        "joint-icnpde-burgers-seed0"
+    ]
 
 
 def test_sections_whose_lines_are_commented_out_are_empty(plan):
@@ -192,7 +187,7 @@ def test_own_files_are_trained_on_and_an_edit_to_one_is_noticed(plan, tmp_path):
     (tmp_path / "run [1].nc").write_text("first")
     own = {"own_datasets": {"wake": {"files": str(tmp_path / "run [1].nc")}}, "datasets": "wake"}
     before = plan(**own)
-    assert list(before.trainings) == ["own-icnpde-wake-seed0"]
+    assert list(before.trainings) == ["own-icnpde-wake-seed0", "own-avit-wake-seed0"]
     assert changed(before, plan(**own)) == set()
     (tmp_path / "run [1].nc").write_text("second")
     assert changed(before, plan(**own)) == {"stores", "trainings"}

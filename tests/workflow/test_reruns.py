@@ -61,10 +61,10 @@ def test_a_training_setting_reruns_training_and_what_follows(project):
 @pytest.mark.parametrize(
     ("file", "old", "new", "rules"),
     [
-        ("report/figures.py", "viridis", "magma", REPORTING),
+        ("report/pictures.py", "viridis", "magma", REPORTING),
         ("report/page.html.jinja", "<h2>Data", "<h2>The data", REPORTING),
         ("training/loop.py", '"""The training', '# A comment.\n"""Our training', set()),
-        ("forecasters/icnpde/operator.py", "gelu", "silu", {"train_model", *EVALUATING}),
+        ("forecasters/icnpde/hypernetwork.py", "GELU", "SiLU", {"train_model", *EVALUATING}),
         (
             "sources/simulate/burgers.py",
             "0.55",
@@ -103,14 +103,15 @@ def test_a_forced_rerun_moves_the_finished_run_aside_and_trains_afresh(project):
     assert project.planned_rules() == EVALUATING
 
 
-def test_deleting_a_studys_folder_costs_no_simulation_and_no_training(project):
+def test_deleting_a_studys_folder_costs_no_simulation_training_or_evaluation(project):
     stamps = {
         path: path.stat().st_mtime_ns
         for path in project.folder.glob("results/_store/**/manifest.json")
     }
     shutil.rmtree(project.folder / "results/mine")
-    project.snakemake("train")
-    assert len(stamps) == 3
+    project.snakemake()
+    # A shard, its data set, the run, and the trials of the run and the two trivial methods.
+    assert len(stamps) == 6
     assert {path: path.stat().st_mtime_ns for path in stamps} == stamps
     assert (project.folder / WEIGHTS).exists()
 

@@ -1,6 +1,9 @@
 """The smoke study from end to end, with the real solvers, outside the checkout."""
 
 import html.parser
+import json
+import re
+from importlib.resources import files
 
 import numpy as np
 import pandas as pd
@@ -43,27 +46,83 @@ def test_each_data_set_is_stored_on_the_studys_grid(results, name, shape):
     assert np.ptp(np.diff(data["time"])) < 1e-7
 
 
-def test_the_table_has_every_method_on_every_set_at_every_horizon(results):
-    table = pd.read_csv(results / "metrics.csv")
+@pytest.fixture(scope="module")
+def table(results):
+    return pd.read_csv(results / "metrics.csv").fillna({"variant": ""})
+
+
+def test_the_table_has_every_published_experiment_and_model(table):
     assert ",".join(table.columns) == (
         "experiment,dataset,model,variant,run,seed,split,horizon,metric,value,ci_low,ci_high,n"
     )
-    values = table.set_index(["dataset", "model", "horizon", "metric"])["value"]
-    methods, metrics = ["persistence", "linear", "icnpde"], ["nrmse", "vrmse", "diverged"]
-    wanted = pd.MultiIndex.from_product([DATASETS, methods, [1, 4, 8, 16, 32], metrics])
-    assert values.index.is_unique
-    assert values.reindex(wanted).between(0, 10).all()
-    assert set(table["split"]) == {"test"}
+    assert not table.duplicated(
+        ["experiment", "dataset", "model", "variant", "horizon", "metric"]
+    ).any()
+    assert np.isfinite(table["value"]).all()
+    published = pd.read_csv(files("pdecast.experiments") / "published.csv")
+    ours, theirs = (
+        set(t.groupby(["experiment", "model", "horizon"]).groups) for t in (table, published)
+    )
+    assert theirs <= ours
+    assert set(table.query("model == 'icnpde' and metric == 'nrmse'")["dataset"]) == set(DATASETS)
+    assert set(table.query("split == 'validation'")["experiment"]) == {
+        "substeps",
+        "size",
+        "optimizer",
+    }
+    assert set(table.query("experiment == 'finetune'")["metric"]) == {
+        "nrmse", "vrmse", "nrmse_low", "nrmse_mid", "nrmse_high", "drift", "diverged",
+    }  # fmt: skip
 
 
-def test_a_row_of_the_table_can_be_recomputed_from_the_store_and_the_weights(results):
+def test_variants_differ_where_they_should_and_nowhere_else(table):
+    def error(experiment, model, variant, dataset, horizon=1):
+        where = ["experiment", "model", "variant", "dataset", "horizon", "metric"]
+        return table.set_index(where)["value"][
+            experiment, model, variant, dataset, horizon, "nrmse"
+        ]
+
+    emitted = {
+        horizon: {
+            error("joint", "icnpde", f"emit={how}", "burgers", horizon)
+            for how in ("once", "each_step")
+        }
+        for horizon in (1, 32)
+    }
+    assert list(map(len, emitted.values())) == [1, 2]
+    for model, moved in {"linear": False, "avit": True}.items():
+        shifted = {error("translation", model, f"shift={n}", "shear_flow") for n in (0, 3)}
+        assert len(shifted) == 1 + moved
+    pretrained, scratch = (
+        error("finetune", "avit", f"start={s}", "euler") for s in ("pretrained", "scratch")
+    )
+    assert pretrained != scratch == error("single", "avit", "", "euler")
+    assert set(table.query("metric == 'readout_r2'")["variant"]) > {"step=0"}
+
+
+def test_only_totals_that_the_equation_conserves_can_drift(table):
+    drift = table.query("metric == 'drift' and model == 'persistence'")
+    assert {"burgers", "euler"} <= set(drift["dataset"]) <= set(DATASETS) - {"diffusion_reaction"}
+    assert drift["value"].max() < 1e-5
+
+
+def test_each_kept_result_says_what_made_it(project):
+    paths = list(project.folder.glob("results/_store/**/manifest.json"))
+    for manifest in (json.loads(path.read_text()) for path in paths):
+        assert {"settings", "commit", "device"} <= set(manifest)
+        assert manifest["packages"]["numpy"] == np.__version__
+    assert len(paths) > 50
+
+
+def test_a_row_of_the_table_can_be_recomputed_from_the_store_and_the_weights(results, table):
     data = open_store(results / "data/euler.zarr")
     frames = stack_fields(split(data, "by_start", 16)["test"])
-    _, model = load_forecaster(results / "runs/single-icnpde-euler-seed0")
-    expected = nrmse(model.forecast(frames[:, :16], 4, grid_of(data)).values, frames[:, 16:20])
-    row = pd.read_csv(results / "metrics.csv").query(
-        "dataset == 'euler' and model == 'icnpde' and horizon == 4 and metric == 'nrmse'"
+    row = table.query(
+        "experiment == 'single' and dataset == 'euler' and model == 'icnpde' "
+        "and horizon == 4 and metric == 'nrmse'"
     )
+    _, model = load_forecaster(results / "runs" / row["run"].item())
+    expected = nrmse(model.forecast(frames[:, :16], 4, grid_of(data)).values, frames[:, 16:20])
     assert row["value"].item() == pytest.approx(expected[0, -1], rel=1e-4)
 
 
@@ -77,8 +136,9 @@ def test_the_report_is_one_offline_file_that_shows_the_table(results):
     page = (results / "report.html").read_text(encoding="utf-8")
     Links().feed(page)
     assert all(link.startswith("data:") for link in links)
-    # Pictures of each data set, and two experiments' error growth and learning curves.
-    assert sum(link.startswith("data:image/png") for link in links) >= len(DATASETS) + 4
+    assert sum(link.startswith("data:image/png") for link in links) > 2 * len(DATASETS)
+    for picture in ("The stencils that icnpde", "UMAP of", "Validation error", "along a rollout"):
+        assert re.search(f'alt="[^"]*{picture}', page)
     assert page.count(">simulated here<") == len(DATASETS)
     assert "downloaded as stand-in files" in page
     errors = pd.read_csv(results / "metrics.csv").query("metric == 'nrmse'")["value"]

@@ -13,7 +13,6 @@ min_version("9.27")
 
 # Found from this file, which may lie in an installed wheel.
 WORKFLOW = Path(str(workflow.current_basedir)).parent
-ENVIRONMENT = str(WORKFLOW.parent / "envs" / "pdecast.yaml")
 
 try:
     plan = Plan(config, WORKFLOW / "studies")
@@ -22,6 +21,8 @@ except PdecastError as error:
 
 RESULTS = plan.results
 LOGS = RESULTS / "logs"
+FINETUNED = [name for name, run in plan.selection.runs.items() if run.pretrained]
+TRAINED = [run for run in plan.trainings if run not in FINETUNED]
 # Training is the longest job, so it and its data go first and the rest runs beside it.
 BEFORE_SHORT_JOBS = 1
 
@@ -29,17 +30,19 @@ workflow.register_resource("raw_files", plan.config.pdebench.at_once)
 if workflow.is_main_process:
     drop_dangling_links(RESULTS)
     # Said before any job starts, in a dry run too.
-    if estimate := plan.data.estimate():
-        print(estimate, file=sys.stderr)
+    for notice in plan.notices():
+        print(notice, file=sys.stderr)
 
 
 wildcard_constraints:
     dataset="[^/]+",
     run="[^/]+",
     part="[^/]+",
+    search="[^/]+",
 
 
 onstart:
+    plan.write_roster()
     moved = set_forced_aside(workflow)
     for folder in moved:
         logger.info(f"Forced rerun: the earlier result is now {folder}")
@@ -57,12 +60,41 @@ def stage(name, files, *, done_by):
     return inputs
 
 
-def data_of_run(wildcards):
-    return expand(rules.assemble.output, dataset=plan.datasets_of(wildcards.run))
+def stores_of(datasets):
+    return expand(rules.assemble.output, dataset=sorted(set(datasets)))
 
 
-def weights_of_run(wildcards):
-    return rules.train_model.output if wildcards.run in plan.trainings else []
+def weights_of(runs):
+    return [RESULTS / "runs" / run / "manifest.json" for run in runs if run in plan.trainings]
+
+
+def all_weights():
+    return weights_of(plan.trainings)
+
+
+def inputs_of_search(wildcards):
+    return stores_of(plan.selection.searches[wildcards.search].datasets)
+
+
+def inputs_of_training(wildcards):
+    run = plan.selection.runs[wildcards.run]
+    rate = expand(rules.tune_rate.output, search=[run.search.name] if run.search else [])
+    trunk = weights_of([run.pretrained.name] if run.pretrained else [])
+    return [*stores_of(run.datasets), *rate, *trunk]
+
+
+def inputs_of_evaluation(wildcards):
+    entries = [each for each in plan.selection.entries if each.run_name == wildcards.run]
+    return [*stores_of(each.dataset for each in entries), *weights_of([wildcards.run])]
+
+
+def inputs_of_embedding(wildcards):
+    return [*stores_of([wildcards.dataset]), *weights_of([wildcards.run])]
+
+
+def all_embeddings():
+    output = rules.embed.output[0]
+    return [output.format(run=run, dataset=dataset) for run, dataset in plan.embeddings]
 
 
 def parts_of_dataset(wildcards):
@@ -76,14 +108,27 @@ def one_of(names):
 
 
 def weights_of_shard(wildcards):
-    return expand(rules.train_model.output, run=plan.llm.runs_of(wildcards.shard))
+    return weights_of(plan.llm.runs_of(wildcards.shard))
+
+
+def model_of_shard(wildcards):
+    """Fetching a model again is no reason to prompt it again."""
+    return ancient(plan.llm.prompts[wildcards.shard].places["fetched"])
 
 
 def shards_of_llm(wildcards):
     """A shard that lacked its model is run again once the model can be had."""
-    workflow.dag.forcefiles.update(map(str, plan.llm.mended_gaps()))
+    workflow.dag.forcefiles.update(map(str, plan.llm.to_redo()))
     return [plan.llm.output_of(shard) for shard in plan.llm.shards]
 
 
 def table_of_llm():
     return rules.tabulate_llm.output if plan.llm.shards else []
+
+
+def models_of_speed(wildcards):
+    return [ancient(plan.llm.note_of(model)) for model in plan.benchmarked_models]
+
+
+def table_of_speed():
+    return rules.measure_speed.output if plan.study.speed else []

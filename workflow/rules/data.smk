@@ -6,7 +6,10 @@ rule simulate:
         LOGS / "simulate/{dataset}-{part}.log",
     priority: BEFORE_SHORT_JOBS
     conda:
-        ENVIRONMENT
+        environment_for(sizing.simulation)
+    threads: threads_for(sizing.simulation)
+    resources:
+        **resources_for(sizing.simulation),
     params:
         job=lambda wildcards: plan.data.shards[wildcards.dataset][wildcards.part].spec,
     script:
@@ -20,9 +23,12 @@ rule download:
     log:
         LOGS / "download/{dataset}-{part}.log",
     priority: BEFORE_SHORT_JOBS
+    localrule: plan.config.slurm.download_on_login_node
     conda:
-        ENVIRONMENT
+        environment_for(sizing.download)
+    threads: threads_for(sizing.download)
     resources:
+        **resources_for(sizing.download),
         raw_files=1,
     params:
         job=lambda wildcards: plan.data.downloads[wildcards.dataset][wildcards.part].spec,
@@ -40,7 +46,10 @@ rule assemble:
         LOGS / "assemble/{dataset}.log",
     priority: BEFORE_SHORT_JOBS
     conda:
-        ENVIRONMENT
+        environment_for(sizing.assembly)
+    threads: threads_for(sizing.assembly)
+    resources:
+        **resources_for(sizing.assembly),
     params:
         job=lambda wildcards: plan.data.stores[wildcards.dataset].spec,
     script:

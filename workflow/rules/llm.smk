@@ -1,5 +1,25 @@
+rule fetch_model:
+    """Download a language model."""
+    output:
+        RESULTS / "language_models/{model}.json",
+    log:
+        LOGS / "fetch_model/{model}.log",
+    localrule: True
+    conda:
+        environment_for(sizing.bookkeeping)
+    threads: threads_for(sizing.bookkeeping)
+    resources:
+        **resources_for(sizing.bookkeeping),
+    params:
+        job=lambda wildcards: plan.llm.fetches[wildcards.model].spec,
+    script:
+        "../scripts/job.py"
+
+
 rule prompt_model:
     """Have one language model continue one equation, over one sweep."""
+    input:
+        model_of_shard,
     output:
         RESULTS / "llm/{shard}.json",
     log:
@@ -7,7 +27,10 @@ rule prompt_model:
     wildcard_constraints:
         shard=one_of(plan.llm.prompts),
     conda:
-        ENVIRONMENT
+        environment_for(sizing.prompting)
+    threads: threads_for(sizing.prompting)
+    resources:
+        **resources_for(sizing.prompting),
     params:
         job=lambda wildcards: plan.llm.prompts[wildcards.shard].spec,
     script:
@@ -24,8 +47,13 @@ rule run_baseline:
         LOGS / "llm/{shard}.log",
     wildcard_constraints:
         shard=one_of(plan.llm.baselines),
+    group:
+        "baselines"
     conda:
-        ENVIRONMENT
+        environment_for(sizing.baseline)
+    threads: threads_for(sizing.baseline)
+    resources:
+        **resources_for(sizing.baseline),
     params:
         job=lambda wildcards: plan.llm.baselines[wildcards.shard].spec,
     script:
@@ -41,8 +69,12 @@ rule tabulate_llm:
         RESULTS / "llm.json",
     log:
         LOGS / "tabulate_llm.log",
+    localrule: True
     conda:
-        ENVIRONMENT
+        environment_for(sizing.bookkeeping)
+    threads: threads_for(sizing.bookkeeping)
+    resources:
+        **resources_for(sizing.bookkeeping),
     params:
         job=plan.llm.table.spec,
     script:

@@ -6,8 +6,12 @@ rule describe_study:
         RESULTS / "study.json",
     log:
         LOGS / "describe.log",
+    localrule: True
     conda:
-        ENVIRONMENT
+        environment_for(sizing.bookkeeping)
+    threads: threads_for(sizing.bookkeeping)
+    resources:
+        **resources_for(sizing.bookkeeping),
     params:
         job=plan.description.spec,
     script:
@@ -20,13 +24,18 @@ rule write_report:
         rules.tabulate.output,
         table_of_llm(),
         expand(rules.evaluate_run.output, run=plan.evaluations),
-        expand(rules.train_model.output, run=plan.trainings),
+        table_of_speed(),
+        all_weights(),
     output:
         RESULTS / "report.html",
     log:
         LOGS / "report.log",
+    localrule: True
     conda:
-        ENVIRONMENT
+        environment_for(sizing.bookkeeping)
+    threads: threads_for(sizing.bookkeeping)
+    resources:
+        **resources_for(sizing.bookkeeping),
     params:
         job=plan.report.spec,
     script:

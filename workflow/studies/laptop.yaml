@@ -65,28 +65,50 @@ models:
     operator: {width: 32, groups: 4}
     hypernetwork: {width: 64, blocks: 2, heads: 2, head_width: 64, drop_path: 0}
     substeps: 1
+  # At this size every baseline does better if it predicts the change, and AViT with small patches.
+  avit:
+    width: 64
+    blocks: 2
+    heads: 2
+    patch_kernels: [2, 2]
+    drop_path: 0
+    layer_scale: null
+    predicts: change
+  unet: {width: 16, levels: 3, predicts: change}
+  fno: {width: 32, modes: 12, predicts: change}
+  diffusion: {width: 32, levels: 2, noise_steps: 20, predicts: change}
 
 training:
   steps: 1000
   batch_size: 4
   accumulate: 6
-  learning_rate: 5e-3
   validate_every: 100
   validation_windows: 32
+
+tuning:
+  rates: [1e-3, 3e-3, 1e-2, 3e-2]
+  training: {steps: 250, batch_size: 8, accumulate: 1, validate_every: 250, validation_windows: 128}
+  # By the workstation study's search.
+  found: {icnpde: 1e-2, avit: 3e-3, unet: 3e-3, fno: 3e-3, diffusion: 3e-3}
 
 evaluation: {windows: 1}
 
 experiments:
   joint:
-    models: [icnpde, terms, auto]
+    models: [icnpde, avit, terms, auto]
     datasets:
       [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow]
-  single:
-    models: [icnpde, terms, auto]
+    vary: {emit: [each_step, once]}
+    show: [errors, curves, rollouts, stencils]
+  finetune:
+    models: [icnpde, avit, unet, fno, diffusion, terms, auto]
     datasets: [euler]
     jointly: false
-    # As many samples of its data set as joint training sees of each.
-    training: {accumulate: 1}
+    pretrained_in: joint
+    vary: {start: [pretrained, scratch]}
+    training: {steps: 500, batch_size: 8, accumulate: 1, validate_every: 50}
+
+speed: {preset: laptop}
 
 llm:
   # The smallest model that shows the effect.

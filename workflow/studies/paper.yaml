@@ -34,23 +34,92 @@ models:
   icnpde:
     preset: paper
     operator: {stencil_by_dataset: {compressible_ns: 11}}
+  avit: {preset: paper}
+  unet: {preset: paper}
+  fno: {preset: paper}
+  diffusion: {preset: paper}
 
-# Both train on 300 epochs of 2000 batches.
+# The paper gives no learning rates, so each model tries these for two epochs on Euler.
+tuning:
+  rates: [1e-4, 3e-4, 1e-3, 3e-3]
+  training: {steps: 4000, batch_size: 32, accumulate: 1, validate_every: 4000}
+embedding: {parameter: eta, values: [0.01, 0.1]}
+
+# An epoch is 2000 batches.
 experiments:
   joint:
-    models: [icnpde]
+    models: [icnpde, avit]
     datasets: [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns]
-    training: {steps: 120000, batch_size: 8, accumulate: 5, validate_every: 400}
+    # 300 epochs.
+    training:
+      steps: 120000
+      batch_size: 8
+      accumulate: 5
+      validate_every: 400
+      snapshots: [0, 0.003, 0.03, 0.3]
+    vary: {emit: [each_step, once]}
+    show: [errors, curves, rollouts, stencils]
   single:
-    models: [icnpde]
+    models: [icnpde, avit]
     datasets: [burgers, diffusion_reaction, incompressible_ns, shear_flow, euler]
     jointly: false
     training: {steps: 600000, batch_size: 32, accumulate: 1, validate_every: 2000}
+    vary: {emit: [each_step, once]}
+  finetune:
+    models: [icnpde, avit, unet, fno, diffusion]
+    datasets: [euler]
+    jointly: false
+    pretrained_in: joint
+    training: &fifty_epochs {steps: 100000, batch_size: 32, accumulate: 1, validate_every: 2000}
+    vary: {start: [pretrained, scratch]}
+  substeps: &sweep
+    models: [icnpde]
+    datasets: [euler]
+    jointly: false
+    training: *fifty_epochs
+    evaluation: {split: validation}
+    vary: {substeps: [0, 2, 6, 14, 30, 62]}
+    show: [errors, curves]
+  size:
+    <<: *sweep
+    vary:
+      - hypernetwork:
+          - {blocks: 4, heads: 3, width: 192}
+          - {blocks: 12, heads: 6, width: 384}
+          - {blocks: 12, heads: 12, width: 768}
+      - operator: [{width: 32}, {width: 64}, {width: 128}]
+  optimizer:
+    <<: *sweep
+    vary: {optimizer: [adan, adamw]}
+  joint_vs_single:
+    models: [icnpde, avit]
+    datasets: [burgers, diffusion_reaction, incompressible_ns]
+    vary: {trained_in: [joint, single]}
+    show: [errors]
+  learning_curves:
+    models: [icnpde, avit]
+    datasets: [diffusion_reaction, euler]
+    trained_in: single
+    show: [curves]
+  translation:
+    models: [icnpde, avit]
+    datasets: [shear_flow]
+    trained_in: single
+    evaluation: {horizons: [1]}
+    vary: {shift: [0, 4, 8, 16, 24, 40, 64]}
+    show: [errors]
+  embedding:
+    models: [icnpde]
+    datasets: [compressible_ns]
+    trained_in: joint
+    show: [embedding]
   # Ours, so that IC-NPDE can compete in the language-model study.
   llm_tasks:
     models: [icnpde]
     datasets: [llm_tasks]
     training: {steps: 50000, batch_size: 32, accumulate: 1, validate_every: 1000}
+
+speed: {preset: paper}
 
 llm:
   # The Llama weights are gated; docs/llm.md says how to get them.

@@ -16,15 +16,68 @@ models:
   icnpde: {substeps: 2}
 
 training: {steps: 3000, validate_every: 150}
+tuning: {found: null}
 evaluation: {windows: 2}
 
 experiments:
+  joint:
+    training: {snapshots: [0, 0.03, 0.1, 0.3]}
   single:
+    models: [icnpde, avit, terms, auto]
     datasets: [burgers, diffusion_reaction, incompressible_ns, shear_flow, euler]
+    jointly: false
+    vary: {emit: [each_step, once]}
+    # As many samples of its data set as joint training sees of each.
+    training: {steps: 1500, batch_size: 8, accumulate: 1, validate_every: 50}
+  finetune:
+    training: &short {steps: 1000, batch_size: 8, accumulate: 1, validate_every: 50}
+  substeps: &sweep
+    models: [icnpde]
+    datasets: [euler]
+    jointly: false
+    training: *short
+    evaluation: {split: validation}
+    vary: {substeps: [0, 2, 6]}
+    show: [errors, curves]
+  size:
+    <<: *sweep
+    vary:
+      - hypernetwork:
+          - {blocks: 1, heads: 1, width: 32}
+          - {blocks: 2, heads: 2, width: 64}
+          - {blocks: 4, heads: 4, width: 128}
+      - operator: [{width: 16}, {width: 32}, {width: 64}]
+  optimizer:
+    <<: *sweep
+    vary: {optimizer: [adan, adamw]}
+  joint_vs_single:
+    models: [icnpde, avit]
+    datasets: [burgers, diffusion_reaction, incompressible_ns, shear_flow]
+    vary: {trained_in: [joint, single]}
+    show: [errors]
+  learning_curves:
+    models: [icnpde, avit]
+    datasets: [diffusion_reaction, euler]
+    trained_in: single
+    show: [curves]
+  translation:
+    models: [icnpde, avit]
+    datasets: [shear_flow]
+    trained_in: single
+    evaluation: {horizons: [1]}
+    vary: {shift: [0, 1, 2, 4, 6, 10, 16]}
+    show: [errors]
+  embedding:
+    models: [icnpde]
+    datasets: [compressible_ns]
+    trained_in: joint
+    show: [embedding]
   llm_tasks:
     models: [icnpde]
     datasets: [llm_tasks]
     training: {batch_size: 32, accumulate: 1}
+
+speed: {preset: paper}
 
 llm:
   models: [HuggingFaceTB/SmolLM2-360M, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-135M-Instruct]

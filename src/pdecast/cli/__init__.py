@@ -9,7 +9,10 @@ from pdecast.cli import files, studies
 from pdecast.errors import PdecastError
 
 app = App(name="pdecast", help="Forecast a physical field from its last few frames.")
-for command in (files.inspect, files.forecast, files.explain, studies.report, studies.clean):
+for command in (
+    *(files.inspect, files.forecast, files.explain),
+    *(studies.status, studies.report, studies.clean),
+):
     app.command(command)
 
 

@@ -20,6 +20,37 @@ def report(folder: Path, /) -> None:
     print(write_report(folder))
 
 
+def status(folder: Path, /) -> None:
+    """Show each training run's progress, latest validation error and time left.
+
+    Parameters
+    ----------
+    folder
+        A study's results, such as results/paper.
+    """
+    from datetime import timedelta
+
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from pdecast.pipeline.status import statuses
+
+    numbers = (Column(name, justify="right") for name in ("step", "", "validation", "time left"))
+    table = Table(Column("run", overflow="fold"), "state", *numbers, box=None)
+    for run in statuses(folder):
+        cells = (
+            run.name,
+            run.state,
+            f"{run.step:,}/{run.steps:,}" if run.steps else "",
+            f"{run.step / run.steps:.0%}" if run.steps else "",
+            "" if run.error is None else f"{run.error:.3g}",
+            "" if run.seconds_left is None else str(timedelta(seconds=round(run.seconds_left))),
+        )
+        table.add_row(*map(Text, cells))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
 def clean(folder: Path, /, *, yes: bool = False) -> None:
     """Delete the data sets and training runs that no study uses any more.
 

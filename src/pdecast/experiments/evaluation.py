@@ -9,15 +9,17 @@ import xarray as xr
 from jaxtyping import Float
 
 from pdecast.errors import PdecastError
+from pdecast.experiments.fidelity import band_errors, drift
 from pdecast.forecasters.base import Forecast, Forecaster
 from pdecast.scores import Frames, nrmse, vrmse
-from pdecast.settings import Count, Settings, Some
+from pdecast.settings import Count, Natural, Settings, Some
 from pdecast.trajectories.contract import grid_of, stack_fields
 from pdecast.trajectories.grid import Grid
 from pdecast.trajectories.splits import Split
 
 DIVERGED = 10.0
-METRICS = ("nrmse", "vrmse", "diverged")
+SAMPLED = {"theta": ("weight",), "stencils": ("filter", "input")}
+"""The diagnostics that a sample keeps, with their dimensions before any offsets."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,8 @@ class EvaluationSettings(Settings):
     """Rollouts per trajectory, spread evenly over its length. All horizons share them."""
     split: Split = "test"
     batch_size: Count = 8
+    shift: Natural = 0
+    """Cells by which context and truth are moved along every periodic axis."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Evaluation:
     errors: pd.DataFrame
     """A row per trajectory and horizon: its `start_id` and each metric's mean over windows."""
     sample: xr.Dataset
-    """The first trajectory's middle rollout: `truth`, `forecast` and, if there is one, `theta`."""
+    """The first trajectory's middle rollout: `truth`, `forecast`, and θ if there is one."""
 
 
 def evaluate(
@@ -45,6 +49,11 @@ def evaluate(
     horizons = sorted({h for h in settings.horizons if context + h <= frames})
     if not horizons:
         raise PdecastError(f"the {frames} held-out frames of {grid.dataset} reach no horizon")
+    wrapping = [axis for axis, wraps in enumerate(grid.periodic, start=3) if wraps]
+    if settings.shift and (not wrapping or grid.mask is not None):
+        raise PdecastError(
+            f"shift needs a periodic axis and no masked cells, unlike {grid.dataset}"
+        )
     length = context + horizons[-1]
     # The middles of equal stretches, so that the initial transient gets no more than its share.
     middles = (np.arange(settings.windows) + 0.5) / settings.windows
@@ -57,26 +66,39 @@ def evaluate(
         windows = np.stack(
             [stack_fields(dataset.isel(trajectory=n, time=slice(t, t + length))) for n, t in batch]
         )
-        truth = windows[:, context:]
-        forecast = forecaster.forecast(windows[:, :context].copy(), horizons[-1], grid)
-        scores = score_rollouts(forecast.values, truth)
+        windows = np.roll(windows, settings.shift, wrapping) if settings.shift else windows
+        past, truth = windows[:, :context], windows[:, context:]
+        forecast = forecaster.forecast(past.copy(), horizons[-1], grid)
+        if forecast.values.shape != truth.shape:
+            raise PdecastError(f"the forecast has shape {forecast.values.shape}, not {truth.shape}")
+        scores = score_rollouts(forecast.values, truth, past, grid)
         for (member, (trajectory, _)), horizon in product(enumerate(batch), horizons):
             where = {name: each[trajectory] for name, each in labels.items()} | {"horizon": horizon}
-            rows.append(where | {name: scores[name][member, horizon - 1] for name in METRICS})
+            rows.append(where | {name: each[member, horizon - 1] for name, each in scores.items()})
         if shown in batch:
             sample = _sample(forecast, truth, batch.index(shown), grid)
     errors = pd.DataFrame(rows).groupby([*labels, "horizon"], as_index=False).mean()
     return Evaluation(errors, sample)
 
 
-def score_rollouts(forecast: Frames, truth: Frames) -> dict[str, Float[np.ndarray, "batch lead"]]:
+def score_rollouts(
+    forecast: Frames, truth: Frames, context: Frames, grid: Grid
+) -> dict[str, Float[np.ndarray, "batch lead"]]:
     """Once a rollout is non-finite or its NRMSE passes the limit, it scores the limit for good."""
     error = nrmse(forecast, truth)
     diverged = np.logical_or.accumulate(~(error <= DIVERGED), axis=1)
-    return {
-        "nrmse": np.where(diverged, DIVERGED, error),
-        # Capped as well, or a rollout could improve its VRMSE by diverging.
-        "vrmse": np.where(diverged, DIVERGED, np.minimum(vrmse(forecast, truth), DIVERGED)),
+    # From there on the values count for nothing, and they could overflow.
+    forecast = np.where(diverged.reshape(*error.shape, *[1] * (truth.ndim - 2)), truth, forecast)
+    bands = band_errors(forecast, truth, grid.periodic)
+    scores = {"nrmse": error, "vrmse": vrmse(forecast, truth)}
+    scores |= {f"nrmse_{band}": each for band, each in bands.items()}
+    # All are capped, or a rollout could improve one of them by diverging.
+    scores = {
+        name: np.where(diverged, DIVERGED, s.clip(max=DIVERGED)) for name, s in scores.items()
+    }
+    leak = drift(forecast, truth, context)
+    return scores | {
+        "drift": np.where(diverged & ~np.isnan(leak), DIVERGED, leak),
         "diverged": diverged.astype(float),
     }
 
@@ -91,6 +113,8 @@ def _sample(forecast: Forecast, truth: Frames, member: int, grid: Grid) -> xr.Da
             **{axis.name: axis.points for axis in grid.axes},
         },
     )
-    if "theta" in forecast.diagnostics:
-        sample["theta"] = ("weight", forecast.diagnostics["theta"][member])
+    for name in SAMPLED.keys() & forecast.diagnostics.keys():
+        values, leading = forecast.diagnostics[name][member], SAMPLED[name]
+        offsets = [f"offset_{axis}" for axis in range(values.ndim - len(leading))]
+        sample[name] = ((*leading, *offsets), values)
     return sample

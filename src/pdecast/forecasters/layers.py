@@ -1,6 +1,7 @@
 """Layers for networks that serve several data sets, with one to three space axes each."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from jaxtyping import Float
@@ -32,7 +33,7 @@ class PerDimension(nn.ModuleDict):
 class SameConvolution(nn.Module):
     """A convolution that keeps the grid: it wraps on periodic axes, and sees zeros past others."""
 
-    def __init__(self, dims: int, inputs: int, outputs: int, size: int, **options: int) -> None:
+    def __init__(self, dims: int, inputs: int, outputs: int, size: int, **options: Any) -> None:
         super().__init__()
         self.reach = size // 2
         self.convolution = CONVOLUTIONS[dims](inputs, outputs, size, **options)
@@ -57,7 +58,9 @@ def with_halo(maps: Maps, reach: int, periodic: Sequence[bool]) -> Maps:
 
 def cropped(maps: Maps, space: Sequence[int]) -> Maps:
     """Undo the rounding up of a grid that did not halve evenly, or fill whole patches."""
-    return maps[(..., *map(slice, space))]
+    for dim, cells in enumerate(space, start=2):
+        maps = maps.narrow(dim, 0, cells)
+    return maps
 
 
 def output_layer(signature: Signature, width: int) -> nn.Module:

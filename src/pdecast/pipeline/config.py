@@ -8,8 +8,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from pdecast.pipeline.cluster import Slurm
+from pdecast.pipeline.own_models import OwnModel
 from pdecast.pipeline.recipes import Own
-from pdecast.settings import Count, Settings, Some
+from pdecast.pipeline.validation import MayBeBlank
+from pdecast.settings import Count, Positive, Settings, Some
 from pdecast.sources.download.catalogue import CATALOGUE
 
 
@@ -31,8 +34,6 @@ def _expand(value: Any) -> Any:
 
 
 Selection = Annotated[Some[str] | None, BeforeValidator(_split_commas)]
-# What YAML makes of a section whose lines are all commented out.
-MayBeBlank = BeforeValidator(lambda value: {} if value is None else value)
 Location = Annotated[Path, BeforeValidator(_expand)]
 
 
@@ -64,5 +65,8 @@ class Config(Settings):
     data_dir: Location = Path("results/_store/data")
     runs_dir: Location = Path("results/_store/runs")
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    checkpoint_minutes: Positive = 5
+    slurm: Annotated[Slurm, MayBeBlank] = field(default_factory=Slurm)
     pdebench: Annotated[Pdebench, MayBeBlank] = field(default_factory=Pdebench)
     own_datasets: Annotated[dict[str, Own], MayBeBlank] = field(default_factory=dict)
+    own_models: Annotated[dict[str, OwnModel], MayBeBlank] = field(default_factory=dict)

@@ -11,8 +11,8 @@ from typing import Any
 import xarray as xr
 
 from pdecast.errors import PdecastError
-from pdecast.pipeline.jobs import Workplace
 from pdecast.pipeline.recipes import Own
+from pdecast.pipeline.running import Workplace
 from pdecast.pipeline.validation import validate
 from pdecast.sources.download.catalogue import File
 from pdecast.sources.download.convert import file_streams, with_published_split

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from pdecast.pipeline.jobs import kept_folders
 from pdecast.storage.kept import set_aside
 
 
@@ -31,6 +32,9 @@ def set_forced_aside(workflow: Any) -> list[Path]:
         for job in dag.needrun_jobs()
         if job.rule in dag.forcerules or files & {Path(name).absolute() for name in job.output}
     ]
-    folders = {job.params.get("job", {}).get("folder") for job in dag.bfs(dag.depending, *forced)}
-    moved = (set_aside(Path(folder)) for folder in sorted(filter(None, folders)))
+    # Fetching a model again changes no result.
+    forced = [job for job in forced if job.rule.name != "fetch_model"]
+    affected = dag.bfs(dag.depending, *forced)
+    folders = {folder for job in affected for folder in kept_folders(job.params.get("job"))}
+    moved = map(set_aside, sorted(folders))
     return [folder for folder in moved if folder]

@@ -1,6 +1,7 @@
-"""What the jobs of the language-model study do. As in `actions`, imports are late."""
+"""What the jobs of the language-model study do. As in `run_actions`, imports are late."""
 
 import json
+import os
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,13 +10,21 @@ from typing import Any
 from pdecast.experiments.llm import baselines
 from pdecast.experiments.llm.journal import read_journal, run_sweep
 from pdecast.experiments.llm.sweeps import Design
+from pdecast.forecasters.llm.availability import ModelUnavailableError
+from pdecast.forecasters.llm.fetching import fetch_model
 from pdecast.forecasters.llm.settings import Decoding, ModelSettings
 from pdecast.forecasters.methods import METHODS
-from pdecast.pipeline.jobs import GAP, Workplace
+from pdecast.pipeline.jobs import GAP
+from pdecast.pipeline.running import Workplace
 from pdecast.pipeline.validation import validate
 
 # Starts between two entries in the journal, for a forecaster that needs no language model.
 FORECASTER_BATCH = 10
+
+
+def fetch(work: Workplace, *, model: str) -> None:
+    folder, size = fetch_model(model)
+    work.output.write_text(json.dumps({"folder": str(folder), "megabytes": size // 10**6}))
 
 
 def prompt(
@@ -26,15 +35,19 @@ def prompt(
     decodings: list[dict[str, Any]],
     prompts: list[str],
     batch: int,
-    device: str,
+    fetched: str,
     **posing: Any,
 ) -> dict[str, Any]:
+    if gap := json.loads(Path(fetched).read_text()).get(GAP):
+        raise ModelUnavailableError(gap)
+    # This node may have no network.
+    os.environ["HF_HUB_OFFLINE"] = "1"
     from pdecast.experiments.llm.probing import probe
     from pdecast.forecasters.llm.loading import LanguageModel
-    from pdecast.training.device import pick_device
+    from pdecast.training.device import describe, pick_device
 
     settings = {key: value for key, value in model.items() if key != "name"}
-    language_model = LanguageModel(ModelSettings(**settings), pick_device(device))
+    language_model = LanguageModel(ModelSettings(**settings), pick_device(work.machine.device))
     readings = [Decoding(**each) for each in decodings]
     refused = run_sweep(
         work.output,
@@ -44,7 +57,8 @@ def prompt(
         **posing,
     )
     precision = str(language_model.dtype).removeprefix("torch.")
-    return {"refused": refused, "hardware": f"{precision} on {language_model.device.type}"}
+    device = describe(language_model.device)
+    return {"refused": refused, "device": device, "hardware": f"{precision} on {device}"}
 
 
 def classical(work: Workplace, *, design: dict[str, Any], **posing: Any) -> None:

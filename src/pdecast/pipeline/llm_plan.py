@@ -1,7 +1,8 @@
 """The jobs of the language-model study: one for each sweep, equation, protocol and model."""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from itertools import product
@@ -19,8 +20,10 @@ from pdecast.pipeline.llm_study import CLASSICAL, Sweep
 from pdecast.pipeline.study import Study
 from pdecast.pipeline.validation import plain
 from pdecast.registry import module_of
-from pdecast.storage.fingerprint import stamp
+from pdecast.storage.fingerprint import digest, stamp
+from pdecast.storage.kept import MANIFEST
 
+ACTIONS = "pdecast.pipeline.llm_actions"
 JOURNAL = "pdecast.experiments.llm.journal"
 BASELINES = "pdecast.experiments.llm.baselines"
 
@@ -38,10 +41,18 @@ class Shard:
 
 
 class LlmPlan:
-    """`trained` has, by method, the run and the job that train it on this study's problems."""
+    """`trained` has, by method, the run and the job that train it on this study's problems.
+
+    `also_wanted` are language models that another stage needs to have fetched.
+    """
 
     def __init__(
-        self, study: Study, config: Config, results: Path, trained: Mapping[str, tuple[str, Job]]
+        self,
+        study: Study,
+        config: Config,
+        results: Path,
+        trained: Mapping[str, tuple[str, Job]],
+        also_wanted: Iterable[str] = (),
     ) -> None:
         self.llm, self.version, self.config = study.llm, study.recipe_version, config
         self.results, self.trained = results, trained
@@ -51,6 +62,12 @@ class LlmPlan:
             name: self._prompt(shard)
             for name, shard in self.shards.items()
             if shard.model in self.models
+        }
+        wanted = {self.models[self.shards[name].model].model for name in self.prompts}
+        wanted |= set(also_wanted)
+        self.fetches = {
+            self.note_of(model).stem: Job.create(f"{ACTIONS}:fetch", {"model": model}, [], "code")
+            for model in sorted(wanted)
         }
         self.baselines = {
             name: self._baseline(shard)
@@ -70,16 +87,26 @@ class LlmPlan:
     def output_of(self, shard: str) -> Path:
         return self.results / "llm" / f"{shard}.json"
 
-    def mended_gaps(self) -> list[Path]:
-        """The outputs of jobs whose model could not be had when they last ran, and now can be."""
-        obstacle = cache(obstacle_to)
-        return [
-            output
-            for name, job in self.prompts.items()
-            if (output := self.output_of(name)).exists()
-            and GAP in json.loads(output.read_text())
-            and not obstacle(job.settings["model"]["model"])
-        ]
+    def note_of(self, model: str) -> Path:
+        """Where the job that fetches a model says where it is, or why it could not be had."""
+        name = re.sub(r"\W+", "_", model).strip("_")[-80:]
+        return self.results / "language_models" / f"{name}-{digest(model)}.json"
+
+    def megabytes_of(self, name: str) -> float:
+        return _content(self.note_of(self.models[name].model)).get("megabytes", 0)
+
+    def to_redo(self) -> list[Path]:
+        """The outputs that lacked a model which can now be had, and those that fetch it again."""
+        obstacle, outputs = cache(obstacle_to), []
+        for name, job in self.prompts.items():
+            model, result = job.settings["model"]["model"], _content(self.output_of(name))
+            fetched = _content(self.note_of(model))
+            at_hand = "folder" in fetched and Path(fetched["folder"]).exists()
+            if GAP in result and not obstacle(model):
+                outputs += [self.output_of(name), self.note_of(model)]
+            elif fetched and not at_hand and not Path(str(job.folder), MANIFEST).exists():
+                outputs += [self.note_of(model)] * (GAP not in result)
+        return outputs
 
     def _shards(self) -> Iterator[Shard]:
         for name, sweep in self.llm.sweeps.items():
@@ -110,7 +137,7 @@ class LlmPlan:
             self._posing(shard) | settings,
             [JOURNAL, "pdecast.experiments.llm.probing"],
             batch=self.llm.batch,
-            device=self.config.device,
+            fetched=str(self.note_of(self.models[shard.model].model)),
         )
         job = job.kept(self._stem(shard))
         if folder := folder_of(self.models[shard.model].model):
@@ -138,5 +165,8 @@ class LlmPlan:
         return self.config.runs_dir / "llm" / f"{shard.model}-{shard.equation}"
 
     def _job(self, action: str, settings: dict[str, Any], modules: list[str], **places: Any) -> Job:
-        action = f"pdecast.pipeline.llm_actions:{action}"
-        return Job.create(action, settings, modules, self.version, **places)
+        return Job.create(f"{ACTIONS}:{action}", settings, modules, self.version, **places)
+
+
+def _content(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_text()) if path.exists() else {}

@@ -16,7 +16,7 @@ from pdecast.experiments.llm.tasks import Protocol
 from pdecast.forecasters.llm.settings import Decoder, ModelSettings
 from pdecast.forecasters.methods import BASELINES, METHODS
 from pdecast.pipeline.config import Config
-from pdecast.pipeline.validation import validate
+from pdecast.pipeline.validation import check_known, validate
 from pdecast.registry import look_up
 from pdecast.settings import Count, Natural, Settings, Some
 from pdecast.sources.simulate.spline.problems import problem_named
@@ -133,15 +133,13 @@ def _sweep(name: str, given: Any, study: LlmStudy) -> Sweep:
         except PdecastError as error:
             raise PdecastError(f"{where}.equations: {error}") from None
     models = tuple(study.names) if sweep.models is None else sweep.models
-    for model in models:
-        look_up(dict.fromkeys(study.names), model, f"{where}.models")
+    check_known(f"{where}.models", models, study.names)
     return replace(sweep, models=models)
 
 
 def _check_methods(methods: Sequence[str], where: str) -> None:
-    others = {name: None for name in METHODS if name not in (*BASELINES, WHOLE)}
-    for method in methods:
-        look_up(others, method, f"{where}.methods")
+    others = [name for name in METHODS if name not in (*BASELINES, WHOLE)]
+    check_known(f"{where}.methods", methods, others)
 
 
 def _check_name(name: str, key: str) -> None:

@@ -1,7 +1,6 @@
 """Reading a study file, with what it extends, and refusing it if anything in it cannot work."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,21 +9,21 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from pdecast.errors import PdecastError
-from pdecast.forecasters.methods import METHODS
+from pdecast.experiments.speed.settings import SpeedSettings
+from pdecast.forecasters.methods import Method
 from pdecast.pipeline.config import Config
-from pdecast.pipeline.llm_study import WHOLE, load_llm, select_llm
+from pdecast.pipeline.lineup import Lineup
+from pdecast.pipeline.llm_study import load_llm
+from pdecast.pipeline.own_models import with_own_models
 from pdecast.pipeline.recipes import Downloaded, Own, Recipe, Simulated
 from pdecast.pipeline.study import Experiment, Study
-from pdecast.pipeline.validation import merge, plain, validate
+from pdecast.pipeline.validation import check_known, check_name, merge, plain, validate
+from pdecast.pipeline.variants import check_variants
 from pdecast.registry import look_up
+from pdecast.settings import Settings
 from pdecast.sources.download.catalogue import LAYOUTS
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.sources.simulate.spline.problems import DATASET
-from pdecast.training.settings import TrainingSettings
-
-# Names become folders and Snakemake wildcards. A leading underscore is kept for our own folders.
-NAME = re.compile(r"(?!_)\w[\w .+-]*")
-TRAINABLE = {name: method.settings for name, method in METHODS.items() if method.settings}
 
 
 def find_study(name: str, shipped: Path, beside: Path = Path(), key: str = "study") -> Path:
@@ -36,59 +35,32 @@ def find_study(name: str, shipped: Path, beside: Path = Path(), key: str = "stud
     return path
 
 
-def load_study(path: Path, shipped: Path, own: Mapping[str, Own]) -> Study:
+def load_study(path: Path, shipped: Path, config: Config, methods: Mapping[str, Method]) -> Study:
     try:
-        _check_name(path.stem, "the file's name")
+        check_name(path.stem, "the file's name")
         if path.stem == "reference":
             raise PdecastError("results/reference is reserved; rename the file")
-        study: Study = validate(Study, _read_extended(path, shipped))
-        used = {model for each in study.experiments.values() for model in each.models}
-        models: dict[str, Any] = {name: {} for name in TRAINABLE if name in used} | study.models
+        content = _read_extended(path, shipped)
+        study: Study = validate(Study, content)
         study = replace(
             study,
             datasets={name: _recipe(name, each) for name, each in study.datasets.items()},
-            models={name: _model(name, each) for name, each in models.items()},
+            tuning=None if "learning_rate" in content.get("training", {}) else study.tuning,
             llm=load_llm(study.llm),
+            speed=None
+            if study.speed is None
+            else _with_preset(
+                SpeedSettings,
+                study.speed,
+                "speed",
+            ),
         )
-        study = _with_own_data(study, own)
-        _check_together(study)
+        study = with_own_models(_with_own_data(study, config.own_datasets), config.own_models)
+        study = replace(study, models=_models(study, config, methods))
+        _check_together(study, methods)
     except PdecastError as error:
         raise PdecastError(f"{path}: {error}") from None
     return study
-
-
-def training_of(study: Study, experiment: str) -> TrainingSettings:
-    changed = plain(study.training) | study.experiments[experiment].training
-    return validate(TrainingSettings, changed, f"experiments.{experiment}.training")
-
-
-def select(study: Study, config: Config) -> Study:
-    """The part of the study that `experiments=`, `datasets=` and `models=` ask for."""
-    declared = study.experiments
-    llm, whole = study.llm, [WHOLE] * bool(study.llm.sweeps)
-    _check_known("experiments", config.experiments or (), [*declared, *whole, *llm.sweeps])
-    _check_known("datasets", config.datasets or (), [*study.datasets, *llm.equations])
-    models = {model: None for each in declared.values() for model in each.models}
-    _check_known("models", config.models or (), [*models, *whole, *llm.names])
-
-    def among(names: Collection[str], wanted: Sequence[str] | None) -> tuple[str, ...]:
-        return tuple(name for name in dict.fromkeys(names) if wanted is None or name in wanted)
-
-    narrowed = {
-        name: replace(
-            declared[name],
-            models=among(declared[name].models, config.models),
-            datasets=among(declared[name].datasets, config.datasets),
-        )
-        for name in among(declared, config.experiments)
-    }
-    experiments = {name: each for name, each in narrowed.items() if each.models and each.datasets}
-    llm = select_llm(llm, config)
-    if not (experiments or llm.sweeps):
-        raise PdecastError("experiments: none is left with both a model and a data set")
-    used = {dataset for each in experiments.values() for dataset in each.datasets}
-    datasets = {name: recipe for name, recipe in study.datasets.items() if name in used}
-    return replace(study, experiments=experiments, datasets=datasets, llm=llm)
 
 
 def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
@@ -124,11 +96,11 @@ def _drop_shadowing(inherited: dict[str, Any], training: Any) -> None:
 
 
 def _recipe(name: str, given: Any) -> Recipe:
-    _check_known("datasets", [name], EQUATIONS)
+    check_known("datasets", [name], EQUATIONS)
     where = f"datasets.{name}"
     given = validate(dict[str, Any], given, where)
     source = given.get("source", "simulate")
-    _check_known(f"{where}.source", [source], ["simulate", *["download"] * (name in LAYOUTS)])
+    check_known(f"{where}.source", [source], ["simulate", *["download"] * (name in LAYOUTS)])
     if source == "simulate":
         physics = resolve_name(EQUATIONS[name])
         return validate(Simulated[physics], {"physics": {}} | given, where)  # type: ignore[valid-type]
@@ -139,9 +111,9 @@ def _recipe(name: str, given: Any) -> Recipe:
 
 
 def _with_own_data(study: Study, own: Mapping[str, Own]) -> Study:
-    """A data set that no experiment lists is learned by each of the study's models on its own."""
+    """A data set that no experiment lists is learned on its own, by the first one's models."""
     for name in own:
-        _check_name(name, "own_datasets")
+        check_name(name, "own_datasets")
         if name in EQUATIONS:
             raise PdecastError(f"own_datasets.{name}: a built-in data set has that name")
     experiments = dict(study.experiments)
@@ -149,36 +121,51 @@ def _with_own_data(study: Study, own: Mapping[str, Own]) -> Study:
     if unlisted := tuple(name for name in own if name not in listed):
         if "own" in experiments:
             raise PdecastError(f"experiments.own.datasets: add {unlisted[0]}, or rename it")
-        models = {model: None for each in experiments.values() for model in each.models}
-        experiments["own"] = Experiment(models=tuple(models), datasets=unlisted, jointly=False)
+        models = next((each.models for each in experiments.values()), ("auto",))
+        experiments["own"] = Experiment(models=models, datasets=unlisted, jointly=False)
     return replace(study, datasets={**study.datasets, **own}, experiments=experiments)
 
 
-def _model(name: str, given: Any) -> Any:
-    _check_known("models", [name], TRAINABLE)
-    kind = resolve_name(TRAINABLE[name])
-    given = validate(dict[str, Any], given, f"models.{name}")
+def _models(study: Study, config: Config, methods: Mapping[str, Method]) -> dict[str, Any]:
+    """The settings of every trained method that the study names. Those in config.yaml come last."""
+    trainable = {name: each.settings for name, each in methods.items() if each.settings}
+    check_known("models", study.models, trainable)
+    check_known("tuning.found", (study.tuning and study.tuning.found) or (), trainable)
+    used = {model for each in study.experiments.values() for model in each.models}
+    models = {}
+    for name in (name for name in trainable if name in used or name in study.models):
+        given, where = study.models.get(name, {}), f"models.{name}"
+        if own := config.own_models.get(name):
+            given = merge(validate(dict[str, Any], given, where), own.settings or {})
+            where = f"own_models.{name}.settings"
+        models[name] = _with_preset(resolve_name(trainable[name]), given, where)
+    return models
+
+
+def _with_preset(kind: type[Settings], given: Any, where: str) -> Any:
+    given = validate(dict[str, Any], given, where)
     if "preset" in given:
-        given = merge(
-            look_up(kind.presets, str(given.pop("preset")), f"models.{name}.preset"), given
-        )
-    return validate(kind, given, f"models.{name}")
+        given = merge(look_up(kind.presets, str(given.pop("preset")), f"{where}.preset"), given)
+    return validate(kind, given, where)
 
 
-def _check_together(study: Study) -> None:
+def _check_together(study: Study, methods: Mapping[str, Method]) -> None:
     for name, settings in study.models.items():
         for key, entries in _entries_by_dataset(plain(settings), f"models.{name}"):
-            _check_known(key, entries, study.datasets)
+            check_known(key, entries, study.datasets)
     for name, experiment in study.experiments.items():
-        _check_name(name, "experiments")
-        _check_known(f"experiments.{name}.datasets", experiment.datasets, study.datasets)
-        _check_known(f"experiments.{name}.models", experiment.models, METHODS)
-        training_of(study, name)
+        check_name(name, "experiments")
+        check_known(f"experiments.{name}.datasets", experiment.datasets, study.datasets)
+        check_known(f"experiments.{name}.models", experiment.models, methods)
+        check_variants(study, name)
+    if study.tuning:
+        check_known("tuning.dataset", [study.tuning.dataset], {**EQUATIONS, **study.datasets})
+    Lineup(study)
     learned = {
         m for each in study.experiments.values() if DATASET in each.datasets for m in each.models
     }
     for name, sweep in study.llm.sweeps.items():
-        for method in (set(sweep.methods) & set(TRAINABLE)) - learned:
+        for method in {name for name in sweep.methods if methods[name].settings} - learned:
             raise PdecastError(
                 f"llm.sweeps.{name}.methods: no experiment trains {method} on {DATASET}"
             )
@@ -191,14 +178,3 @@ def _entries_by_dataset(settings: Any, where: str) -> Iterator[tuple[str, dict[s
     elif isinstance(settings, dict):
         for key, value in settings.items():
             yield from _entries_by_dataset(value, f"{where}.{key}")
-
-
-def _check_known(key: str, names: Collection[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise PdecastError(f"{key}: {name!r} is not one of {', '.join(known)}")
-
-
-def _check_name(name: str, key: str) -> None:
-    if not NAME.fullmatch(name):
-        raise PdecastError(f"{key}: write {name!r} with letters, digits, spaces and . + - only")

@@ -1,80 +1,104 @@
 """Every job of a study, with the keyed folders that its expensive results go to."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pdecast.forecasters.methods import BASELINES, METHODS
+from pdecast.forecasters.methods import METHODS
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.data_plan import DataPlan
 from pdecast.pipeline.jobs import Job
 from pdecast.pipeline.llm_plan import LlmPlan
-from pdecast.pipeline.loading import find_study, load_study, select, training_of
+from pdecast.pipeline.loading import find_study, load_study
+from pdecast.pipeline.own_models import own_method
+from pdecast.pipeline.run_plan import RunPlan
+from pdecast.pipeline.selection import select
+from pdecast.pipeline.status import write_roster
 from pdecast.pipeline.validation import plain, validate
-from pdecast.registry import module_of
 from pdecast.sources.simulate.spline.problems import DATASET
 from pdecast.storage.fingerprint import digest, fingerprint
 
-SPLITTING = "pdecast.trajectories.splits"
-
-
-@dataclass(frozen=True)
-class Run:
-    """A method in an experiment. One that needs no training is shared by all experiments."""
-
-    name: str
-    experiment: str
-    method: str
-    datasets: tuple[str, ...]
-    seed: int | None = None
+ACTIONS = "pdecast.pipeline.summary_actions"
 
 
 class Plan:
     def __init__(self, config: dict[str, Any], shipped_studies: Path) -> None:
         self.config: Config = validate(Config, config)
+        own = {name: own_method(name, each) for name, each in self.config.own_models.items()}
         path = find_study(self.config.study, shipped_studies)
-        self.whole = load_study(path, shipped_studies, self.config.own_datasets)
-        self.study = select(self.whole, self.config)
+        whole = load_study(path, shipped_studies, self.config, METHODS | own)
+        self.selection = select(whole, self.config)
+        self.study = self.selection.study
         self.name, self.results = path.stem, Path("results", path.stem)
-        self.runs = list(self._runs())
 
         self.data = DataPlan(self.study, self.config, self.results)
-        self.trainings = {
-            run.name: self._training(run) for run in self.runs if run.seed is not None
-        }
-        self.evaluations = {run.name: self._evaluation(run) for run in self.runs}
+        runs = RunPlan(self.selection, self.config, self.data, METHODS | own, self.results)
+        self.searches, self.trainings = runs.searches, runs.trainings
+        self.evaluations, self.embeddings = runs.evaluations, runs.embeddings
         # Of a method's runs on the language-model study's problems, the first competes there.
         competing = {
-            run.method: (run.name, self.trainings[run.name])
-            for run in reversed(self.runs)
-            if DATASET in run.datasets and run.name in self.trainings
+            run.method: (name, self.trainings[name])
+            for name, run in reversed(self.selection.runs.items())
+            if DATASET in run.datasets
         }
-        self.llm = LlmPlan(self.study, self.config, self.results, competing)
+        self.llm = LlmPlan(
+            self.study, self.config, self.results, competing, self.benchmarked_models
+        )
 
-    def datasets_of(self, run_name: str) -> list[str]:
-        runs = [run for run in self.runs if run.name == run_name]
-        return sorted({dataset for run in runs for dataset in run.datasets})
+    @property
+    def benchmarked_models(self) -> list[str]:
+        speed = self.study.speed
+        return [speed.llm_model] if speed and "llm_rollout" in speed.benchmarks else []
+
+    def finetuning(self) -> list[str]:
+        """The runs that start from another's weights, and those that compete with them."""
+        entries, experiments = self.selection.entries, self.study.experiments
+        runs = {
+            e.run_name: None for e in entries if e.run and experiments[e.experiment].pretrained_in
+        }
+        return list(runs)
+
+    def notices(self) -> list[str]:
+        """What the user should know before any job starts."""
+        left_out = [
+            f"Part of {name} is left out, since it learns from data sets that are not selected; "
+            f"experiments={name} brings them in."
+            for name in self.selection.left_out
+        ]
+        return [*left_out, *filter(None, [self.data.estimate()])]
+
+    def write_roster(self) -> None:
+        jobs = {f"tuning {name}": job for name, job in self.searches.items()} | self.trainings
+        write_roster(self.results, {name: Path(str(job.folder)) for name, job in jobs.items()})
 
     @property
     def table(self) -> Job:
-        rows = [
-            {"experiment": run.experiment, "dataset": dataset, "model": run.method}
-            | {"variant": "", "run": run.name, "seed": run.seed}
-            for run in self.runs
-            for dataset in run.datasets
-        ]
-        return self._job("tabulate", {"rows": rows}, ["pdecast.experiments.metrics"])
+        settings = {"runs": list(self.evaluations), "entries": self._entries()}
+        modules = ["pdecast.experiments.tabulation"]
+        return Job.create(f"{ACTIONS}:tabulate", settings, modules, "code")
+
+    @property
+    def speed(self) -> Job:
+        settings, modules = {"speed": plain(self.study.speed)}, ["pdecast.experiments.speed.table"]
+        return Job.create(f"{ACTIONS}:measure_speed", settings, modules, "code")
 
     @property
     def description(self) -> Job:
-        names = list(self.study.datasets)
-        return self._job(
-            "describe",
-            {"study": {"name": self.name, **plain(self.study)}, **self._splitting(names)},
+        names, study = list(self.study.datasets), plain(self.study)
+        if self.study.tuning:
+            del study["training"]["learning_rate"]
+        study |= {"entries": self._entries(), "searches": list(self.searches)}
+        study["runs"] = list(self.trainings)
+        return Job.create(
+            f"{ACTIONS}:describe",
+            {
+                "study": {"name": self.name, **study},
+                "splits": list(map(self.study.split_of, names)),
+            },
             ["pdecast.experiments.census"],
-            sources=self._sources(names),
+            "code",
+            sources=[self.data.stores[name].folder for name in names],
             first_parts=[
                 next((job.folder for job in self.data.parts(n).values()), None) for n in names
             ],
@@ -82,75 +106,21 @@ class Plan:
 
     @property
     def report(self) -> Job:
-        """Follows its code and its template, and that of the results it may mark as older."""
-        template = [
-            files("pdecast.report").joinpath(f"{name}.html.jinja").read_text("utf-8")
-            for name in ("page", "llm")
-        ]
-        job = self._job("report", {}, ["pdecast.report.page"])
+        """Follows its code and its templates, and that of the results it may mark as older."""
+        templates = sorted(
+            each.read_text("utf-8")
+            for each in files("pdecast.report").iterdir()
+            if each.name.endswith(".jinja")
+        )
+        job = Job.create(f"{ACTIONS}:report", {}, ["pdecast.report.page"], "code")
         parts = [job for name in self.data.stores for job in self.data.parts(name).values()]
         kept = [*parts, *self.data.stores.values(), *self.trainings.values()]
         kept += [*self.llm.prompts.values(), *self.llm.baselines.values()]
         their_code = fingerprint({module for each in kept for module in each.modules})
-        return replace(job, watched=digest([template, their_code]))
+        return replace(job, watched=digest([templates, their_code]))
 
-    def _runs(self) -> Iterator[Run]:
-        for name, experiment in self.study.experiments.items():
-            sets = experiment.datasets
-            # A joint model of only some of the data sets must not take the whole one's place.
-            narrowed = set(sets) != set(self.whole.experiments[name].datasets)
-            joint = {f"-{'+'.join(sets)}" if narrowed else "": sets}
-            groups = joint if experiment.jointly else {f"-{each}": (each,) for each in sets}
-            for method in dict.fromkeys((*BASELINES, *experiment.models)):
-                if METHODS[method].settings is None:
-                    yield Run(method, name, method, sets)
-                    continue
-                for suffix, datasets in groups.items():
-                    for seed in dict.fromkeys(self.study.seeds):
-                        yield Run(
-                            f"{name}-{method}{suffix}-seed{seed}", name, method, datasets, seed
-                        )
-
-    def _training(self, run: Run) -> Job:
-        settings = {
-            "method": run.method,
-            "model": plain(self.study.models[run.method]),
-            "training": plain(training_of(self.study, run.experiment)),
-            **self._splitting(self.datasets_of(run.name)),
-            "seed": run.seed,
-        }
-        job = self._job(
-            "train",
-            settings,
-            ["pdecast.training.runs", SPLITTING, module_of(METHODS[run.method].forecaster)],
-            sources=self._sources(self.datasets_of(run.name)),
-            device=self.config.device,
-        )
-        shown = ("weights.safetensors", "curve.csv")
-        links = {self.results / "runs" / run.name / name: name for name in shown}
-        return job.kept(self.config.runs_dir / run.method, links)
-
-    def _evaluation(self, run: Run) -> Job:
-        settings = {"method": run.method, "evaluation": plain(self.study.evaluation)}
-        modules = ["pdecast.experiments.evaluation", module_of(METHODS[run.method].forecaster)]
-        return self._job(
-            "evaluate",
-            settings | self._splitting(self.datasets_of(run.name)),
-            modules,
-            sources=self._sources(self.datasets_of(run.name)),
-            weights=self.trainings[run.name].folder if run.name in self.trainings else None,
-            device=self.config.device,
-        )
-
-    def _sources(self, names: Iterable[str]) -> list[str | None]:
-        return [self.data.stores[name].folder for name in names]
-
-    def _splitting(self, names: Iterable[str]) -> dict[str, Any]:
-        return {"splits": list(map(self.study.split_of, names)), "context": self.study.context}
-
-    def _job(self, action: str, settings: dict[str, Any], modules: list[str], **places: Any) -> Job:
-        # Only what is kept has a manifest to be marked as older by. The rest follows its code.
-        version = self.study.recipe_version if action == "train" else "code"
-        return Job.create(
-            f"pdecast.pipeline.actions:{action}", settings, modules, version, **places
-        )
+    def _entries(self) -> list[dict[str, Any]]:
+        return [
+            entry.labels | {"show": list(self.study.experiments[entry.experiment].show)}
+            for entry in self.selection.entries
+        ]

@@ -4,11 +4,19 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from annotated_types import Ge
+from pydantic import BeforeValidator
 
+from pdecast.experiments.embedding import EmbeddingSettings
 from pdecast.experiments.evaluation import EvaluationSettings
-from pdecast.settings import Natural, Settings, Some
+from pdecast.settings import Natural, Positive, Settings, Some
 from pdecast.training.settings import TrainingSettings
 from pdecast.trajectories.splits import SplitRule
+
+Exhibit = Literal["errors", "curves", "rollouts", "stencils", "embedding"]
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value or []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +27,31 @@ class Experiment(Settings):
     """Whether one model learns all the data sets, or each data set gets its own."""
     training: dict[str, Any] = field(default_factory=dict)
     """Changes to the study's training settings."""
+    evaluation: dict[str, Any] = field(default_factory=dict)
+    pretrained_in: str | None = None
+    """An experiment whose models this one fine-tunes."""
+    trained_in: str | None = None
+    """An experiment whose models this one examines, instead of training any."""
+    vary: Annotated[tuple[dict[str, Some[Any]], ...], BeforeValidator(_as_list)] = ()
+    """Grids of settings. Each gives every combination of its values."""
+    show: Some[Exhibit] = ("errors", "curves", "rollouts")
+
+    @property
+    def forecasts(self) -> bool:
+        return bool({"errors", "rollouts", "stencils"} & set(self.show))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning(Settings):
+    """How each model gets its learning rate, where none is given."""
+
+    rates: Some[Positive]
+    dataset: str = "euler"
+    """A model that never meets this data set is tuned on its first."""
+    training: dict[str, Any] = field(default_factory=dict)
+    """Changes to the study's training settings that make the runs short."""
+    found: dict[str, Positive] | None = None
+    """Rates that this search has already found, with Adan, by model."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +66,14 @@ class Study(Settings):
     models: dict[str, Any] = field(default_factory=dict)
     """A trainable method's settings by its name, once loaded."""
     training: TrainingSettings = field(default_factory=TrainingSettings)
+    tuning: Tuning | None = None
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
+    embedding: EmbeddingSettings = field(default_factory=EmbeddingSettings)
     experiments: dict[str, Experiment]
     llm: Any = None
     """The language-model study: an `LlmStudy`, once loaded."""
+    speed: Any = None
+    """The benchmarks' `SpeedSettings`, once loaded, if the study has any."""
 
     def split_of(self, dataset: str) -> SplitRule:
         return self.datasets[dataset].split or self.split

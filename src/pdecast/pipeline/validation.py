@@ -1,11 +1,18 @@
 """Turning parsed YAML into settings, with errors that name the key."""
 
+import re
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from pdecast.errors import PdecastError
+
+# Names become folders and Snakemake wildcards. A leading underscore is kept for our own folders.
+NAME = re.compile(r"(?!_)\w[\w .+-]*")
+# What YAML makes of a section whose lines are all commented out.
+MayBeBlank = BeforeValidator(lambda value: {} if value is None else value)
 
 
 def validate(kind: Any, value: Any, where: str = "") -> Any:
@@ -18,6 +25,17 @@ def validate(kind: Any, value: Any, where: str = "") -> Any:
             each for each in error.errors() if each["type"] != "too_short" or not each["input"]
         ]
         raise PdecastError("; ".join(_describe(each, where) for each in details)) from None
+
+
+def check_known(key: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in list(known):
+            raise PdecastError(f"{key}: {name!r} is not one of {', '.join(known)}")
+
+
+def check_name(name: str, key: str) -> None:
+    if not NAME.fullmatch(name):
+        raise PdecastError(f"{key}: write {name!r} with letters, digits, spaces and . + - only")
 
 
 def plain(settings: Any) -> Any:

@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 
 from pdecast.experiments.llm.summary import CONSOLIDATED, SYNTAX_ONLY
 from pdecast.forecasters.methods import METHODS
-from pdecast.report.figures import WIDTH
-from pdecast.report.style import colour_of
+from pdecast.report.style import WIDTH, colour_of
 
 X_LABELS = {
     "N_T": "frames shown, $N_T$ (the step is $T/N_T$)",

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 
-from pdecast.report.figures import WIDTH
+from pdecast.report.style import WIDTH
 
 
 @dataclass(frozen=True, eq=False)

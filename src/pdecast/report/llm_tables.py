@@ -1,28 +1,15 @@
 """Rows of llm.csv, arranged for reading."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pdecast.report.llm_curves import ENTROPIES
+from pdecast.report.tables import Cell, Table
 
 MOST_COLUMNS = 6
-
-
-@dataclass(frozen=True)
-class Cell:
-    value: str = ""
-    note: str = ""
-    best: bool = False
-
-
-@dataclass(frozen=True)
-class Table:
-    header: list[str]
-    rows: dict[str, list[Cell]]
 
 
 def error_table(ours: pd.DataFrame, theirs: pd.DataFrame) -> Table:
@@ -41,7 +28,7 @@ def error_table(ours: pd.DataFrame, theirs: pd.DataFrame) -> Table:
         fitted = Cell(f"{slope.value:.2f}", _limits(slope, "{:.2f}")) if slope else Cell()
         rows[label] = [*cells, fitted, Cell(str(line["n_ic"].max()))]
     x_name = errors["x_name"].iloc[0]
-    return Table(["RMSE × 1000", *(f"{x_name} = {x}" for x in shown), "slope", "starts"], rows)
+    return Table("RMSE × 1000", [*(f"{x_name} = {x}" for x in shown), "slope", "starts"], rows)
 
 
 def stage_table(ours: pd.DataFrame) -> Table:
@@ -52,13 +39,13 @@ def stage_table(ours: pd.DataFrame) -> Table:
         by_metric = {row.metric: row for row in line.itertuples()}
         kinds = (metric.removeprefix("nats_") for metric in ENTROPIES)
         rows[label] = [_stages(by_metric[f"stages_{k}"], by_metric[f"rise_{k}"]) for k in kinds]
-    return Table(["Three stages?", *ENTROPIES.values()], rows)
+    return Table("Three stages?", list(ENTROPIES.values()), rows)
 
 
 def _error(row: Any, best: float) -> Cell:
     limits = (_thousandths(row.ci_low), _thousandths(row.ci_high))
     note = "" if math.isnan(row.ci_low) else " – ".join(limits)
-    return Cell(_thousandths(row.value), note, row.value == best)
+    return Cell(_thousandths(row.value), note, bold=row.value == best)
 
 
 def _stages(stages: Any, rise: Any) -> Cell:

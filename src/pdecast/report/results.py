@@ -13,13 +13,18 @@ from pdecast.errors import PdecastError
 from pdecast.storage.fingerprint import fingerprint
 from pdecast.storage.kept import MANIFEST
 
+# A name stays text even if it reads "1" or "NA".
+NAMES = dict.fromkeys(
+    ["experiment", "dataset", "model", "variant", "run", "against_model", "against_variant"], str
+)
+
 
 @dataclass(frozen=True)
 class Results:
     folder: Path
 
     def __post_init__(self) -> None:
-        for name in ("study.json", "metrics.csv"):
+        for name in ("study.json", "metrics.csv", "comparisons.csv"):
             if not (self.folder / name).is_file():
                 raise PdecastError(f"{self.folder} has no {name}; run the study first")
 
@@ -29,15 +34,37 @@ class Results:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        # A name stays text even if it reads "1" or "NA".
-        names = dict.fromkeys(["experiment", "dataset", "model", "variant", "run"], str)
-        return pd.read_csv(self.folder / "metrics.csv", converters=names, dtype={"seed": "Int64"})
+        return pd.read_csv(self.folder / "metrics.csv", converters=NAMES, dtype={"seed": "Int64"})
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        return pd.read_csv(self.folder / "comparisons.csv", converters=NAMES)
+
+    @cached_property
+    def entries(self) -> pd.DataFrame:
+        """Who took part in which experiment, with what run."""
+        columns = ["experiment", "dataset", "model", "variant", "run", "seed"]
+        return pd.DataFrame(self.study["entries"], columns=columns).astype({"seed": "Int64"})
+
+    @cached_property
+    def searches(self) -> list[dict[str, Any]]:
+        paths = (self.folder / "tuning" / f"{name}.json" for name in self.study["searches"])
+        return [json.loads(path.read_text()) for path in paths]
+
+    @cached_property
+    def speed(self) -> pd.DataFrame | None:
+        return pd.read_csv(self.folder / "speed.csv") if self.study["speed"] else None
 
     def curve(self, run: str) -> pd.DataFrame:
-        return pd.read_csv(self.folder / "runs" / run / "curve.csv")
+        return pd.read_csv(self.folder / "runs" / run / "curve.csv", converters=NAMES)
 
-    def sample(self, run: str, dataset: str) -> xr.Dataset:
-        return xr.load_dataset(self.folder / "runs" / run / "samples" / f"{dataset}.nc")
+    def sample(self, run: str, experiment: str, dataset: str) -> xr.Dataset:
+        return xr.load_dataset(
+            self.folder / "runs" / run / "samples" / experiment / f"{dataset}.nc"
+        )
+
+    def embedding(self, run: str, dataset: str) -> pd.DataFrame:
+        return pd.read_csv(self.folder / "runs" / run / f"embedding-{dataset}.csv")
 
     def run_manifest(self, run: str) -> dict[str, Any]:
         path = self.folder / "runs" / run / MANIFEST
@@ -51,4 +78,7 @@ class Results:
 
 
 def is_from_older_code(manifest: dict[str, Any]) -> bool:
+    """A user's own model is retrained at every edit, and may not be importable from here."""
+    if "own_code" in manifest.get("settings", {}):
+        return False
     return manifest["code"] != fingerprint(manifest["modules"])

@@ -51,7 +51,7 @@ def fingerprint(modules: Iterable[str]) -> str:
 def _home(package: str) -> Path | None:
     """The folder that a top-level package or module lies in."""
     spec = find_spec(package)
-    place = spec and next(iter(spec.submodule_search_locations or [spec.origin]))
+    place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
     return Path(place).parent if place else None
 
 

@@ -17,6 +17,8 @@ from filelock import FileLock, Timeout
 from pdecast.storage.atomic import atomic, write_json
 
 MANIFEST = "manifest.json"
+# Kept folders inside another's, which go wherever that goes: its evaluations, say.
+DERIVED = "derived"
 # These two also mark a folder as ours, and so as one that `pdecast clean` may offer to delete.
 LOCK = ".pdecast-lock"
 LINKS = ".pdecast-links"
@@ -74,9 +76,9 @@ def unused_folders(root: Path) -> list[Path]:
     unused = []
     for parent, folders, files in root.walk():
         if LINKS in files or LOCK in files:
-            folders.clear()
             if _is_unused(parent):
                 unused.append(parent)
+            folders[:] = [DERIVED] if DERIVED in folders and parent not in unused else []
     return sorted(unused)
 
 

@@ -88,7 +88,9 @@ def load_trunk(model: Trainable, run: Path) -> None:
     What the run lacks, such as layers for another number of space axes, stays as it is.
     """
     stored = _read(run)[1]
-    fresh = tuple(f"{name}." for name, part in model.named_modules() if isinstance(part, PerDataset))
+    fresh = tuple(
+        f"{name}." for name, part in model.named_modules() if isinstance(part, PerDataset)
+    )
     wanted = {n: each for n, each in model.state_dict().items() if not n.startswith(fresh)}
     trunk = {name: stored[name] for name in wanted if name in stored}
     for name, tensor in trunk.items():

@@ -1,0 +1,57 @@
+"""Scores that tell how a forecast is wrong: at which scales, and whether it leaks what is kept."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+from scipy import fft
+
+from pdecast.scores import EPSILON, Frames
+
+# In cycles per cell: waves longer than 16 cells, of 4 to 16 cells, and shorter.
+BANDS = {"low": (0, 1 / 16), "mid": (1 / 16, 1 / 4), "high": (1 / 4, np.inf)}
+# A true total that moves by less than this share of the field's size counts as conserved.
+CONSERVED = 1e-5
+
+
+def band_errors(
+    forecast: Frames, truth: Frames, periodic: Sequence[bool]
+) -> dict[str, Float[np.ndarray, "batch time"]]:
+    """NRMSE of the part of the error in each band. A field's three add up, in squares, to its own.
+
+    Bounded axes are expanded in cosines, since a Fourier series would see a jump at their ends.
+    """
+    space = tuple(range(3, truth.ndim))
+    modes = np.where(np.isnan(truth), 0, forecast - truth.astype(float))
+    cycles = []
+    for axis, wraps in zip(space, periodic, strict=True):
+        cells = truth.shape[axis]
+        modes = (fft.fft if wraps else fft.dct)(modes, axis=axis, norm="ortho")
+        cycles.append(fft.fftfreq(cells) if wraps else np.arange(cells) / (2 * cells))
+    wavenumber = np.sqrt(sum(each**2 for each in np.meshgrid(*cycles, indexing="ij")))
+    power = np.abs(modes) ** 2 / (~np.isnan(truth)).sum(space, keepdims=True)
+    size = _size(truth) + EPSILON
+    return {
+        band: (np.sqrt(power[..., (low <= wavenumber) & (wavenumber < high)].sum(-1)) / size).mean(
+            2
+        )
+        for band, (low, high) in BANDS.items()
+    }
+
+
+def drift(forecast: Frames, truth: Frames, context: Frames) -> Float[np.ndarray, "batch time"]:
+    """The error in the mean over space, relative to the field's size, for conserved fields.
+
+    The truth says which those are, over the context and the rollout. With none, the drift is NaN.
+    """
+    space, size = tuple(range(3, truth.ndim)), _size(truth) + EPSILON
+    means = [np.nanmean(each, space, dtype=float) for each in (context, truth)]
+    spread = np.ptp(np.concatenate(means, axis=1), axis=1, keepdims=True)
+    conserved = spread <= CONSERVED * size.max(axis=1, keepdims=True)
+    error = np.abs(np.mean(forecast, space, dtype=float, where=~np.isnan(truth)) - means[1]) / size
+    with np.errstate(invalid="ignore"):
+        return np.where(conserved, error, 0).sum(2) / conserved.sum(2)
+
+
+def _size(truth: Frames) -> Float[np.ndarray, "batch time field"]:
+    return np.sqrt(np.nanmean(np.square(truth, dtype=float), tuple(range(3, truth.ndim))))

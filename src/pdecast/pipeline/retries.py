@@ -1,0 +1,58 @@
+"""Letting a job be retried for as long as it gets somewhere.
+
+Snakemake allows a rule a fixed number of retries. That would be too few for training that outlasts
+the time limit many times over, or too many for a job that can never succeed. Here an attempt that
+saved new work is free, and only the others count.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pdecast.pipeline.jobs import kept_folders
+
+# Checkpoints, finished trials of a search, finished parts, and a language model's journal.
+SAVED_WORK = ("checkpoint.pt", "*/checkpoint.pt", "*/summary.json", "manifest.json", "starts.jsonl")
+
+type Key = tuple[str, tuple[tuple[str, str], ...]]
+
+
+class Retries:
+    def __init__(self) -> None:
+        self._saved: dict[Key, set[tuple[Path, int, int]]] = {}
+        self._fruitful: Counter[Key] = Counter()
+
+    def take_over(self) -> None:
+        """Snakemake reads this property when a job has failed, and has no setting for it."""
+        from snakemake.jobs import Job
+
+        Job.restart_times = property(self.allowed)
+
+    def setbacks(self, rule: str, wildcards: Mapping[str, str], attempt: int) -> int:
+        return max(0, attempt - 1 - self._fruitful[_key(rule, wildcards)])
+
+    def allowed(self, job: Any) -> int:
+        """How many retries a job that has just failed may have in all."""
+        if not job.rule.restart_times:
+            return 0
+        key, saved = _key(job.rule.name, job.wildcards_dict), _saved_work(job.params.get("job"))
+        if saved - self._saved.get(key, set()):
+            self._fruitful[key] += 1
+        self._saved[key] = saved
+        return job.rule.restart_times + self._fruitful[key]
+
+
+def _key(rule: str, wildcards: Mapping[str, str]) -> Key:
+    return rule, tuple(sorted(wildcards.items()))
+
+
+def _saved_work(spec: dict[str, Any] | None) -> set[tuple[Path, int, int]]:
+    """A file is new if it has grown or been replaced. Being opened for writing is not enough."""
+    paths = (path for f in kept_folders(spec) for name in SAVED_WORK for path in f.glob(name))
+    stats = ((path, path.stat()) for path in paths)
+    return {
+        (path, stat.st_size, 0 if path.suffix == ".jsonl" else stat.st_mtime_ns)
+        for path, stat in stats
+        if stat.st_size
+    }

@@ -1,0 +1,159 @@
+"""What the jobs of a run do: unpack their arguments, call the package, write the files.
+
+Anything that decides a result belongs in the modules that the job lists, since only those are
+fingerprinted. Imports are late because many jobs need no torch.
+"""
+
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import xarray as xr
+
+from pdecast.errors import PdecastError
+from pdecast.forecasters.methods import Method
+from pdecast.pipeline.data_actions import open_stores
+from pdecast.pipeline.running import Workplace
+from pdecast.pipeline.validation import validate
+from pdecast.registry import module_of
+from pdecast.storage.atomic import atomic
+from pdecast.storage.fingerprint import fingerprint
+from pdecast.storage.kept import MANIFEST, link_to
+from pdecast.trajectories.splits import Split, SplitRule, split
+
+if TYPE_CHECKING:
+    from pdecast.training.runs import Course
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    work: Workplace, *, search: str | None, pretrained: str | None, **learning: Any
+) -> dict[str, Any]:
+    if search:
+        found = json.loads(Path(search, MANIFEST).read_text())["learning_rate"]
+        learning["training"] = learning["training"] | {"learning_rate": found}
+    return _trainer(work, "Training")(work.output, _course(pretrained=pretrained, **learning))
+
+
+def tune(work: Workplace, *, rates: list[float], **learning: Any) -> dict[str, Any]:
+    from pdecast.training.tuning import best_rate
+
+    return best_rate(work.output, _course(**learning), rates, _trainer(work, "Tuning"))
+
+
+def evaluate(
+    work: Workplace,
+    *,
+    evaluation: dict[str, Any],
+    changes: dict[str, Any],
+    weights: str | None,
+    **task: Any,
+) -> dict[str, Any]:
+    from pdecast.experiments.evaluation import EvaluationSettings, evaluate
+
+    method, (splits,), context = _task(**task)
+    if weights is None:
+        forecaster, device = resolve_name(method.forecaster)(**changes), "cpu"
+    else:
+        from pdecast.training.device import describe, pick_device
+        from pdecast.training.weights import load_forecaster
+
+        chosen = pick_device(work.machine.device)
+        forecaster, device = load_forecaster(Path(weights), chosen, changes)[1], describe(chosen)
+    settings = validate(EvaluationSettings, evaluation)
+    logger.info("evaluating %s into %s", method.name, work.output)
+    result = evaluate(forecaster, splits[settings.split], context, settings)
+    with atomic(work.output / "sample.nc") as draft:
+        result.sample.to_netcdf(draft)
+    with atomic(work.output / "errors.csv") as draft:
+        result.errors.to_csv(draft, index=False)
+    return {"device": device}
+
+
+def gather(work: Workplace, *, trials: list[dict[str, str]]) -> None:
+    """Join a run's trials under their labels, and link to the first sample of each data set."""
+    tables = []
+    for trial in trials:
+        folder = Path(trial["folder"])
+        labels = {key: value for key, value in trial.items() if key != "folder"}
+        errors = pd.read_csv(folder / "errors.csv")
+        tables.append(pd.DataFrame(labels, errors.index).join(errors))
+        sample = work.output.parent / "samples" / trial["experiment"] / f"{trial['dataset']}.nc"
+        if not sample.exists():
+            link_to(folder / "sample.nc", sample)
+    pd.concat(tables).to_csv(work.output, index=False)
+
+
+def embed(
+    work: Workplace, *, embedding: dict[str, Any], held_out: Split, weights: str, **task: Any
+) -> dict[str, Any]:
+    from pdecast.experiments.embedding import EmbeddingSettings, embed
+    from pdecast.training.device import describe, pick_device
+    from pdecast.training.weights import load_forecaster, snapshots
+
+    run, device = Path(weights), pick_device(work.machine.device)
+    _, (splits,), context = _task(**task)
+    paths = snapshots(run) | {json.loads((run / MANIFEST).read_text())["best_step"]: run}
+    stages = ((step, load_forecaster(paths[step], device)[1]) for step in sorted(paths))
+    table = embed(stages, splits, held_out, context, validate(EmbeddingSettings, embedding))
+    with atomic(work.output / "embedding.csv") as draft:
+        table.to_csv(draft, index=False)
+    return {"device": describe(device)}
+
+
+def _task(
+    *,
+    method: str,
+    classes: dict[str, Any],
+    sources: list[str],
+    splits: list[SplitRule],
+    context: int,
+    own_code: list[str] | None = None,
+) -> tuple[Method, list[dict[Split, xr.Dataset]], int]:
+    if own_code and fingerprint([module_of(own_code[0])]) != own_code[1]:
+        raise PdecastError(f"{method} was edited after the workflow started; run it again")
+    stores = zip(open_stores(sources), splits, strict=True)
+    return Method(**classes), [split(data, rule, context) for data, rule in stores], context
+
+
+def _course(
+    *,
+    model: dict[str, Any],
+    training: dict[str, Any],
+    seed: int,
+    pretrained: str | None = None,
+    **task: Any,
+) -> "Course":
+    from pdecast.training.runs import Course
+    from pdecast.training.settings import TrainingSettings
+
+    method, datasets, context = _task(**task)
+    return Course(
+        method=method,
+        model=validate(resolve_name(str(method.settings)), model),
+        datasets=datasets,
+        training=validate(TrainingSettings, training),
+        context=context,
+        seed=seed,
+        pretrained=Path(pretrained) if pretrained else None,
+    )
+
+
+def _trainer(work: Workplace, verb: str) -> Callable[[Path, "Course"], dict[str, Any]]:
+    from pdecast.training.bar import progress_bar
+    from pdecast.training.device import pick_device
+    from pdecast.training.runs import train_run
+
+    device, pause = pick_device(work.machine.device), work.machine.checkpoint_seconds
+
+    def train_in(folder: Path, course: "Course") -> dict[str, Any]:
+        title = f"{verb} {course.method.name}"
+        with progress_bar(title, course.training.steps, work.terminal) as on_step:
+            return train_run(folder, course, device, checkpoint_seconds=pause, on_step=on_step)
+
+    return train_in

@@ -1,0 +1,138 @@
+"""The jobs of a study's runs: searches for learning rates, training, evaluation, embeddings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pdecast.forecasters.methods import Method
+from pdecast.pipeline.config import Config
+from pdecast.pipeline.data_plan import DataPlan
+from pdecast.pipeline.jobs import Job
+from pdecast.pipeline.lineup import Entry, Run
+from pdecast.pipeline.selection import Selection
+from pdecast.pipeline.validation import plain
+from pdecast.registry import module_of
+from pdecast.storage.fingerprint import digest, fingerprint
+from pdecast.storage.kept import DERIVED
+
+ACTIONS = "pdecast.pipeline.run_actions"
+SPLITTING = "pdecast.trajectories.splits"
+
+
+class RunPlan:
+    def __init__(
+        self,
+        selection: Selection,
+        config: Config,
+        data: DataPlan,
+        methods: Mapping[str, Method],
+        results: Path,
+    ) -> None:
+        self.study, self.config, self.data = selection.study, config, data
+        self.methods, self.results = methods, results
+        self._fingerprint = cache(lambda *modules: fingerprint(modules))
+
+        self.searches = {name: self._search(run) for name, run in selection.searches.items()}
+        self.trainings: dict[str, Job] = {}
+        for name, run in selection.runs.items():
+            self.trainings[name] = self._training(run)
+
+        by_run: dict[str, list[Entry]] = {}
+        self.embeddings: dict[tuple[str, str], Job] = {}
+        for entry in selection.entries:
+            experiment = self.study.experiments[entry.experiment]
+            if experiment.forecasts:
+                by_run.setdefault(entry.run_name, []).append(entry)
+            if entry.run and "embedding" in experiment.show:
+                self.embeddings[entry.run.name, entry.dataset] = self._embedding(entry)
+        self.evaluations = {name: self._evaluation(name, each) for name, each in by_run.items()}
+
+    def _search(self, run: Run) -> Job:
+        rates = list(self.study.tuning.rates if self.study.tuning else ())
+        job = self._learning("tune", run, "pdecast.training.tuning", rates=rates)
+        return job.kept(self.config.runs_dir / "tuning" / run.method)
+
+    def _training(self, run: Run) -> Job:
+        job = self._learning("train", run, "pdecast.training.runs")
+        origins = {
+            "search": run.search and self.searches[run.search.name].folder,
+            "pretrained": run.pretrained and self.trainings[run.pretrained.name].folder,
+        }
+        shown = ("weights.safetensors", "curve.csv")
+        links = {self.results / "runs" / run.name / name: name for name in shown}
+        job = replace(job, places=job.places | origins)
+        return job.kept(self.config.runs_dir / run.method, links)
+
+    def _learning(self, action: str, run: Run, module: str, **settings: Any) -> Job:
+        settings |= {"model": run.model, "training": run.training, "seed": run.seed}
+        job = self._job(action, run.method, run.datasets, module, settings)
+        # An edit to a user's own model counts even under a recipe version, through `own_code`.
+        version = self.study.recipe_version
+        return replace(job, parallel=True, revision=job.revision if version == "code" else version)
+
+    def _evaluation(self, name: str, entries: Sequence[Entry]) -> Job:
+        """One job for the run, made of a kept trial for each way in which it is tested."""
+        parts, labelled = {}, []
+        for entry in entries:
+            trial = self._trial(entry)
+            way = digest([entry.after_training, plain(entry.evaluation)])
+            parts[str(self.results / "runs" / name / "trials" / f"{entry.dataset}-{way}.json")] = (
+                trial
+            )
+            labels = {
+                key: entry.labels[key] for key in ("experiment", "dataset", "variant", "split")
+            }
+            labelled.append(labels | {"folder": trial.folder})
+        return replace(
+            Job.create(f"{ACTIONS}:gather", {}, [], "code", trials=labelled), parts=parts
+        )
+
+    def _trial(self, entry: Entry) -> Job:
+        own = self.config.own_models.get(entry.model)
+        changes = entry.after_training if entry.run else own and own.settings
+        settings = {"evaluation": plain(entry.evaluation), "changes": changes or {}}
+        return self._derived("evaluate", entry, "pdecast.experiments.evaluation", settings)
+
+    def _embedding(self, entry: Entry) -> Job:
+        settings = {"embedding": plain(self.study.embedding), "held_out": entry.evaluation.split}
+        link = self.results / "runs" / entry.run_name / f"embedding-{entry.dataset}.csv"
+        job = self._derived("embed", entry, "pdecast.experiments.embedding", settings)
+        return replace(job, links={str(link): "embedding.csv"})
+
+    def _derived(self, action: str, entry: Entry, module: str, settings: dict[str, Any]) -> Job:
+        """Kept inside the run's folder, so that it can never outlive the weights that it is of."""
+        job = self._job(action, entry.model, [entry.dataset], module, settings)
+        weights = entry.run and self.trainings[entry.run.name].folder
+        home = (
+            Path(weights, DERIVED) if weights else self.config.runs_dir / "untrained" / entry.model
+        )
+        return replace(job, places=job.places | {"weights": weights}).kept(home / entry.dataset)
+
+    def _job(
+        self,
+        action: str,
+        method: str,
+        datasets: Sequence[str],
+        module: str,
+        settings: dict[str, Any],
+    ) -> Job:
+        known = self.methods[method]
+        modules = [module, SPLITTING, module_of(known.forecaster)]
+        splitting = {
+            "splits": list(map(self.study.split_of, datasets)),
+            "context": self.study.context,
+        }
+        if method in self.config.own_models:
+            settings |= {"own_code": [known.forecaster, self._fingerprint(modules[-1])]}
+        return Job(
+            action=f"{ACTIONS}:{action}",
+            settings={"method": method, **settings, **splitting},
+            places={
+                "classes": asdict(known),
+                "sources": [self.data.stores[name].folder for name in datasets],
+            },
+            modules=modules,
+            revision=self._fingerprint(*modules),
+        )

@@ -1,0 +1,97 @@
+"""Running a job: its log, its kept folders, and what is recorded with each result."""
+
+import errno
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, TextIO
+
+from pdecast.errors import PdecastError
+from pdecast.forecasters.llm.availability import ModelUnavailableError
+from pdecast.pipeline.jobs import GAP, Job
+from pdecast.pipeline.machine import Machine
+from pdecast.pipeline.own_models import allow_project_imports
+from pdecast.pipeline.provenance import provenance
+from pdecast.pipeline.torchrun import run_ranks
+from pdecast.storage.fingerprint import fingerprint
+from pdecast.storage.kept import keep
+
+
+@dataclass(frozen=True)
+class Workplace:
+    output: Path
+    """The job's kept folder or, if it has none, the rule's first output."""
+    terminal: TextIO
+    """The user's screen. Everything printed elsewhere goes to the log."""
+    machine: Machine
+
+
+def run_job(spec: dict[str, Any], output: Path, log: Path, machine: Machine) -> None:
+    terminal = _redirect_output(log)
+    with reporting_to(terminal):
+        try:
+            _run(Job.of(spec), output, terminal, machine)
+        except ModelUnavailableError as error:
+            print(error)
+            output.write_text(json.dumps({GAP: str(error)}))
+
+
+@contextmanager
+def reporting_to(terminal: TextIO) -> Iterator[None]:
+    """Log what goes on, and end with one line if the user is the one to put it right."""
+    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+    logging.getLogger("pdecast").setLevel(logging.INFO)
+    try:
+        yield
+    except (PdecastError, OSError) as error:
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        if not (full or isinstance(error, PdecastError)):
+            raise
+        message = f"pdecast: {error}" + "; make room and run again, nothing is lost" * full
+        if terminal is not sys.stderr:
+            print(message, file=terminal, flush=True)
+        sys.exit(message)
+
+
+def act(job: Job, work: Workplace) -> dict[str, Any] | None:
+    allow_project_imports()
+    return resolve_name(job.action)(work, **job.settings, **job.places)
+
+
+def _run(job: Job, output: Path, terminal: TextIO, machine: Machine) -> None:
+    allow_project_imports()
+    code = fingerprint(job.modules)
+    if isinstance(job.revision, str) and job.revision != code:
+        raise PdecastError("the source was edited after the workflow started; run it again")
+    for link, part in job.parts.items():
+        _run(part, Path(link), terminal, machine)
+    if job.folder is None:
+        act(job, Workplace(output, terminal, machine))
+        return
+
+    folder = Path(job.folder)
+
+    def make() -> dict[str, Any]:
+        origin = {"settings": job.settings, "modules": job.modules, "code": code, **provenance()}
+        if job.parallel and machine.ranks > 1:
+            summary = run_ranks(job, machine)
+        else:
+            summary = act(job, Workplace(folder, terminal, machine)) or {}
+        return origin | {"device": "cpu"} | summary
+
+    keep(folder, make, output, job.links)
+
+
+def _redirect_output(log: Path) -> TextIO:
+    """At the level of file descriptors, since the solvers print from Fortran and C."""
+    terminal = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    with log.open("a") as file:
+        os.dup2(file.fileno(), sys.stdout.fileno())
+        os.dup2(file.fileno(), sys.stderr.fileno())
+    return terminal

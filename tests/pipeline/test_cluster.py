@@ -1,0 +1,134 @@
+"""What jobs ask of SLURM, read back through the executor's own code."""
+
+import os
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from snakemake_executor_plugin_slurm.submit_string import get_submit_command
+from snakemake_executor_plugin_slurm.utils import set_gres_string
+from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
+
+from pdecast.errors import PdecastError
+from pdecast.pipeline.cluster import RESOURCES, Needs, Slurm
+from pdecast.pipeline.machine import Machine
+from pdecast.pipeline.retries import Retries
+from pdecast.pipeline.sizing import Sizing
+from pdecast.pipeline.validation import validate
+
+TRAINING = Needs(memory_mb=1000, minutes=10_000, ranks=32)
+
+
+class Resources(dict):
+    __getattr__ = dict.__getitem__
+
+
+def slurm(text):
+    """With the YAML reader that Snakemake uses for config.yaml."""
+    return validate(Slurm, yaml.safe_load(text), "slurm")
+
+
+def sbatch(settings, needs):
+    request = settings.request(needs, attempt=1, setbacks=0)
+    assert set(request) <= set(RESOURCES)
+    resources = Resources({key: value for key, value in request.items() if value is not None})
+    job = SimpleNamespace(resources=resources, threads=settings.threads(needs))
+    validate_slurm_extra(job)
+    blank = ("run_uuid", "slurm_logfile", "comment_str", "account", "partition", "workdir")
+    command = get_submit_command(job, dict.fromkeys(blank, "")) + set_gres_string(job)
+    return " ".join(command.split("--comment ''")[1].split()), Machine.of(
+        {}, resources, job.threads
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "minutes"),
+    [
+        ("90m", 90),
+        ("24h", 1440),
+        ("1.5 h", 90),
+        ("2d", 2880),
+        ('"24:00:00"', 1440),
+        ("02:00:00", 120),
+        ("1-12:00:00", 2160),
+    ],
+)
+def test_a_time_limit_is_read_as_users_write_it(text, minutes):
+    assert slurm(f"time_limit: {text}").time_limit == minutes
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("time_limit: 24:00:00", "slurm.time_limit: write it as"),
+        ("time_limit: 48", "slurm.time_limit: write it as"),
+        ("account: 0123", "slurm.account: put it in quotes"),
+        ("gpu: {count: 6, per_node: 4}", "slurm.gpu: count must fill whole nodes"),
+        ("gpus: 4", "slurm.gpus: unknown key"),
+    ],
+)
+def test_what_yaml_would_misread_or_slurm_refuse_is_refused_first(text, message):
+    with pytest.raises(PdecastError, match=message):
+        slurm(text)
+
+
+def test_gpus_on_one_node_are_one_task():
+    settings = slurm(
+        "{qos: long, constraint: intel, gpu: {constraint: hopper, type: h100, count: 4}}"
+    )
+    command, machine = sbatch(settings, TRAINING)
+    assert command == (
+        "-t 1440 -C hopper --qos=long --mem 4000 --cpus-per-task=16 --signal=TERM@120 --gpus=h100:4"
+    )
+    assert (machine.device, machine.ranks, machine.nodes) == ("cuda", 4, 1)
+    command, machine = sbatch(settings, Needs(500, 5))
+    assert command == "-t 15 -C intel --qos=long --mem 500 --ntasks=1 --cpus-per-task=1"
+    assert machine.device == "auto"
+
+
+def test_gpus_across_nodes_are_a_task_on_each():
+    command, machine = sbatch(slurm("gpu: {count: 8, per_node: 4}"), TRAINING)
+    assert "--mem 4000 --nodes=2 --ntasks=2 --cpus-per-task=16" in command
+    assert command.endswith("--gres=gpu:4")
+    assert (machine.ranks, machine.nodes) == (8, 2)
+
+
+def test_no_job_gets_more_gpus_than_its_batch_has_samples():
+    assert sbatch(slurm("gpu: {count: 8, per_node: 4}"), Needs(1, 1, ranks=6))[1].ranks == 4
+
+
+def test_a_retry_asks_for_more_within_the_limits():
+    settings = slurm("{time_limit: 1h, memory_limit_gb: 2}")
+    requests = [settings.request(Needs(1000, 10), 1 + n, setbacks=n) for n in range(3)]
+    assert [(r["mem_mb"], r["runtime"]) for r in requests] == [(1000, 20), (1500, 40), (2000, 60)]
+
+
+def test_needs_grow_with_the_study_and_only_some_jobs_take_gpus(plan):
+    small, large = (Sizing(plan(extends=study)) for study in ("smoke", "paper"))
+    for job, wildcards, takes_gpu in [
+        ("simulation", ("shear_flow", "0"), False),
+        ("assembly", ("euler",), False),
+        ("training", ("joint-icnpde-seed0",), True),
+        ("evaluation", ("joint-icnpde-seed0",), True),
+        ("evaluation", ("linear",), False),
+    ]:
+        little, much = (getattr(each, job)(*wildcards) for each in (small, large))
+        assert little.memory_mb < much.memory_mb < 32_000
+        assert little.minutes < 1 < much.minutes
+        assert bool(much.ranks) == takes_gpu
+    # The solver takes about an hour for each of the shard's two runs.
+    assert 120 < large.simulation("shear_flow", "0").minutes < 600
+
+
+def test_only_attempts_that_save_nothing_use_up_retries(tmp_path):
+    retries, rule = Retries(), SimpleNamespace(name="train", restart_times=1)
+    job = SimpleNamespace(
+        rule=rule, wildcards_dict={}, params={"job": {"folder": tmp_path, "parts": {}}}
+    )
+    for attempt in range(1, 6):
+        (tmp_path / "checkpoint.pt").write_text("saved")
+        os.utime(tmp_path / "checkpoint.pt", (attempt, attempt))
+        assert retries.allowed(job) >= attempt
+    assert (retries.setbacks("train", {}, 6), retries.allowed(job)) == (0, 6)
+    (tmp_path / "starts.jsonl").touch()
+    assert (retries.setbacks("train", {}, 7), retries.allowed(job)) == (1, 6)

@@ -1,0 +1,151 @@
+"""What the experiments of a study come to: variants, shared runs, and parts of a study."""
+
+from importlib.resources import files
+
+import pandas as pd
+import pytest
+
+from pdecast.errors import PdecastError
+
+PUBLISHED = pd.read_csv(files("pdecast.experiments") / "published.csv", keep_default_na=False)
+
+
+def entries(plan, **wanted):
+    table = pd.DataFrame([entry.labels for entry in plan.selection.entries])
+    return table[table[list(wanted)].eq(pd.Series(wanted)).all(axis=1)]
+
+
+def rows(table, *columns):
+    return set(table[list(columns)].itertuples(index=False))
+
+
+@pytest.mark.parametrize("study", ["workstation", "paper"])
+def test_every_published_result_is_planned(plan, study):
+    ours, columns = entries(plan(extends=study)), ("experiment", "dataset", "model")
+    assert rows(PUBLISHED, *columns) <= rows(ours, *columns)
+    if study == "paper":
+        swept = PUBLISHED[PUBLISHED["variant"] != ""]
+        assert rows(swept, *columns, "variant") <= rows(ours, *columns, "variant")
+
+
+def test_one_table_of_the_paper_needs_euler_and_no_download(plan):
+    table = plan(extends="paper", experiments="substeps")
+    assert (list(table.data.stores), table.data.downloads, table.llm.shards) == (["euler"], {}, {})
+    assert (list(table.searches), table.study.speed) == (["icnpde-adan"], None)
+    substeps = [job.settings["model"]["substeps"] for job in table.trainings.values()]
+    assert substeps == [0, 2, 6, 14, 30, 62]
+
+
+def test_runs_with_the_same_settings_are_one_whatever_is_selected(plan):
+    whole = plan(extends="paper")
+    assert len({job.folder for job in whole.trainings.values()}) == len(whole.trainings)
+    same = [
+        "substeps=30",
+        "hypernetwork=12/6/384",
+        "operator=64",
+        "optimizer=adan",
+        "start=scratch",
+    ]
+    (run,) = {entries(whole, model="icnpde", variant=each)["run"].item() for each in same}
+    assert plan(extends="paper", experiments="size").trainings[run] == whole.trainings[run]
+
+
+def test_the_two_ways_to_emit_share_a_run_and_differ_in_its_evaluation(plan):
+    joint = plan(experiments="joint", models="icnpde", datasets="burgers")
+    (run,) = joint.trainings
+    emits = [trial.settings["changes"] for trial in joint.evaluations[run].parts.values()]
+    assert emits == [{"emit": "each_step"}, {"emit": "once"}]
+
+
+def test_fine_tuning_starts_from_the_whole_joint_model_of_its_seed(plan):
+    tuning = plan("seeds: [0, 1]", experiments="finetune", datasets="euler", models="avit,unet")
+    starts = {
+        name: job.places["pretrained"] for name, job in tuning.trainings.items() if "seed1" in name
+    }
+    assert starts == {
+        "joint-avit-seed1": None,
+        "finetune-avit-euler-start_pretrained-seed1": tuning.trainings["joint-avit-seed1"].folder,
+        "finetune-avit-euler-start_scratch-seed1": None,
+        "finetune-unet-euler-seed1": None,
+    }
+    assert (len(tuning.data.stores), "joint-avit-seed1" in tuning.evaluations) == (7, False)
+
+
+def test_naming_a_data_set_fetches_no_other_for_pretraining(plan):
+    euler = plan(extends="paper", datasets="euler")
+    assert list(euler.data.stores) == ["euler"]
+    assert set(entries(euler, experiment="finetune", model="avit")["variant"]) == {"start=scratch"}
+    assert "Part of finetune is left out" in euler.notices()[0]
+
+
+def test_an_experiment_that_examines_another_trains_only_the_others_runs(plan):
+    shifted = plan(experiments="translation")
+    assert list(shifted.trainings) == [f"single-{m}-shear_flow-seed0" for m in ("icnpde", "avit")]
+    assert set(entries(shifted, model="linear")["variant"]) == {"shift=0", "shift=3"}
+    assert plan(experiments="learning_curves").evaluations == {}
+
+
+def test_a_grid_gives_every_combination_and_leaves_out_what_a_model_lacks(plan):
+    grid = "{operator.width: [8, 16], weight_decay: [0, 0.1]}"
+    mine = plan(f"experiments: {{x: {{models: [icnpde, unet], datasets: [euler], vary: {grid}}}}}")
+    assert entries(mine, experiment="x", model="unet")["variant"].tolist() == [
+        "weight_decay=0", "weight_decay=0.1",
+    ]  # fmt: skip
+    run = entries(mine, variant="operator.width=16;weight_decay=0.1")["run"].item()
+    settings = mine.trainings[run].settings
+    assert (settings["model"]["operator"]["width"], settings["training"]["weight_decay"]) == (
+        16,
+        0.1,
+    )
+    assert settings["model"]["operator"]["groups"] == 2
+
+
+def test_each_model_and_optimiser_is_searched_once_on_the_same_grid_and_samples(plan):
+    searches = plan(extends="workstation").searches
+    assert len(searches) == 6
+    alike = [
+        (job.settings["rates"], job.settings["training"] | {"optimizer": ""})
+        for job in searches.values()
+    ]
+    assert alike == [alike[0]] * 6
+    assert plan(extends="laptop").searches == {}
+
+
+def test_a_rate_that_is_given_wins_over_one_found_or_searched(plan):
+    for study in ("laptop", "workstation"):
+        given = plan("training: {learning_rate: 7e-4}", study)
+        assert given.searches == {}
+        assert {job.settings["training"]["learning_rate"] for job in given.trainings.values()} == {
+            7e-4
+        }
+
+
+def test_another_grid_of_rates_retrains_what_was_tuned_on_it(plan):
+    before, after = (plan(each, "workstation") for each in ("", "tuning: {rates: [1e-3, 2e-3]}"))
+    assert all(job.folder != after.trainings[name].folder for name, job in before.trainings.items())
+
+
+@pytest.mark.parametrize(
+    ("experiment", "message"),
+    [
+        ("substeps: {vary: {substep: [1]}}", "substeps.vary: 'substep' is nothing"),
+        ("substeps: {vary: {substeps: 2}}", "should be a list, such as [2]"),
+        ("substeps: {vary: {substeps: [-1]}}", "substeps.vary.substeps: "),
+        ("substeps: {vary: {operator.widht: [8]}}", "vary.operator.widht: unknown key"),
+        ("size: {vary: {operator: [{width: 4}, {blocks: 4}]}}", "two variants read operator=4"),
+        ("substeps: {evaluation: {splt: test}}", "substeps.evaluation.splt: unknown key"),
+        ("finetune: {pretrained_in: jiont}", "finetune.pretrained_in: 'jiont' is not one of"),
+        ("finetune: {pretrained_in: finetune}", "finetune.pretrained_in: 'finetune' is not one of"),
+        ("finetune: {pretrained_in: single}", "has a model per data set"),
+        ("finetune: {vary: {start: [scrach]}}", "vary.start: 'scrach' is not one of"),
+        ("translation: {trained_in: embedding}", "translation.trained_in: 'embedding' is not"),
+        ("translation: {training: {steps: 2}}", "with trained_in it trains nothing"),
+        ("translation: {vary: {substeps: [1]}}", "'substeps' is nothing"),
+        ("translation: {datasets: [burgers]}", "translation: single trains none of its models"),
+        ("joint: {show: [stencil]}", "joint.show.0: "),
+    ],
+)
+def test_an_experiment_that_cannot_work_is_refused(plan, experiment, message):
+    with pytest.raises(PdecastError) as refusal:
+        plan(f"experiments: {{{experiment}}}")
+    assert message in str(refusal.value)

@@ -1,0 +1,29 @@
+import subprocess
+
+from filelock import FileLock
+
+from pdecast.pipeline.status import write_roster
+from pdecast.storage.kept import LOCK, MANIFEST
+from pdecast.training.progress import Progress
+
+
+def test_status_shows_each_runs_state_error_and_time_left(tmp_path):
+    folders = {name: tmp_path / "store" / name for name in ("next", "busy[red]", "broken", "done")}
+    for name, step in {"busy[red]": 250, "broken": 900, "done": 1000}.items():
+        Progress(step, seconds=3600, latest_error=0.01234).write_status(folders[name], 1000)
+    (folders["done"] / MANIFEST).touch()
+    write_roster(tmp_path / "results/mine", folders)
+
+    def status(folder):
+        output = subprocess.check_output(["pdecast", "status", tmp_path / folder], text=True)
+        return [line.split() for line in output.splitlines()[1:]]
+
+    with FileLock(folders["busy[red]"] / LOCK):
+        assert status("results/mine") == [
+            ["next", "waiting"],
+            ["busy[red]", "running", "250/1,000", "25%", "0.0123", "3:00:00"],
+            ["broken", "stopped", "900/1,000", "90%", "0.0123", "0:06:40"],
+            ["done", "finished", "1,000/1,000", "100%", "0.0123"],
+        ]
+    assert status("results")[0] == ["mine/next", "waiting"]
+    assert [row[0] for row in status("store")] == ["broken", "busy[red]", "done"]

@@ -1,0 +1,76 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from builders import noise, tiny_model, tiny_settings, unit_grid
+from courses import CPU, SHORT, course, weights_of
+from pdecast.errors import PdecastError
+from pdecast.forecasters.icnpde.settings import HypernetworkSettings
+from pdecast.forecasters.methods import METHODS
+from pdecast.training.runs import train_run
+from pdecast.training.weights import WEIGHTS, load_forecaster, save_weights, snapshots
+
+GRID = unit_grid((8, 4), ["u", "v"], [True, False])
+
+
+def test_saved_weights_rebuild_the_same_model(tmp_path):
+    model = tiny_model(GRID, substeps=3)
+    context = np.random.default_rng(0).normal(size=(1, 4, 2, 8, 4))
+    save_weights(METHODS["icnpde"], model, tmp_path / WEIGHTS)
+    method, loaded = load_forecaster(tmp_path)
+    assert (method, loaded.settings) == ("icnpde", model.settings)
+    np.testing.assert_array_equal(*(m.forecast(context, 2, GRID).values for m in (model, loaded)))
+    assert load_forecaster(tmp_path, changes={"emit": "once"})[1].settings.emit == "once"
+
+
+def test_weights_of_format_1_still_give_the_forecast_that_they_gave():
+    _, model = load_forecaster(Path(__file__).parent / "stored/format-1.safetensors")
+    context = np.sin(np.arange(4 * 2 * 8 * 4).reshape(1, 4, 2, 8, 4) ** 2)
+    then = [[0.604312, -0.515844, -0.529496, -0.315209], [1.145966, 0.316745, 0.966952, 0.863833]]
+    np.testing.assert_allclose(
+        model.forecast(context, 2, GRID).values[0, -1, :, 3], then, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not safetensors at all"])
+def test_missing_or_damaged_weights_get_a_plain_error(tmp_path, content):
+    if content is not None:
+        (tmp_path / WEIGHTS).write_bytes(content)
+    with pytest.raises(PdecastError, match="cannot read weights"):
+        load_forecaster(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"), [("pathlib:Path", "is no Settings"), ("elsewhere:Net", "PYTHONPATH")]
+)
+def test_a_weights_file_can_name_nothing_but_a_model(tmp_path, reference, message):
+    own = {"name": "mine", "forecaster": reference, "settings": reference}
+    header = {"pdecast": json.dumps({"format": 1, "method": "mine", "own": own})}
+    save_file({"w": torch.ones(1)}, tmp_path / WEIGHTS, header)
+    with pytest.raises(PdecastError, match=message):
+        load_forecaster(tmp_path)
+
+
+@pytest.mark.parametrize("grid", [unit_grid((16,), name="waves"), GRID], ids=["same", "other"])
+def test_fine_tuning_starts_from_the_trunk_with_new_layers_for_its_data_set(tmp_path, grid):
+    train_run(tmp_path / "joint", course(), CPU)
+    brief, data, first = replace(SHORT, steps=1, snapshots=(0,)), [noise(10, 6, grid)], {}
+    for name, start in {"tuned": tmp_path / "joint", "scratch": None}.items():
+        train_run(tmp_path / name, course(brief, data, pretrained=start, seed=1), CPU)
+        first[name] = load_forecaster(snapshots(tmp_path / name)[0])[1].state_dict()
+    pretrained = weights_of(tmp_path / "joint")
+    for name, tensor in first["tuned"].items():
+        new = name.split(".")[1] in ("inputs", "heads") or ".2d." in name
+        assert torch.equal(tensor, (first["scratch"] if new else pretrained)[name]), name
+
+
+def test_a_trunk_of_another_size_is_refused(tmp_path):
+    train_run(tmp_path / "joint", course(), CPU)
+    wider = tiny_settings(hypernetwork=HypernetworkSettings(width=12, blocks=1, heads=2))
+    with pytest.raises(PdecastError, match="has another shape"):
+        train_run(tmp_path / "tuned", course(model=wider, pretrained=tmp_path / "joint"), CPU)

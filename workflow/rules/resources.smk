@@ -1,0 +1,45 @@
+from pdecast.pipeline.cluster import RESOURCES
+from pdecast.pipeline.retries import Retries
+from pdecast.pipeline.sizing import Sizing
+
+ENVIRONMENTS = WORKFLOW.parent / "envs"
+
+sizing, slurm, retries = Sizing(plan), plan.config.slurm, Retries()
+retries.take_over()
+
+
+def on_cluster():
+    """Known only once the executor is. A job's own Snakemake must come to the same answer."""
+    return workflow.non_local_exec or workflow.remote_exec
+
+
+def environment_for(needs_of):
+    def environment(wildcards):
+        wants_cuda = plan.config.device == "cuda" or (on_cluster() and plan.config.device != "cpu")
+        name = "gpu" if wants_cuda and needs_of(**wildcards).ranks else "pdecast"
+        return str(ENVIRONMENTS / f"{name}.yaml")
+
+    return environment
+
+
+def threads_for(needs_of):
+    def threads(wildcards):
+        needs = needs_of(**wildcards)
+        if on_cluster():
+            return slurm.threads(needs)
+        # Small models scale poorly, so half of the cores are left to other jobs.
+        return min(8, max(1, (workflow.resource_settings.cores or 2) // 2)) if needs.ranks > 1 else 1
+
+    return threads
+
+
+def resources_for(needs_of):
+    def resource(name):
+        def amount(wildcards, attempt, rulename):
+            setbacks = retries.setbacks(rulename, dict(wildcards.items()), attempt)
+            request = slurm.request(needs_of(**wildcards), attempt, setbacks)
+            return request.get(name) if on_cluster() or name in ("mem_mb", "runtime") else None
+
+        return amount
+
+    return {name: resource(name) for name in RESOURCES}

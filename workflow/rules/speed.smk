@@ -1,0 +1,18 @@
+rule measure_speed:
+    """Time each benchmark beside its baseline."""
+    input:
+        models_of_speed,
+    output:
+        RESULTS / "speed.csv",
+        RESULTS / "speed.json",
+    log:
+        LOGS / "speed.log",
+    conda:
+        environment_for(sizing.benchmarks)
+    threads: threads_for(sizing.benchmarks)
+    resources:
+        **resources_for(sizing.benchmarks),
+    params:
+        job=lambda wildcards: plan.speed.spec,
+    script:
+        "../scripts/job.py"
