@@ -20,7 +20,7 @@ TRAINING = Needs(memory_mb=1000, minutes=10_000, ranks=32)
 
 
 class Resources(dict):
-    __getattr__ = dict.__getitem__
+    __getattr__ = dict.get
 
 
 def slurm(text):

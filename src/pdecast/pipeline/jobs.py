@@ -4,6 +4,7 @@ The whole job is the rule's parameter, so Snakemake reruns it exactly when it ch
 """
 
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,6 +12,12 @@ from pdecast.storage.fingerprint import digest, fingerprint
 
 # The key under which a job that could not have its model says why, in place of a manifest.
 GAP = "gap"
+
+
+@cache
+def code_of(*modules: str) -> str:
+    """A fingerprint that hundreds of jobs share. Each new plan forgets it."""
+    return fingerprint(modules)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +51,7 @@ class Job:
         version: int | Literal["code"],
         **places: Any,
     ) -> Self:
-        revision = fingerprint(modules) if version == "code" else version
+        revision = code_of(*modules) if version == "code" else version
         return cls(
             action=action, settings=settings, places=places, modules=modules, revision=revision
         )

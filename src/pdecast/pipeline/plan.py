@@ -8,7 +8,7 @@ from typing import Any
 from pdecast.forecasters.methods import METHODS
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.data_plan import DataPlan
-from pdecast.pipeline.jobs import Job
+from pdecast.pipeline.jobs import Job, code_of
 from pdecast.pipeline.llm_plan import LlmPlan
 from pdecast.pipeline.loading import find_study, load_study
 from pdecast.pipeline.own_models import own_method
@@ -24,6 +24,7 @@ ACTIONS = "pdecast.pipeline.summary_actions"
 
 class Plan:
     def __init__(self, config: dict[str, Any], shipped_studies: Path) -> None:
+        code_of.cache_clear()
         self.config: Config = validate(Config, config)
         own = {name: own_method(name, each) for name, each in self.config.own_models.items()}
         path = find_study(self.config.study, shipped_studies)

@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pdecast.forecasters.methods import Method
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.data_plan import DataPlan
-from pdecast.pipeline.jobs import Job
+from pdecast.pipeline.jobs import Job, code_of
 from pdecast.pipeline.lineup import Entry, Run
 from pdecast.pipeline.selection import Selection
 from pdecast.pipeline.validation import plain
 from pdecast.registry import module_of
-from pdecast.storage.fingerprint import digest, fingerprint
+from pdecast.storage.fingerprint import digest
 from pdecast.storage.kept import DERIVED
 
 ACTIONS = "pdecast.pipeline.run_actions"
@@ -32,7 +31,6 @@ class RunPlan:
     ) -> None:
         self.study, self.config, self.data = selection.study, config, data
         self.methods, self.results = methods, results
-        self._fingerprint = cache(lambda *modules: fingerprint(modules))
 
         self.searches = {name: self._search(run) for name, run in selection.searches.items()}
         self.trainings: dict[str, Job] = {}
@@ -125,7 +123,7 @@ class RunPlan:
             "context": self.study.context,
         }
         if method in self.config.own_models:
-            settings |= {"own_code": [known.forecaster, self._fingerprint(modules[-1])]}
+            settings |= {"own_code": [known.forecaster, code_of(modules[-1])]}
         return Job(
             action=f"{ACTIONS}:{action}",
             settings={"method": method, **settings, **splitting},
@@ -134,5 +132,5 @@ class RunPlan:
                 "sources": [self.data.stores[name].folder for name in datasets],
             },
             modules=modules,
-            revision=self._fingerprint(*modules),
+            revision=code_of(*modules),
         )

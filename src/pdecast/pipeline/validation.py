@@ -1,7 +1,8 @@
 """Turning parsed YAML into settings, with errors that name the key."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from typing import Any
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
@@ -14,11 +15,14 @@ NAME = re.compile(r"(?!_)\w[\w .+-]*")
 # What YAML makes of a section whose lines are all commented out.
 MayBeBlank = BeforeValidator(lambda value: {} if value is None else value)
 
+# Building one takes milliseconds, and planning a study would build thousands.
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
 
 def validate(kind: Any, value: Any, where: str = "") -> Any:
     """`value` as a `kind`. `where` is the dotted key that it was found under."""
     try:
-        return TypeAdapter(kind).validate_python(value)
+        return _adapter(kind).validate_python(value)
     except ValidationError as error:
         # A list with a bad item is also reported as too short, which would only mislead.
         details = [
@@ -40,7 +44,7 @@ def check_name(name: str, key: str) -> None:
 
 def plain(settings: Any) -> Any:
     """Settings as dicts, lists and numbers, with every default filled in."""
-    return TypeAdapter(type(settings)).dump_python(settings, mode="json")
+    return _adapter(type(settings)).dump_python(settings, mode="json")
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -45,8 +45,8 @@ def as_typed(name: object) -> str:
 
 
 def row_of_panels(count: int) -> tuple[Figure, list[Axes]]:
-    """At most four panels to a line, all of one size whatever their number."""
-    lines, columns = -(-count // 4), min(count, 4)
+    """At most three panels to a line, all of one size whatever their number."""
+    lines, columns = -(-count // 3), min(count, 3)
     figure = Figure(figsize=(min(WIDTH, 3.5 + 3 * columns), 2.8 * lines))
     return figure, [figure.add_subplot(lines, columns, n + 1) for n in range(count)]
 
