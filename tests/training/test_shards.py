@@ -1,8 +1,11 @@
 """Windows that are read straight from shard files, against those that Zarr reads."""
 
+from functools import partialmethod
+
 import numpy as np
 import pytest
 import torch
+import zarr
 
 from builders import noise, unit_grid, write_store
 from pdecast.training.shards import Shards
@@ -37,6 +40,15 @@ def test_splits_are_read_directly_however_they_lie_in_files(
     for part in split(stored(tmp_path, shape), rule, 5).values():
         assert Shards.behind(part).read_into(np.empty((6, 2, *shape), np.float32), 0, 0)
         assert_same_windows(part)
+
+
+def test_an_uncompressed_store_is_read_directly_too(tmp_path, monkeypatch):
+    plain = partialmethod(zarr.Group.create_array, compressors=None)
+    monkeypatch.setattr(zarr.Group, "create_array", plain)
+    dataset = stored(tmp_path)
+    assert not dataset["u"].encoding["compressors"]
+    assert Shards.behind(dataset).read_into(np.empty((6, 2, 5, 3), np.float32), 0, 0)
+    assert_same_windows(dataset)
 
 
 @pytest.mark.parametrize(

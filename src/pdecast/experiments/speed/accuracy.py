@@ -1,0 +1,72 @@
+"""Train a small IC-NPDE alike with each fast path and without, and print the validation errors."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import cyclopts
+import pandas as pd
+import torch
+
+from pdecast.forecasters.icnpde.settings import (
+    HypernetworkSettings,
+    IcnpdeSettings,
+    OperatorSettings,
+)
+from pdecast.forecasters.methods import METHODS
+from pdecast.training.runs import Course, train_run
+from pdecast.training.settings import TrainingSettings
+from pdecast.trajectories.splits import split
+from pdecast.trajectories.store import open_store
+
+CONTEXT = 16
+# The laptop study's.
+OURS = IcnpdeSettings(
+    operator=OperatorSettings(width=32, groups=4),
+    hypernetwork=HypernetworkSettings(width=64, blocks=2, heads=2, head_width=64, drop_path=0),
+    substeps=1,
+)
+VARIANTS = {
+    "uncompiled": replace(OURS, compile=False),
+    "ours": OURS,
+    "mixed": replace(OURS, precision="mixed"),
+}
+
+
+def main(*stores: Path, steps: int = 400, seeds: int = 2) -> None:
+    """Compare the paths on a CPU.
+
+    Parameters
+    ----------
+    stores
+        Data sets, such as results/laptop/data/euler.zarr. Each is trained on alone.
+    steps
+        Optimiser steps, each on 4 samples.
+    seeds
+        How many runs of each path to make.
+    """
+    training = TrainingSettings(
+        steps=steps, batch_size=4, accumulate=1, learning_rate=5e-3, validate_every=steps
+    )
+    rows = []
+    for store in stores:
+        splits = split(open_store(store), "auto", CONTEXT)
+        for seed in range(seeds):
+            for variant, model in VARIANTS.items():
+                course = Course(
+                    method=METHODS["icnpde"],
+                    model=model,
+                    datasets=[splits],
+                    training=training,
+                    context=CONTEXT,
+                    seed=seed,
+                )
+                with tempfile.TemporaryDirectory() as run:
+                    summary = train_run(Path(run), course, torch.device("cpu"))
+                rows.append((store.stem, seed, variant, summary["best_error"], summary["seconds"]))
+    table = pd.DataFrame(rows, columns=["dataset", "seed", "variant", "error", "seconds"])
+    print(table.to_string(index=False, float_format="{:.5g}".format))
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)
