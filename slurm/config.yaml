@@ -17,4 +17,5 @@ slurm-requeue: true
 # Paths with spaces do not survive sbatch's --wrap.
 slurm-pass-command-as-script: true
 group-components:
-  baselines: 8
+  baselines: 4
+  simulations: 4

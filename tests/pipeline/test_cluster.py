@@ -12,6 +12,7 @@ from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 from pdecast.errors import PdecastError
 from pdecast.pipeline.cluster import RESOURCES, Needs, Slurm
 from pdecast.pipeline.machine import Machine
+from pdecast.pipeline.preemption import JobStates
 from pdecast.pipeline.retries import Retries
 from pdecast.pipeline.sizing import Sizing
 from pdecast.pipeline.validation import validate
@@ -91,6 +92,21 @@ def test_gpus_across_nodes_are_a_task_on_each():
     assert "--mem 4000 --nodes=2 --ntasks=2 --cpus-per-task=16" in command
     assert command.endswith("--gres=gpu:4")
     assert (machine.ranks, machine.nodes) == (8, 2)
+
+
+def test_a_cluster_without_gpus_is_asked_for_none():
+    command, machine = sbatch(slurm("gpu: {count: 0}"), TRAINING)
+    assert command == "-t 1440 --mem 1000 --ntasks=1 --cpus-per-task=4 --signal=TERM@120"
+    assert (machine.device, machine.ranks) == ("auto", 1)
+
+
+def test_a_job_that_stays_pre_empted_or_is_forgotten_is_no_longer_waited_for():
+    states = JobStates()
+    first = {"requeued": "PREEMPTED", "cancelled": "PREEMPTED", "forgotten": "RUNNING"}
+    assert states.settle(first) == first
+    assert states.settle({"requeued": "PENDING", "cancelled": "PREEMPTED"}) == {
+        "requeued": "PENDING", "cancelled": "FAILED", "forgotten": "UNKNOWN",
+    }  # fmt: skip
 
 
 def test_no_job_gets_more_gpus_than_its_batch_has_samples():

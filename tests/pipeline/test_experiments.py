@@ -111,6 +111,11 @@ def test_each_model_and_optimiser_is_searched_once_on_the_same_grid_and_samples(
     assert plan(extends="laptop").searches == {}
 
 
+def test_a_rate_found_for_other_settings_or_another_grid_is_searched_again(plan):
+    assert list(plan("models: {avit: {width: 128}}", "laptop").searches) == ["avit-adan"]
+    assert len(plan("tuning: {rates: [1e-5, 1e-4]}", "laptop").searches) == 5
+
+
 def test_a_rate_that_is_given_wins_over_one_found_or_searched(plan):
     for study in ("laptop", "workstation"):
         given = plan("training: {learning_rate: 7e-4}", study)

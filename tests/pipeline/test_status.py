@@ -2,8 +2,8 @@ import subprocess
 
 from filelock import FileLock
 
-from pdecast.pipeline.status import write_roster
-from pdecast.storage.kept import LOCK, MANIFEST
+from pdecast.pipeline.roster import write_roster
+from pdecast.storage.kept import LOCK, MANIFEST, unused_folders
 from pdecast.training.progress import Progress
 
 
@@ -20,10 +20,20 @@ def test_status_shows_each_runs_state_error_and_time_left(tmp_path):
 
     with FileLock(folders["busy[red]"] / LOCK):
         assert status("results/mine") == [
-            ["next", "waiting"],
-            ["busy[red]", "running", "250/1,000", "25%", "0.0123", "3:00:00"],
             ["broken", "stopped", "900/1,000", "90%", "0.0123", "0:06:40"],
+            ["busy[red]", "running", "250/1,000", "25%", "0.0123", "3:00:00"],
             ["done", "finished", "1,000/1,000", "100%", "0.0123"],
+            ["next", "waiting"],
         ]
-    assert status("results")[0] == ["mine/next", "waiting"]
+    assert status("results")[-1] == ["mine/next", "waiting"]
     assert [row[0] for row in status("store")] == ["broken", "busy[red]", "done"]
+
+
+def test_a_run_between_two_jobs_is_not_offered_for_deletion_until_another_takes_its_name(tmp_path):
+    results, first, second = tmp_path / "results/mine", tmp_path / "first", tmp_path / "second"
+    write_roster(results, {"joint": first})
+    Progress(step=5).write_status(first, 10)
+    write_roster(results, {})
+    assert unused_folders(tmp_path) == []
+    write_roster(results, {"joint": second})
+    assert unused_folders(tmp_path) == [first]

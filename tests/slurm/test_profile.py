@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 
@@ -23,14 +22,20 @@ slurm:
   time_limit: 20m
   gpu: {partition: accelerated, constraint: fast, type: standin, count: 2, cpus_each: 1}
 """
-STEPS = 600
+STEPS = 400
 STUDY = f"""
 extends: smoke
 datasets: {{euler: {{per_shard: 4}}}}
 experiments: {{single: {{training: {{steps: {STEPS}, validate_every: 50}}}}}}
 """
 RUN = "single-icnpde-euler-seed0"
-IMPATIENT = ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"]
+# The executor's pause between two looks at the queue grows to minutes, and no option bounds it.
+IMPATIENT = """
+import asyncio
+import snakemake_executor_plugin_slurm
+
+snakemake_executor_plugin_slurm.Executor.sleep = lambda self: asyncio.sleep(1)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -45,13 +50,21 @@ def project(tmp_path_factory):
     shutil.copytree(ROOT / "slurm", project.folder / "slurm")
     (project.folder / "config.yaml").write_text(CONFIG)
     (project.folder / "part.yaml").write_text(STUDY)
+    with (project.folder / "Snakefile").open("a") as snakefile:
+        snakefile.write(IMPATIENT)
     return project
 
 
 def submit(project, cluster, *arguments):
     with (project.folder / "snakemake.log").open("w") as log:
         return subprocess.Popen(
-            ["snakemake", "--profile", "slurm", *IMPATIENT, *arguments],
+            [
+                "snakemake",
+                "--profile",
+                "slurm",
+                "--slurm-init-seconds-before-status-checks=1",
+                *arguments,
+            ],
             cwd=project.folder,
             env=os.environ | cluster.environment | {"PYTHONPATH": str(project.package.parent)},
             stdout=log,
@@ -73,7 +86,7 @@ def test_a_job_that_cannot_use_its_gpus_fails_at_once(project, cluster):
     assert (status.state, status.step) == ("waiting", 0)
 
 
-def test_training_is_cancelled_more_often_than_it_may_be_retried_and_carries_on(project, cluster):
+def test_training_is_stopped_more_often_than_it_may_be_retried_and_carries_on(project, cluster):
     results, cancelled_at = project.folder / "results/part", [0]
 
     def further():
@@ -82,11 +95,20 @@ def test_training_is_cancelled_more_often_than_it_may_be_retried_and_carries_on(
         running = [job for job in trainings(cluster) if job["JobState"] == "RUNNING"]
         return running and status.step >= cancelled_at[-1] + 100 and (running[0], status)
 
+    def cancel(job):
+        cluster.ask("scancel", job["JobId"])
+        # The jobs that follow have to go on with the study as it was when it started.
+        (project.folder / "part.yaml").write_text(STUDY.replace(str(STEPS), "5"))
+
+    def pre_empt(job):
+        urgent = ["--partition=urgent", "--cpus-per-task=4", "--gpus=2", "--comment=urgent"]
+        cluster.ask("sbatch", *urgent, "--output=/dev/null", "--wrap=true")
+
     snakemake = submit(project, cluster, "--retries=1", "--config", "device=cpu")
     try:
-        for _ in range(2):
+        for stop in (cancel, pre_empt):
             job, status = wait_for(further, "training to get further")
-            cluster.ask("scancel", job["JobId"])
+            stop(job)
             assert status.state == "running"
             assert min(status.error, status.seconds_left) > 0
             cancelled_at.append(status.step)
@@ -95,19 +117,23 @@ def test_training_is_cancelled_more_often_than_it_may_be_retried_and_carries_on(
         snakemake.kill()
     assert code == 0, (project.folder / "snakemake.log").read_text()
 
-    log = (results / f"logs/train/{RUN}.log").read_text()
-    first, second, third = map(int, re.findall(r"starting at step (\d+)", log))
-    assert first == 0 < cancelled_at[1] <= second < third < STEPS
-    assert [job["JobState"] for job in trainings(cluster)[1:]] == ["CANCELLED"] * 2 + ["COMPLETED"]
+    manifest = json.loads((results / f"runs/{RUN}/manifest.json").read_text())
+    first, second = manifest["resumed_at"]
+    assert cancelled_at[1] <= first < cancelled_at[2] <= second < STEPS
+    assert [job["JobState"] for job in trainings(cluster)[1:]] == [
+        "CANCELLED",
+        "PREEMPTED",
+        "COMPLETED",
+    ]
     curve = pd.read_csv(results / f"runs/{RUN}/curve.csv").query("split == 'validation'")
     assert curve["step"].tolist() == list(range(50, STEPS + 1, 50))
-    manifest = json.loads((results / f"runs/{RUN}/manifest.json").read_text())
     assert (manifest["ranks"], manifest["device"]) == (2, "cpu")
     assert RUN in (results / "report.html").read_text("utf-8")
 
 
 def test_each_job_asked_for_what_the_config_says(cluster):
     asked = {job["Comment"].removeprefix("rule_"): job for job in cluster.jobs()}
+    del asked["urgent"]
     assert len(asked) <= 15
     gpus = {name: job["TresPerJob"] for name, job in asked.items() if "TresPerJob" in job}
     assert gpus == {

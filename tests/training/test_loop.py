@@ -78,9 +78,17 @@ def test_the_best_weights_are_kept_not_the_last(tmp_path, monkeypatch):
 def test_a_run_whose_loss_is_never_finite_fails_and_saves_nothing(tmp_path, monkeypatch):
     error = Icnpde.error
     monkeypatch.setattr(Icnpde, "error", lambda *arguments: torch.nan * error(*arguments))
-    with pytest.raises(DivergedError, match="diverged at step 19"):
+    with pytest.raises(DivergedError, match="diverged by step 20"):
         train(tmp_path, replace(SHORT, steps=50), checkpoint_seconds=0)
     assert not [*tmp_path.glob("*.safetensors"), *tmp_path.glob("*.pt")]
+
+
+def test_a_run_that_diverges_late_ends_with_its_best_weights_and_says_so(tmp_path, monkeypatch):
+    factors = iter([1] * 10)
+    monkeypatch.setattr(Icnpde, "loss", lambda m, batch: next(factors, torch.nan) * m.error(batch))
+    summary = train(tmp_path, replace(SHORT, steps=50))
+    assert (summary["diverged_at"], summary["best_step"] <= 6) == (25, True)
+    assert all(each.isfinite().all() for each in load_forecaster(tmp_path)[1].parameters())
 
 
 def test_one_bad_batch_spoils_neither_weights_nor_running_statistics(tmp_path, monkeypatch):

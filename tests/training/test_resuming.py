@@ -155,6 +155,8 @@ def test_another_runs_checkpoint_is_set_aside_and_never_resumed(tmp_path, monkey
     assert steps_taken(tmp_path, other)[0] == 1
     (aside,) = tmp_path.glob("aside-*")
     assert {name: (aside / name).read_bytes() for name in before} == before
+    monkeypatch.undo()
+    assert steps_taken(tmp_path, course(datasets=[waves])) == [5, 6]
 
 
 def test_a_checkpoint_copied_in_from_another_run_is_not_resumed(tmp_path):

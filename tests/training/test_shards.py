@@ -1,7 +1,5 @@
 """Windows that are read straight from shard files, against those that Zarr reads."""
 
-from functools import partialmethod
-
 import numpy as np
 import pytest
 import torch
@@ -37,17 +35,18 @@ def test_splits_are_read_directly_however_they_lie_in_files(
     shape, file_bytes, rule, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(store, "MAX_BLOCK_BYTES", file_bytes)
+    monkeypatch.setattr(store, "MAX_FRAMES_PER_CHUNK", 4)
     for part in split(stored(tmp_path, shape), rule, 5).values():
         assert Shards.behind(part).read_into(np.empty((6, 2, *shape), np.float32), 0, 0)
         assert_same_windows(part)
 
 
-def test_an_uncompressed_store_is_read_directly_too(tmp_path, monkeypatch):
-    plain = partialmethod(zarr.Group.create_array, compressors=None)
-    monkeypatch.setattr(zarr.Group, "create_array", plain)
+def test_a_compressed_store_gives_the_same_windows_through_zarr(tmp_path, monkeypatch):
+    create, zstd = zarr.Group.create_array, {"compressors": zarr.codecs.ZstdCodec()}
+    monkeypatch.setattr(zarr.Group, "create_array", lambda *a, **k: create(*a, **k | zstd))
     dataset = stored(tmp_path)
-    assert not dataset["u"].encoding["compressors"]
-    assert Shards.behind(dataset).read_into(np.empty((6, 2, 5, 3), np.float32), 0, 0)
+    assert dataset["u"].encoding["compressors"]
+    assert Shards.behind(dataset) is None
     assert_same_windows(dataset)
 
 

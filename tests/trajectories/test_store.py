@@ -35,6 +35,7 @@ def test_zeros_stay_zeros(tmp_path):
 
 
 def test_many_trajectories_make_few_files_of_small_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MAX_FRAMES_PER_CHUNK", 4)
     monkeypatch.setattr(store, "MAX_TRAJECTORIES_PER_FILE", 8)
     data = noise(20, 41, unit_grid((4, 6)))
     write_store(tmp_path / "s.zarr", [data])
@@ -45,6 +46,7 @@ def test_many_trajectories_make_few_files_of_small_chunks(tmp_path, monkeypatch)
 
 def test_a_trajectory_larger_than_a_block_is_written_in_stretches(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "MAX_BLOCK_BYTES", 9 * 32)
+    monkeypatch.setattr(store, "MAX_CHUNK_BYTES", 4 * 32)
     monkeypatch.setattr(streams, "STRETCH_BYTES", 3 * 32)
     data = noise(2, 21, unit_grid((4,), ["u", "v"]))
     write_store(tmp_path / "s.zarr", [data])

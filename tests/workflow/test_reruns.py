@@ -103,6 +103,21 @@ def test_a_forced_rerun_moves_the_finished_run_aside_and_trains_afresh(project):
     assert project.planned_rules() == EVALUATING
 
 
+def test_a_fine_tuned_model_does_not_outlive_the_weights_that_it_started_from(project):
+    tuned = "tuned: {models: [icnpde], datasets: [burgers], pretrained_in: joint}, joint:"
+    edit(project.folder / "mine.yaml", "{joint:", "{" + tuned)
+    edit(project.folder / "mine.yaml", "context: 4", "context: 4\nrecipe_version: 1")
+    weights = project.folder / WEIGHTS.replace("joint", "tuned")
+    project.snakemake("finetune")
+    before = weights.read_bytes()
+    edit(project.package / "training/optimiser.py", "0.98, 0.92", "0.9, 0.92")
+    project.snakemake("train", "--forcerun", "train")
+    assert weights.read_bytes() == before
+    project.snakemake("finetune")
+    assert weights.read_bytes() != before
+    assert before in kept_weights(project).values()
+
+
 def test_deleting_a_studys_folder_costs_no_simulation_training_or_evaluation(project):
     stamps = {
         path: path.stat().st_mtime_ns

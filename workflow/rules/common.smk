@@ -6,7 +6,9 @@ from snakemake.utils import min_version
 
 from pdecast.errors import PdecastError
 from pdecast.pipeline.forcing import force_with_stage, set_forced_aside
+from pdecast.pipeline.frozen import freeze
 from pdecast.pipeline.plan import Plan
+from pdecast.pipeline.preemption import JobStates
 from pdecast.storage.kept import drop_dangling_links
 
 min_version("9.27")
@@ -42,8 +44,11 @@ wildcard_constraints:
 
 
 onstart:
-    plan.write_roster()
     moved = set_forced_aside(workflow)
+    plan.write_roster()
+    if workflow.non_local_exec:
+        freeze(workflow.dag.needrun_jobs())
+        JobStates().take_over()
     for folder in moved:
         logger.info(f"Forced rerun: the earlier result is now {folder}")
     if moved and (estimate := plan.data.estimate()):

@@ -5,6 +5,8 @@ rule simulate:
     log:
         LOGS / "simulate/{dataset}-{part}.log",
     priority: BEFORE_SHORT_JOBS
+    group:
+        group_if_short(sizing.simulation, "simulations")
     conda:
         environment_for(sizing.simulation)
     threads: threads_for(sizing.simulation)

@@ -1,11 +1,20 @@
+from importlib.util import find_spec
+from shutil import which
+
 from pdecast.pipeline.cluster import RESOURCES
 from pdecast.pipeline.retries import Retries
 from pdecast.pipeline.sizing import Sizing
 
+SHORT_MINUTES = 5
 ENVIRONMENTS = WORKFLOW.parent / "envs"
 
 sizing, slurm, retries = Sizing(plan), plan.config.slurm, Retries()
 retries.take_over()
+
+# Off the cluster all jobs would take the first GPU, so by default they take turns.
+HAS_OWN_GPU = plan.config.device != "cpu" and bool(find_spec("nvidia") and which("nvidia-smi"))
+if "gpu_jobs" not in workflow.global_resources:
+    workflow.register_resource("gpu_jobs", 1)
 
 
 def on_cluster():
@@ -28,7 +37,9 @@ def threads_for(needs_of):
         if on_cluster():
             return slurm.threads(needs)
         # Small models scale poorly, so half of the cores are left to other jobs.
-        return min(8, max(1, (workflow.resource_settings.cores or 2) // 2)) if needs.ranks > 1 else 1
+        return (
+            min(8, max(1, (workflow.resource_settings.cores or 2) // 2)) if needs.ranks > 1 else 1
+        )
 
     return threads
 
@@ -42,4 +53,11 @@ def resources_for(needs_of):
 
         return amount
 
-    return {name: resource(name) for name in RESOURCES}
+    def gpu_jobs(wildcards):
+        return 1 if HAS_OWN_GPU and needs_of(**wildcards).ranks and not on_cluster() else None
+
+    return {name: resource(name) for name in RESOURCES} | {"gpu_jobs": gpu_jobs}
+
+
+def group_if_short(needs_of, name):
+    return lambda wildcards: name if needs_of(**wildcards).minutes < SHORT_MINUTES else None

@@ -86,7 +86,7 @@ training:
   validation_windows: 32
 
 tuning:
-  rates: [1e-3, 3e-3, 1e-2, 3e-2]
+  rates: [3e-3, 1e-2, 3e-2, 1e-1]
   training: {steps: 250, batch_size: 8, accumulate: 1, validate_every: 250, validation_windows: 128}
   # By the workstation study's search.
   found: {icnpde: 1e-2, avit: 3e-3, unet: 3e-3, fno: 3e-3, diffusion: 3e-3}

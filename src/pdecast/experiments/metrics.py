@@ -8,6 +8,8 @@ from jaxtyping import Float, Int
 
 LABELS = ["experiment", "dataset", "model", "variant", "run", "seed", "split", "horizon"]
 COLUMNS = [*LABELS, "metric", "value", "ci_low", "ci_high", "n"]
+# For reading the tables back: a name stays text even if it reads "1" or "NA".
+NAMES = dict.fromkeys([*LABELS[:5], "against_model", "against_variant"], str)
 RESAMPLES = 2000
 
 

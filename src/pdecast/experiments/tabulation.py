@@ -7,10 +7,8 @@ from typing import Any
 import pandas as pd
 
 from pdecast.experiments.comparisons import compare
-from pdecast.experiments.metrics import LABELS, summarise
+from pdecast.experiments.metrics import LABELS, NAMES, summarise
 
-# A name stays text even if it reads "1" or "NA".
-NAMES = dict.fromkeys(["experiment", "dataset", "variant"], str)
 READOUTS = ["readout_r2", "neighbour_agreement"]
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from pdecast.pipeline.validation import MayBeBlank
-from pdecast.settings import Count, Positive, Settings
+from pdecast.settings import Count, Natural, Positive, Settings
 
 MEMORY_GROWTH = 1.5
 # SLURM's SIGTERM ahead of the time limit can come a minute early, too soon for a short job.
@@ -57,8 +57,8 @@ class Gpus(Queue):
     """For the jobs that use GPUs. What is left out is as for the others."""
 
     type: Name = None
-    count: Count = 1
-    """For each training job. Others take one."""
+    count: Natural = 1
+    """For each training job. Others take one, or none if this is 0."""
     per_node: Count | None = None
     cpus_each: Count = 4
 
@@ -86,7 +86,7 @@ class Slurm(Queue):
     download_on_login_node: bool = True
 
     def threads(self, needs: Needs) -> int:
-        return self._layout(needs)[1] * self.gpu.cpus_each or 1
+        return max(1, self._layout(needs)[1]) * self.gpu.cpus_each if needs.ranks else 1
 
     def request(self, needs: Needs, attempt: int, setbacks: int) -> dict[str, Any]:
         """Resources for Snakemake's SLURM executor. A setback is an attempt that got nowhere."""
@@ -104,9 +104,11 @@ class Slurm(Queue):
         }
         if not needs.ranks:
             return request
-        request["ranks"] = nodes * per_node
         if runtime >= SHORTEST_WARNED_MINUTES:
             request["slurm_extra"] = f"--signal=TERM@{WARNING_SECONDS}"
+        if not per_node:
+            return request
+        request["ranks"] = nodes * per_node
         if nodes == 1:
             return request | {"gpu": per_node, "gpu_model": self.gpu.type}
         # With `mpi`, the executor leaves srun to us; without tasks_per_gpu it would multiply tasks.

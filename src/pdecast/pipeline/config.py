@@ -14,6 +14,7 @@ from pdecast.pipeline.recipes import Own
 from pdecast.pipeline.validation import MayBeBlank
 from pdecast.settings import Count, Positive, Settings, Some
 from pdecast.sources.download.catalogue import CATALOGUE
+from pdecast.training.progress import CHECKPOINT_MINUTES
 
 
 def _split_commas(value: Any) -> Any:
@@ -65,7 +66,7 @@ class Config(Settings):
     data_dir: Location = Path("results/_store/data")
     runs_dir: Location = Path("results/_store/runs")
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    checkpoint_minutes: Positive = 5
+    checkpoint_minutes: Positive = CHECKPOINT_MINUTES
     slurm: Annotated[Slurm, MayBeBlank] = field(default_factory=Slurm)
     pdebench: Annotated[Pdebench, MayBeBlank] = field(default_factory=Pdebench)
     own_datasets: Annotated[dict[str, Own], MayBeBlank] = field(default_factory=dict)

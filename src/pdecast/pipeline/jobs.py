@@ -63,13 +63,18 @@ class Job:
 
     def kept(self, stem: Path, links: dict[Path, str] | None = None) -> Self:
         """With a folder keyed by its settings, its code and the keys of what it is made from."""
-        origins = [*self.places.get("sources", []), *map(self.places.get, ("search", "pretrained"))]
-        keys = [Path(folder).name for folder in origins if folder]
+        keys = [folder.name for folder in self.origins]
         return replace(
             self,
             folder=f"{stem}-{digest([self.settings, self.revision, keys])}",
             links={str(link): name for link, name in (links or {}).items()},
         )
+
+    @property
+    def origins(self) -> list[Path]:
+        """The kept folders that it is made from."""
+        folders = [*self.places.get("sources", []), *map(self.places.get, ("search", "pretrained"))]
+        return [Path(folder) for folder in folders if folder]
 
     @property
     def spec(self) -> dict[str, Any]:

@@ -77,6 +77,7 @@ def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -
     parent = find_study(str(content.pop("extends")), shipped, path.parent, "extends")
     inherited = _read_extended(parent, shipped, (*children, path.resolve()))
     _drop_shadowing(inherited, content.get("training"))
+    _drop_outdated_rates(inherited, content)
     merged = merge(inherited, content)
     # Null removes an inherited data set or experiment. Anywhere else it is a value left blank.
     for section in ("datasets", "experiments"):
@@ -93,6 +94,16 @@ def _drop_shadowing(inherited: dict[str, Any], training: Any) -> None:
         match experiment:
             case {"training": dict(own)}:
                 experiment["training"] = {key: own[key] for key in own.keys() - training.keys()}
+
+
+def _drop_outdated_rates(inherited: dict[str, Any], content: dict[str, Any]) -> None:
+    """A rate that was found holds for that search and those settings of the model only."""
+    match inherited, content:
+        case {"tuning": {"found": dict(found)}}, {"tuning": dict(own)} if own.keys() - {"found"}:
+            found.clear()
+        case {"tuning": {"found": dict(found)}}, {"models": dict(models)}:
+            for name in models:
+                found.pop(name, None)
 
 
 def _recipe(name: str, given: Any) -> Recipe:

@@ -12,9 +12,9 @@ from pdecast.pipeline.jobs import Job, code_of
 from pdecast.pipeline.llm_plan import LlmPlan
 from pdecast.pipeline.loading import find_study, load_study
 from pdecast.pipeline.own_models import own_method
+from pdecast.pipeline.roster import write_roster
 from pdecast.pipeline.run_plan import RunPlan
 from pdecast.pipeline.selection import select
-from pdecast.pipeline.status import write_roster
 from pdecast.pipeline.validation import plain, validate
 from pdecast.sources.simulate.spline.problems import DATASET
 from pdecast.storage.fingerprint import digest, fingerprint
@@ -67,10 +67,13 @@ class Plan:
             f"experiments={name} brings them in."
             for name in self.selection.left_out
         ]
+        unasked = self.study.datasets.keys() - {each.dataset for each in self.selection.entries}
+        if unasked and self.config.datasets:
+            left_out.append(f"Tuning or pretraining also needs {', '.join(sorted(unasked))}.")
         return [*left_out, *filter(None, [self.data.estimate()])]
 
     def write_roster(self) -> None:
-        jobs = {f"tuning {name}": job for name, job in self.searches.items()} | self.trainings
+        jobs = {f"tuning-{name}": job for name, job in self.searches.items()} | self.trainings
         write_roster(self.results, {name: Path(str(job.folder)) for name, job in jobs.items()})
 
     @property

@@ -11,7 +11,7 @@ from torch import distributed
 from pdecast.pipeline.jobs import Job
 from pdecast.pipeline.machine import Machine
 from pdecast.pipeline.running import Workplace, act, reporting_to
-from pdecast.pipeline.torchrun import ORDER, SUMMARY
+from pdecast.pipeline.torchrun import ANSWER, ORDER
 from pdecast.storage.atomic import write_json
 
 
@@ -23,7 +23,7 @@ def main(scratch: Path) -> None:
             logging.getLogger("pdecast").setLevel(logging.ERROR)
         summary = act(job, Workplace(Path(str(job.folder)), no_screen, machine))
     if first:
-        write_json(scratch / SUMMARY, summary)
+        write_json(scratch / ANSWER, summary)
     distributed.destroy_process_group()
 
 

@@ -14,13 +14,14 @@ from typing import Any, TextIO
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.llm.availability import ModelUnavailableError
+from pdecast.pipeline.frozen import as_planned
 from pdecast.pipeline.jobs import GAP, Job
 from pdecast.pipeline.machine import Machine
 from pdecast.pipeline.own_models import allow_project_imports
 from pdecast.pipeline.provenance import provenance
 from pdecast.pipeline.torchrun import run_ranks
 from pdecast.storage.fingerprint import fingerprint
-from pdecast.storage.kept import keep
+from pdecast.storage.kept import MANIFEST, keep, set_aside
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def run_job(spec: dict[str, Any], output: Path, log: Path, machine: Machine) -> 
     terminal = _redirect_output(log)
     with reporting_to(terminal):
         try:
-            _run(Job.of(spec), output, terminal, machine)
+            _run(Job.of(as_planned(spec, output)), output, terminal, machine)
         except ModelUnavailableError as error:
             print(error)
             output.write_text(json.dumps({GAP: str(error)}))
@@ -76,6 +77,10 @@ def _run(job: Job, output: Path, terminal: TextIO, machine: Machine) -> None:
         return
 
     folder = Path(job.folder)
+    # A key cannot tell that a forced rerun has since given other weights or another rate.
+    outcomes = [_manifest(each).get("outcome") for each in job.origins]
+    if _manifest(folder).get("origins", outcomes) != outcomes:
+        print(f"What {folder} was made from has changed; it is now {set_aside(folder)}")
 
     def make() -> dict[str, Any]:
         origin = {"settings": job.settings, "modules": job.modules, "code": code, **provenance()}
@@ -83,9 +88,13 @@ def _run(job: Job, output: Path, terminal: TextIO, machine: Machine) -> None:
             summary = run_ranks(job, machine)
         else:
             summary = act(job, Workplace(folder, terminal, machine)) or {}
-        return origin | {"device": "cpu"} | summary
+        return origin | {"origins": outcomes, "device": "cpu"} | summary
 
     keep(folder, make, output, job.links)
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / MANIFEST).read_text()) if (folder / MANIFEST).exists() else {}
 
 
 def _redirect_output(log: Path) -> TextIO:

@@ -5,12 +5,15 @@ jobs carry on where they stopped.
 """
 
 import math
-from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 
 from pdecast.pipeline.cluster import Needs
 from pdecast.pipeline.lineup import Run
 from pdecast.pipeline.plan import Plan
 from pdecast.pipeline.recipes import Simulated
+from pdecast.trajectories.contract import space_dims
+from pdecast.trajectories.store import open_store
 
 PYTHON_MB, TORCH_MB = 1500, 4000
 # At most four fields, in float64.
@@ -54,13 +57,15 @@ class Sizing:
 
     def evaluation(self, run: str) -> Needs:
         entries = [each for each in self.plan.selection.entries if each.run_name == run]
-        scoring = self.study.evaluation
-        frames = scoring.windows * max(scoring.horizons)
-        work = sum(
-            self._trajectories(e.dataset) / 10 * frames * self._cells(e.dataset) for e in entries
-        )
-        held = 12 * scoring.batch_size * (self.study.context + max(scoring.horizons))
-        memory = held * self._most_cells(each.dataset for each in entries) * MB_PER_CELL
+        work = memory = 0.0
+        for entry in entries:
+            scoring, cells = entry.evaluation, self._cells(entry.dataset)
+            rollouts = self._trajectories(entry.dataset) / 10 * scoring.windows
+            # A diffusion model's frame takes many passes, though none of them backwards.
+            passes = max(1, entry.run.model.get("noise_steps", 0) / 10) if entry.run else 1
+            work += rollouts * max(scoring.horizons) * cells * passes
+            held = 12 * scoring.batch_size * (self.study.context + max(scoring.horizons))
+            memory = max(memory, held * cells * MB_PER_CELL)
         if run in self.plan.trainings:
             return Needs(TORCH_MB + memory, work * self.minutes_per_cell, ranks=1)
         return Needs(PYTHON_MB + memory, work * CPU_MINUTES / 10)
@@ -88,19 +93,20 @@ class Sizing:
         return Needs(PYTHON_MB + 20 * len(self.plan.evaluations), 0)
 
     def _training(self, run: Run, repeats: int) -> Needs:
-        training, cells = run.training, self._most_cells(run.datasets)
+        training, cells = run.training, max(map(self._cells, run.datasets))
         samples = repeats * training["steps"] * training["batch_size"] * training["accumulate"]
         ahead = 10 * training["batch_size"] * (self.study.context + 1) * cells
         # A small data set is held in memory, and a checkpoint passes through it.
         held = sum(min(1000, self._frames(d) * self._cells(d) * MB_PER_CELL) for d in run.datasets)
-        memory = TORCH_MB * (1 + cells / USUAL_CELLS) + ahead * MB_PER_CELL + held
+        memory = TORCH_MB * (1 + min(1, cells / USUAL_CELLS)) + ahead * MB_PER_CELL + held
         return Needs(memory, samples * cells * self.minutes_per_cell, training["batch_size"])
 
-    def _most_cells(self, datasets: Iterable[str]) -> int:
-        return max(map(self._cells, datasets))
-
     def _cells(self, dataset: str) -> int:
-        return math.prod(self.study.datasets[dataset].grid or [USUAL_CELLS])
+        """The size of a user's files is known once they are assembled, and that is soon enough."""
+        grid = self.study.datasets[dataset].grid
+        if not grid and (store := self.plan.results / "data" / f"{dataset}.zarr").exists():
+            grid = _shape_of(store.resolve())
+        return math.prod(grid or [USUAL_CELLS])
 
     def _trajectories(self, dataset: str) -> int:
         return getattr(self.study.datasets[dataset], "trajectories", None) or USUAL_TRAJECTORIES
@@ -108,3 +114,9 @@ class Sizing:
     def _frames(self, dataset: str) -> int:
         """Over all its trajectories."""
         return self._trajectories(dataset) * (self.study.datasets[dataset].frames or USUAL_FRAMES)
+
+
+@cache
+def _shape_of(store: Path) -> tuple[int, ...]:
+    data = open_store(store)
+    return tuple(data.sizes[dim] for dim in space_dims(data))

@@ -1,18 +1,15 @@
 """How far a study's training runs have come, read from their folders."""
 
 import json
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pdecast.errors import PdecastError
-from pdecast.storage.atomic import write_json
+from pdecast.pipeline.roster import ROSTER
 from pdecast.storage.kept import LOCK, MANIFEST, is_being_made
-from pdecast.training.progress import STATUS
-
-ROSTER = "runs.json"
+from pdecast.training.progress import STATUS, SUMMARY
 
 
 @dataclass(frozen=True)
@@ -33,19 +30,11 @@ class RunStatus:
         return self.seconds * (self.steps - self.step) / self.step
 
 
-def write_roster(results: Path, folders: Mapping[str, Path]) -> None:
-    """A run is linked to only once it is finished, so the workflow lists them all as it starts."""
-    places = {name: os.path.relpath(f.resolve(), results.resolve()) for name, f in folders.items()}
-    write_json(results / ROSTER, places)
-
-
 def statuses(folder: Path) -> list[RunStatus]:
     """Of the study in `folder`, or of those just under it, or else of the runs that it holds."""
-    folders: dict[str, Path] = {}
-    for roster in [*folder.glob(ROSTER), *sorted(folder.glob(f"*/{ROSTER}"))]:
-        study = "" if roster.parent == folder else f"{roster.parent.name}/"
-        listed = json.loads(roster.read_text())
-        folders |= {study + name: roster.parent / place for name, place in listed.items()}
+    folders = {link.name: link for link in sorted(folder.glob(f"{ROSTER}/*"))}
+    nested = sorted(folder.glob(f"*/{ROSTER}/*"))
+    folders |= {f"{link.parts[-3]}/{link.name}": link for link in nested}
     if not folders:
         found = [*folder.glob(STATUS), *sorted(folder.glob(f"*/{STATUS}"))]
         folders = {path.parent.resolve().name: path.parent for path in found}
@@ -64,7 +53,7 @@ def _statuses(name: str, folder: Path) -> Iterator[RunStatus]:
     for path in paths:
         progress = json.loads(path.read_text())
         label = name if path.parent == folder else f"{name}, {path.parent.name}"
-        done = finished or (path.parent / "summary.json").exists()
+        done = finished or (path.parent / SUMMARY).exists()
         yield RunStatus(
             label, "finished" if done else "running" if running else "stopped", **progress
         )

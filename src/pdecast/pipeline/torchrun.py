@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from pdecast.errors import PdecastError
+from pdecast.pipeline.cluster import WARNING_SECONDS
 from pdecast.pipeline.jobs import Job
 from pdecast.pipeline.machine import Machine
 
-ORDER, SUMMARY = "order.json", "summary.json"
+ORDER, ANSWER = "order.json", "answer.json"
 
 
 def run_ranks(job: Job, machine: Machine) -> dict[str, Any]:
@@ -40,12 +41,14 @@ def run_ranks(job: Job, machine: Machine) -> dict[str, Any]:
             signal.signal(each, handler)
         if failed:
             raise PdecastError("the ranks did not finish; the job's log says why")
-        return json.loads(Path(scratch, SUMMARY).read_text())
+        return json.loads(Path(scratch, ANSWER).read_text())
 
 
 def launch_command(machine: Machine) -> list[str]:
     per_node = f"--nproc-per-node={machine.ranks // machine.nodes}"
     torchrun = [sys.executable, "-m", "torch.distributed.run", per_node]
+    # The ranks get all of SLURM's warning to save their checkpoint in.
+    torchrun.append(f"--shutdown-timeout={WARNING_SECONDS}")
     if machine.nodes == 1:
         return [*torchrun, "--standalone", "--local-addr=127.0.0.1"]
     job_id = os.environ["SLURM_JOB_ID"]

@@ -33,8 +33,9 @@ def error_growth(metrics: pd.DataFrame) -> Figure:
 
 def sweep(metrics: pd.DataFrame) -> Figure:
     """NRMSE at the first horizon against the variant, a panel per data set and varied setting."""
-    horizon = metrics["horizon"].min()
-    rows = metrics[(metrics["metric"] == "nrmse") & (metrics["horizon"] == horizon)]
+    rows = metrics[metrics["metric"] == "nrmse"]
+    horizon = rows["horizon"].min()
+    rows = rows[rows["horizon"] == horizon]
     settings = rows["variant"].map(settings_of)
     rows = rows.assign(
         key=settings.map(", ".join), setting=settings.map(lambda each: ", ".join(each.values()))

@@ -10,13 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from pdecast.errors import PdecastError
+from pdecast.experiments.metrics import NAMES
 from pdecast.storage.fingerprint import fingerprint
 from pdecast.storage.kept import MANIFEST
-
-# A name stays text even if it reads "1" or "NA".
-NAMES = dict.fromkeys(
-    ["experiment", "dataset", "model", "variant", "run", "against_model", "against_variant"], str
-)
 
 
 @dataclass(frozen=True)

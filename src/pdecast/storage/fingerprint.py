@@ -13,6 +13,8 @@ from pdecast.errors import PdecastError
 
 # Adding a line to a registry changes no existing result.
 REGISTRIES = {"pdecast.forecasters.methods", "pdecast.sources.simulate.equations"}
+# A kernel's source counts as part of the modules beside it.
+NATIVE = {".cpp", ".cu", ".h"}
 
 
 def digest(value: Any) -> str:
@@ -36,6 +38,7 @@ def fingerprint(modules: Iterable[str]) -> str:
     homes = {package: _home(package) for package in {name.partition(".")[0] for name in pending}}
     project = [Path.cwd()] if Path.cwd() in homes.values() else []
     sources: dict[str, str] = {}
+    folders = set()
     while pending:
         name = pending.pop()
         if name in sources or name in REGISTRIES:
@@ -45,6 +48,11 @@ def fingerprint(modules: Iterable[str]) -> str:
             package = name if path.name == "__init__.py" else name.rpartition(".")[0]
             sources[name], imports = _essence(path, path.read_bytes(), package)
             pending += imports
+            folders.add(path.parent)
+    native = sorted(
+        each for folder in folders for each in folder.iterdir() if each.suffix in NATIVE
+    )
+    sources |= {each.name: hashlib.sha256(each.read_bytes()).hexdigest() for each in native}
     return digest({name: source for name, source in sources.items() if source})
 
 

@@ -47,6 +47,13 @@ def keep(
         _note_links(folder, {link, *links, *filterfalse(_lost_its_project, _noted_links(folder))})
 
 
+def reserve(folder: Path, link: Path) -> None:
+    """Link to a folder that is not finished yet, so that it counts as used between its jobs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    link_to(folder, link)
+    _note_links(folder, {link, *_noted_links(folder)})
+
+
 def link_to(target: Path, place: Path) -> None:
     with atomic(place) as draft:
         # Relative, so that a project can move together with its results.
@@ -92,7 +99,7 @@ def is_being_made(folder: Path) -> bool:
 
 def _is_unused(folder: Path) -> bool:
     return not is_being_made(folder) and not any(
-        link.resolve().parent == folder.resolve() or _lost_its_project(link)
+        folder.resolve() in (link.resolve(), link.resolve().parent) or _lost_its_project(link)
         for link in _noted_links(folder)
     )
 

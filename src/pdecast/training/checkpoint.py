@@ -12,11 +12,11 @@ from torch import nn
 from torch.optim import Optimizer
 
 from pdecast.storage.atomic import atomic
-from pdecast.training.progress import Progress
+from pdecast.training.progress import CHECKPOINT, Progress
 
 logger = logging.getLogger(__name__)
 
-LATEST, PREVIOUS = "checkpoint.pt", "checkpoint-before.pt"
+PREVIOUS = "checkpoint-before.pt"
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,24 @@ class Checkpoints:
         # In memory first, because torch's own writer does not say that the disk is full.
         content = io.BytesIO()
         torch.save(state | {"progress": asdict(progress), "identity": self.identity}, content)
-        with atomic(self.run / LATEST) as draft:
+        with atomic(self.run / CHECKPOINT) as draft:
             draft.write_bytes(content.getbuffer())
-            if (self.run / LATEST).exists():
-                (self.run / LATEST).replace(self.run / PREVIOUS)
+            if (self.run / CHECKPOINT).exists():
+                (self.run / CHECKPOINT).replace(self.run / PREVIOUS)
 
     def resume(self, model: nn.Module, optimiser: Optimizer) -> Progress:
         """Load the latest sound checkpoint, if there is one, into the model and the optimiser."""
-        for path in (self.run / LATEST, self.run / PREVIOUS):
+        for path in (self.run / CHECKPOINT, self.run / PREVIOUS):
             if path.exists() and (state := self._sound(path)):
                 model.load_state_dict(state["model"])
                 optimiser.load_state_dict(state["optimiser"])
-                return Progress(**state["progress"])
+                progress = Progress(**state["progress"])
+                progress.resumed_at.append(progress.step)
+                return progress
         return Progress()
 
     def discard(self) -> None:
-        for name in (PREVIOUS, LATEST):
+        for name in (PREVIOUS, CHECKPOINT):
             (self.run / name).unlink(missing_ok=True)
 
     def _sound(self, path: Path) -> dict[str, Any] | None:

@@ -32,7 +32,7 @@ SECONDS_BETWEEN_STATUS = 5
 
 
 class DivergedError(PdecastError):
-    """Training cannot go on at this learning rate."""
+    """Training gave no usable weights at this learning rate."""
 
 
 @dataclass
@@ -62,6 +62,7 @@ class Trainer:
         self._saved_at = self._shown_at = time.monotonic()
 
     def fit(self, on_step: Callable[[Progress], None] = lambda progress: None) -> Progress:
+        """A run that diverges ends early, with the best weights that it had by then."""
         progress, settings, ranks = self.progress, self.settings, self.ranks
         logger.info("starting at step %d of %d", progress.step, settings.steps)
         sampler = Sampler(self.train, settings.batch_size, self.seed, ranks.index, ranks.count)
@@ -71,7 +72,7 @@ class Trainer:
             stop_requests() as stop,
         ):
             self._take_stock()
-            while progress.step < settings.steps:
+            while progress.step < settings.steps and self._skipped_in_a_row < MAX_SKIPPED_IN_A_ROW:
                 self._step(batches)
                 progress.step += 1
                 progress.seconds = time.monotonic() - began
@@ -79,7 +80,9 @@ class Trainer:
                 self._take_stock()
                 on_step(progress)
         if not progress.best_step:
-            raise DivergedError("no validation error was finite; lower training.learning_rate")
+            raise DivergedError(
+                f"training diverged by step {progress.step}; lower training.learning_rate"
+            )
         return progress
 
     def _step(self, batches: Iterator[Batch]) -> None:
@@ -113,8 +116,6 @@ class Trainer:
         for buffer, before in zip(self.model.buffers(), buffers, strict=True):
             buffer.copy_(before)
         self._skipped_in_a_row += 1
-        if self._skipped_in_a_row == MAX_SKIPPED_IN_A_ROW:
-            raise DivergedError(f"training diverged at step {step}; lower training.learning_rate")
 
     def _checkpoint_if_due(self, told_to_stop: bool) -> None:
         """Before validation, which may take longer than the grace that a stopped job gets."""

@@ -13,6 +13,10 @@ from pdecast.storage.atomic import atomic, write_json
 
 CURVE = "curve.csv"
 STATUS = "progress.json"
+CHECKPOINT = "checkpoint.pt"
+SUMMARY = "summary.json"
+"""Written when a run has finished."""
+CHECKPOINT_MINUTES = 5
 
 
 @dataclass
@@ -28,6 +32,7 @@ class Progress:
     best_step: int = 0
     losses: dict[str, list[float]] = field(default_factory=dict)
     """Those since the latest validation, by data set."""
+    resumed_at: list[int] = field(default_factory=list)
     curve: list[dict[str, Any]] = field(default_factory=list)
 
     def note_validation(self, errors: Mapping[str, float], samples_per_step: int) -> None:

@@ -5,7 +5,6 @@ import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -21,7 +20,7 @@ from pdecast.storage.fingerprint import digest, fingerprint
 from pdecast.training.checkpoint import Checkpoints
 from pdecast.training.device import describe
 from pdecast.training.loop import Trainer
-from pdecast.training.progress import Progress
+from pdecast.training.progress import CHECKPOINT_MINUTES, SUMMARY, Progress
 from pdecast.training.ranks import Ranks
 from pdecast.training.settings import TrainingSettings
 from pdecast.training.weights import WEIGHTS, load_trunk, plain_settings
@@ -31,7 +30,6 @@ from pdecast.trajectories.splits import Split
 logger = logging.getLogger(__name__)
 
 IDENTITY = "identity.json"
-SUMMARY = "summary.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +51,7 @@ def train_run(
     course: Course,
     device: torch.device,
     *,
-    checkpoint_seconds: float = 600,
+    checkpoint_seconds: float = 60 * CHECKPOINT_MINUTES,
     on_step: Callable[[Progress], None] = lambda progress: None,
 ) -> dict[str, Any]:
     """Train on all the data sets jointly, or carry on if `run` is unfinished. Returns a summary."""
@@ -83,8 +81,11 @@ def train_run(
         "best_error": progress.best_error,
         "device": describe(device),
         "ranks": ranks.count,
+        "resumed_at": progress.resumed_at,
+        "diverged_at": progress.step if progress.step < course.training.steps else None,
     }
     if ranks.writes:
+        summary["outcome"] = _digest_of_weights(run)
         write_json(run / SUMMARY, summary)
         checkpoints.discard()
     return summary
@@ -102,24 +103,35 @@ def _new_model(course: Course, train: Sequence[Windows]) -> Trainable:
 
 def _identity(course: Course, data: Sequence[Windows]) -> dict[str, str]:
     settings = [plain_settings(course.model), asdict(course.training), course.context, course.seed]
-    start = (course.pretrained / WEIGHTS).read_bytes() if course.pretrained else b""
     return {
         "settings": digest([course.method.name, *settings]),
         "data": digest([windows.digest for windows in data]),
         "model code": fingerprint([module_of(course.method.forecaster)]),
-        "first weights": hashlib.sha256(start).hexdigest()[:12],
+        "first weights": _digest_of_weights(course.pretrained) if course.pretrained else "",
     }
 
 
+def _digest_of_weights(run: Path) -> str:
+    with (run / WEIGHTS).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
 def _claim(run: Path, identity: dict[str, str]) -> None:
-    """What another run has left in the folder is moved aside, never resumed from or overwritten."""
+    """What another run has left in the folder is moved aside, and comes back with that run."""
     before = json.loads((run / IDENTITY).read_text()) if (run / IDENTITY).exists() else identity
     if changed := [part for part in identity if before.get(part) != identity[part]]:
-        aside = run / f"aside-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
-        logger.warning("starting afresh, with other %s; see %s", " and ".join(changed), aside)
-        earlier = [each for each in run.iterdir() if not each.name.startswith((".", "aside-"))]
-        aside.mkdir()
-        # The identity goes last, so that a kill on the way leaves nothing unlabelled.
-        for each in sorted(earlier, key=lambda each: each.name == IDENTITY):
-            each.rename(aside / each.name)
+        aside = run / f"aside-{digest(before)}"
+        logger.warning("not resuming, with other %s; see %s", " and ".join(changed), aside)
+        _move_files(run, aside)
     write_json(run / IDENTITY, identity)
+    if (ours := run / f"aside-{digest(identity)}").exists():
+        _move_files(ours, run)
+        ours.rmdir()
+
+
+def _move_files(source: Path, target: Path) -> None:
+    target.mkdir(exist_ok=True)
+    files = [each for each in source.iterdir() if not each.name.startswith((".", "aside-"))]
+    # The identity goes last, so that a kill on the way leaves nothing unlabelled.
+    for each in sorted(files, key=lambda each: each.name == IDENTITY):
+        each.replace(target / each.name)

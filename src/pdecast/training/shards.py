@@ -1,10 +1,11 @@
 """Reading frames straight from a store's shard files.
 
-Zarr spends several times longer on a window than decompressing it takes, and holds Python's lock
-meanwhile, which would stall the thread that feeds a GPU. Anything unusual is left to Zarr.
+Zarr spends many times longer on a window than copying it takes, and holds Python's lock meanwhile,
+which would stall the thread that feeds a GPU. Anything unusual, such as compression, is left to it.
 """
 
 import json
+import math
 import os
 from pathlib import Path
 from typing import Self
@@ -68,15 +69,12 @@ class Shards:
 
 class _Field:
     def __init__(self, folder: Path) -> None:
-        self.folder, described = folder, json.loads((folder / "zarr.json").read_text())
+        self.folder, described = str(folder), json.loads((folder / "zarr.json").read_text())
         sharding = described["codecs"][0].get("configuration", {})
-        codecs = [codec["name"] for codec in sharding.get("codecs", ())]
         self.shard = described["chunk_grid"]["configuration"]["chunk_shape"]
         self.chunk = sharding.get("chunk_shape", ())
-        self.compressed = "zstd" in codecs
         self.understood = (
-            codecs in (["bytes"], ["bytes", "zstd"])
-            and sharding["codecs"][0]["configuration"]["endian"] == "little"
+            sharding.get("codecs") == [{"name": "bytes", "configuration": {"endian": "little"}}]
             and self.chunk[0] == 1
             and self.chunk[2:] == self.shard[2:] == described["shape"][2:]
         )
@@ -84,39 +82,39 @@ class _Field:
     def read_into(
         self, frames: Float[np.ndarray, "time *space"], trajectory: int, first: int
     ) -> bool:
-        from numcodecs import zstd
-
+        """Each frame goes from the file to its place in the batch, with no copy in between."""
         (per_file, length), per_chunk = self.shard[:2], self.chunk[1]
-        chunk = np.empty(self.chunk[1:], frames.dtype)
-        last = first + len(frames) - 1
-        try:
-            for file_number in range(first // length, last // length + 1):
-                name = [trajectory // per_file, file_number, *[0] * (frames.ndim - 1)]
-                with self.folder.joinpath("c", *map(str, name)).open("rb", buffering=0) as file:
-                    index = self._index(file.fileno())[trajectory % per_file].tolist()
-                    for number, (offset, size) in enumerate(index):
-                        start = file_number * length + number * per_chunk - first
-                        if not -per_chunk < start < len(frames):
-                            continue
-                        if offset == ABSENT:
-                            return False
-                        if self.compressed:
-                            zstd.decompress(os.pread(file.fileno(), size, offset), chunk)
-                        elif os.preadv(file.fileno(), [chunk.data], offset) < chunk.nbytes:
-                            return False
-                        wanted = chunk[max(-start, 0) : len(frames) - start]
-                        frames[max(start, 0) : start + per_chunk] = wanted
-        except (OSError, RuntimeError, ValueError):
-            return False
+        wanted, space = list(frames), "/0" * (frames.ndim - 1)
+        while wanted:
+            number, at = divmod(first + len(frames) - len(wanted), length)
+            try:
+                file = os.open(
+                    f"{self.folder}/c/{trajectory // per_file}/{number}{space}", os.O_RDONLY
+                )
+            except OSError:
+                return False
+            try:
+                offsets = self._offsets(file)[trajectory % per_file].tolist()
+                while wanted and at < length:
+                    chunk, skipped = divmod(at, per_chunk)
+                    some, wanted = wanted[: per_chunk - skipped], wanted[per_chunk - skipped :]
+                    start, size = offsets[chunk] + skipped * some[0].nbytes, some[0].nbytes
+                    if offsets[chunk] == ABSENT or os.preadv(file, some, start) < len(some) * size:
+                        return False
+                    at += len(some)
+            except (OSError, ValueError):
+                return False
+            finally:
+                os.close(file)
         return True
 
-    def _index(self, file: int) -> Int[np.ndarray, "trajectory chunk 2"]:
-        """Each chunk's offset and size, from the end of the file."""
+    def _offsets(self, file: int) -> Int[np.ndarray, "trajectory chunk"]:
+        """From the index at the end of the file."""
         import google_crc32c
 
         shape = self.shard[0], self.shard[1] // self.chunk[1], 2
-        size = 8 * int(np.prod(shape))
+        size = 8 * math.prod(shape)
         tail = os.pread(file, size + CHECKSUM_BYTES, os.fstat(file).st_size - size - CHECKSUM_BYTES)
         if google_crc32c.value(tail[:size]) != int.from_bytes(tail[size:], "little"):
             raise ValueError("the index is damaged")
-        return np.frombuffer(tail[:size], "<u8").reshape(shape)
+        return np.frombuffer(tail[:size], "<u8").reshape(shape)[..., 0]

@@ -21,10 +21,11 @@ def best_rate(
     for rate in rates:
         trial = replace(course, training=replace(course.training, learning_rate=rate))
         try:
-            errors.append(train(folder / f"rate-{rate:g}", trial)["best_error"])
+            summary = train(folder / f"rate-{rate:g}", trial)
+            errors.append(None if summary["diverged_at"] else summary["best_error"])
         except DivergedError:
             errors.append(None)
     lowest, rate = min(zip((math.inf if e is None else e for e in errors), rates, strict=True))
     if lowest == math.inf:
         raise DivergedError(f"{course.method.name} diverged at all of tuning.rates; lower them")
-    return {"learning_rate": rate, "errors": errors}
+    return {"learning_rate": rate, "errors": errors, "outcome": rate}

@@ -18,8 +18,8 @@ from pdecast.trajectories.streams import Stream
 
 FORMAT_VERSION = 1
 
-# A training window of 17 frames then decodes 20.
-FRAMES_PER_CHUNK = 4
+# A training window then lies in one or two chunks, so a disk reads it in as many pieces.
+MAX_FRAMES_PER_CHUNK, MAX_CHUNK_BYTES = 32, 16 * 2**20
 # A block, which becomes one file per field, is built in memory.
 MAX_BLOCK_BYTES = 384 * 2**20
 # A file's index is read with every window, so it has to stay short.
@@ -55,9 +55,12 @@ class _Writer:
         self.path, self.first, self.model = path, first, first.read(slice(0, 1))
         check_contract(self.model)
         self.frame = stack_fields(self.model)[0, 0]
-        chunks_that_fit = max(1, MAX_BLOCK_BYTES // (FRAMES_PER_CHUNK * self.frame.nbytes))
-        chunks = -(-first.frames // FRAMES_PER_CHUNK)
-        self.frames_per_file = FRAMES_PER_CHUNK * min(chunks, chunks_that_fit)
+        most = min(MAX_FRAMES_PER_CHUNK, max(1, MAX_CHUNK_BYTES // self.frame.nbytes))
+        chunks = -(-first.frames // most)
+        # As even as can be, since the last chunk is padded.
+        per_chunk = -(-first.frames // chunks)
+        chunks_that_fit = max(1, MAX_BLOCK_BYTES // (per_chunk * self.frame.nbytes))
+        self.frames_per_file = per_chunk * min(chunks, chunks_that_fit)
         self.trajectories_per_file = min(
             max(1, chunks_that_fit // chunks), MAX_TRAJECTORIES_PER_FILE
         )
@@ -71,8 +74,10 @@ class _Writer:
                 str(name),
                 shape=(0, first.frames, *space),
                 dtype=self.frame.dtype,
-                chunks=(1, FRAMES_PER_CHUNK, *space),
+                chunks=(1, per_chunk, *space),
                 shards=(self.trajectories_per_file, self.frames_per_file, *space),
+                # Floats shrink by less than a tenth, and decoding them would slow training's reads.
+                compressors=None,
                 # With Zarr's usual fill value, a lost file would read as a field of zeros.
                 fill_value=np.nan,
                 dimension_names=[str(dim) for dim in field.dims],
