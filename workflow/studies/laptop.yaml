@@ -79,17 +79,17 @@ models:
   diffusion: {width: 32, levels: 2, noise_steps: 20, predicts: change}
 
 training:
-  steps: 1000
+  steps: 700
   batch_size: 4
   accumulate: 6
   validate_every: 100
   validation_windows: 32
 
 tuning:
-  rates: [3e-3, 1e-2, 3e-2, 1e-1]
+  rates: [1e-3, 3e-3, 1e-2, 3e-2, 1e-1]
   training: {steps: 250, batch_size: 8, accumulate: 1, validate_every: 250, validation_windows: 128}
   # By the workstation study's search.
-  found: {icnpde: 1e-2, avit: 3e-3, unet: 3e-3, fno: 3e-3, diffusion: 3e-3}
+  found: {icnpde: 1e-2, avit: 1e-2, unet: 3e-2, fno: 3e-2, diffusion: 3e-3}
 
 evaluation: {windows: 1}
 
@@ -106,7 +106,7 @@ experiments:
     jointly: false
     pretrained_in: joint
     vary: {start: [pretrained, scratch]}
-    training: {steps: 500, batch_size: 8, accumulate: 1, validate_every: 50}
+    training: {steps: 300, batch_size: 8, accumulate: 1, validate_every: 50}
 
 speed: {preset: laptop}
 
