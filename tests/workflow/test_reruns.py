@@ -65,6 +65,7 @@ def test_a_training_setting_reruns_training_and_what_follows(project):
         ("report/page.html.jinja", "<h2>Data", "<h2>The data", REPORTING),
         ("training/loop.py", '"""The training', '# A comment.\n"""Our training', set()),
         ("forecasters/icnpde/hypernetwork.py", "GELU", "SiLU", {"train_model", *EVALUATING}),
+        ("forecasters/icnpde/kernel/norm.h", "1e-5", "1e-4", {"train_model", *EVALUATING}),
         (
             "sources/simulate/burgers.py",
             "0.55",

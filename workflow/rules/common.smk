@@ -46,6 +46,7 @@ wildcard_constraints:
 onstart:
     moved = set_forced_aside(workflow)
     plan.write_roster()
+    retries.take_over(workflow.dag.needrun_jobs())
     if workflow.non_local_exec:
         freeze(workflow.dag.needrun_jobs())
         JobStates().take_over()

@@ -9,7 +9,6 @@ SHORT_MINUTES = 5
 ENVIRONMENTS = WORKFLOW.parent / "envs"
 
 sizing, slurm, retries = Sizing(plan), plan.config.slurm, Retries()
-retries.take_over()
 
 # Off the cluster all jobs would take the first GPU, so by default they take turns.
 HAS_OWN_GPU = plan.config.device != "cpu" and bool(find_spec("nvidia") and which("nvidia-smi"))
@@ -31,15 +30,16 @@ def environment_for(needs_of):
     return environment
 
 
-def threads_for(needs_of):
+def threads_for(needs_of, *, alone=False):
     def threads(wildcards):
         needs = needs_of(**wildcards)
         if on_cluster():
             return slurm.threads(needs)
+        cores = workflow.resource_settings.cores or 1
+        if alone:
+            return cores
         # Small models scale poorly, so half of the cores are left to other jobs.
-        return (
-            min(8, max(1, (workflow.resource_settings.cores or 2) // 2)) if needs.ranks > 1 else 1
-        )
+        return min(8, max(1, cores // 2)) if needs.ranks > 1 else 1
 
     return threads
 

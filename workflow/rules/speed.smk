@@ -9,7 +9,7 @@ rule measure_speed:
         LOGS / "speed.log",
     conda:
         environment_for(sizing.benchmarks)
-    threads: threads_for(sizing.benchmarks)
+    threads: threads_for(sizing.benchmarks, alone=True)
     resources:
         **resources_for(sizing.benchmarks),
     params:

@@ -51,7 +51,7 @@ def load_library(source: Path, flags: Sequence[str]) -> ctypes.CDLL | None:
             with tempfile.TemporaryDirectory() as scratch:
                 return _built(command, source, Path(scratch, name))
     except (OSError, subprocess.CalledProcessError) as error:
-        reason = (getattr(error, "stderr", "") or str(error)).strip().partition("\n")[0]
+        reason = (getattr(error, "stderr", "") or str(error)).strip()[-300:]
         logger.warning("cannot build %s, so torch's slower operations are used: %s", name, reason)
         return None
 

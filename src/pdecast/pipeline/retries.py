@@ -6,7 +6,7 @@ saved new work is free, and only the others count.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +26,14 @@ class Retries:
         self._saved: dict[Key, set[tuple[Path, int, int]]] = {}
         self._fruitful: Counter[Key] = Counter()
 
-    def take_over(self) -> None:
+    def take_over(self, jobs: Iterable[Any]) -> None:
         """Snakemake reads this property when a job has failed, and has no setting for it."""
         from snakemake.jobs import Job
 
+        for job in jobs:
+            self._saved[_key(job.rule.name, job.wildcards_dict)] = _saved_work(
+                job.params.get("job")
+            )
         Job.restart_times = property(self.allowed)
 
     def setbacks(self, rule: str, wildcards: Mapping[str, str], attempt: int) -> int:

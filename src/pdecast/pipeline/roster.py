@@ -9,10 +9,15 @@ from pdecast.training.progress import STATUS
 ROSTER = "training"
 
 
+def status_files(folder: Path) -> list[Path]:
+    """A search for a learning rate has a run in a subfolder for each."""
+    return [*folder.glob(STATUS), *sorted(folder.glob(f"rate-*/{STATUS}"))]
+
+
 def write_roster(results: Path, folders: Mapping[str, Path]) -> None:
     """A run that is no longer asked for stays on it if it is half done, so that it is kept."""
     for link in results.glob(f"{ROSTER}/*"):
-        if link.is_symlink() and ((link / MANIFEST).exists() or not (link / STATUS).exists()):
+        if link.is_symlink() and ((link / MANIFEST).exists() or not status_files(link)):
             link.unlink()
     for name, folder in folders.items():
         reserve(folder, results / ROSTER / name)

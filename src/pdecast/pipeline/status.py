@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from pdecast.errors import PdecastError
-from pdecast.pipeline.roster import ROSTER
+from pdecast.pipeline.roster import ROSTER, status_files
 from pdecast.storage.kept import LOCK, MANIFEST, is_being_made
 from pdecast.training.progress import STATUS, SUMMARY
 
@@ -44,8 +44,7 @@ def statuses(folder: Path) -> list[RunStatus]:
 
 
 def _statuses(name: str, folder: Path) -> Iterator[RunStatus]:
-    """A search for a learning rate has a run in a subfolder for each."""
-    paths = [*folder.glob(STATUS), *sorted(folder.glob(f"rate-*/{STATUS}"))]
+    paths = status_files(folder)
     finished = (folder / MANIFEST).exists()
     running = not finished and (folder / LOCK).exists() and is_being_made(folder)
     if not paths:

@@ -27,14 +27,20 @@ def measure_speed(work: Workplace, *, speed: dict[str, Any]) -> None:
     """speed.csv, and beside it speed.json, which says what was measured on."""
     # Any language model has been fetched already, and this node may have no network.
     os.environ["HF_HUB_OFFLINE"] = "1"
+    import torch
+
     from pdecast.experiments.speed.settings import SpeedSettings
     from pdecast.experiments.speed.table import measure
+    from pdecast.forecasters.icnpde.fused import load_kernel
     from pdecast.training.device import describe, pick_device
 
+    # The job takes every core to have the machine to itself, and not to use them.
+    torch.set_num_threads(1)
     device = pick_device(work.machine.device)
     table = measure(validate(SpeedSettings, speed), device)
     table.to_csv(work.output, index=False, float_format="%.4g")
-    origin = {"settings": speed, "device": describe(device), **provenance()}
+    kernel = speed["compile"] and device.type == "cpu" and bool(load_kernel(torch.float32, False))
+    origin = {"settings": speed, "device": describe(device), "cpu_kernel": kernel, **provenance()}
     write_json(work.output.with_suffix(".json"), origin)
 
 

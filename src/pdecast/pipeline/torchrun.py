@@ -24,11 +24,15 @@ def run_ranks(job: Job, machine: Machine) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=job.folder, prefix=".partial-") as scratch:
         Path(scratch, ORDER).write_text(json.dumps({"job": job.spec, "machine": asdict(machine)}))
         threads = max(1, machine.threads * machine.nodes // machine.ranks)
-        launcher = subprocess.Popen(
-            [*launch_command(machine), "--module", "pdecast.pipeline.rank", scratch],
+        variables = {
+            "OMP_NUM_THREADS": str(threads),
             # A module run from the project's folder would otherwise import from there first.
-            env=os.environ | {"OMP_NUM_THREADS": str(threads), "PYTHONSAFEPATH": "1"},
-        )
+            "PYTHONSAFEPATH": "1",
+            # The ranks get all of SLURM's warning to save their checkpoint in.
+            "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": str(WARNING_SECONDS),
+        }
+        command = [*launch_command(machine), "--module", "pdecast.pipeline.rank", scratch]
+        launcher = subprocess.Popen(command, env=os.environ | variables)
 
         def pass_on(number: int, _: object) -> None:
             # srun answers a SIGTERM by killing its tasks, and SLURM has told them itself.
@@ -47,8 +51,6 @@ def run_ranks(job: Job, machine: Machine) -> dict[str, Any]:
 def launch_command(machine: Machine) -> list[str]:
     per_node = f"--nproc-per-node={machine.ranks // machine.nodes}"
     torchrun = [sys.executable, "-m", "torch.distributed.run", per_node]
-    # The ranks get all of SLURM's warning to save their checkpoint in.
-    torchrun.append(f"--shutdown-timeout={WARNING_SECONDS}")
     if machine.nodes == 1:
         return [*torchrun, "--standalone", "--local-addr=127.0.0.1"]
     job_id = os.environ["SLURM_JOB_ID"]

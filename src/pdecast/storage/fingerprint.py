@@ -4,6 +4,7 @@ import ast
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -13,8 +14,6 @@ from pdecast.errors import PdecastError
 
 # Adding a line to a registry changes no existing result.
 REGISTRIES = {"pdecast.forecasters.methods", "pdecast.sources.simulate.equations"}
-# A kernel's source counts as part of the modules beside it.
-NATIVE = {".cpp", ".cu", ".h"}
 
 
 def digest(value: Any) -> str:
@@ -38,7 +37,6 @@ def fingerprint(modules: Iterable[str]) -> str:
     homes = {package: _home(package) for package in {name.partition(".")[0] for name in pending}}
     project = [Path.cwd()] if Path.cwd() in homes.values() else []
     sources: dict[str, str] = {}
-    folders = set()
     while pending:
         name = pending.pop()
         if name in sources or name in REGISTRIES:
@@ -48,12 +46,21 @@ def fingerprint(modules: Iterable[str]) -> str:
             package = name if path.name == "__init__.py" else name.rpartition(".")[0]
             sources[name], imports = _essence(path, path.read_bytes(), package)
             pending += imports
-            folders.add(path.parent)
-    native = sorted(
-        each for folder in folders for each in folder.iterdir() if each.suffix in NATIVE
-    )
-    sources |= {each.name: hashlib.sha256(each.read_bytes()).hexdigest() for each in native}
+            sources[name] += _native_code(sources[name], path.parent)
     return digest({name: source for name, source in sources.items() if source})
+
+
+def _native_code(source: str, folder: Path) -> str:
+    """A module that names a C++ or CUDA file stands for it, and for the headers beside it."""
+    names = re.findall(r"'([\w./-]+\.(?:cpp|cu))'", source)
+    named = [
+        path
+        for name in names
+        for below in ("", "*/")
+        for path in folder.glob(below + name.lstrip("/"))
+    ]
+    files = sorted({*named, *(header for path in named for header in path.parent.glob("*.h"))})
+    return "".join(hashlib.sha256(path.read_bytes()).hexdigest() for path in files)
 
 
 def _home(package: str) -> Path | None:

@@ -33,8 +33,10 @@ class Windows:
         self._shards = None if holds else Shards.behind(dataset)
         self._dtype = np.result_type(*dataset.dtypes.values())
         digest, squares = hashlib.sha256(f"{self.grid.dataset} {len(self)}".encode()), []
+        last = self.empty(1, 1).numpy()
         for number in self.sample(SIZE_SAMPLE):
-            target = self._read([number], skip=context)[0, 0]
+            self._fill(last, [number])
+            target = last[0, 0]
             digest.update(target.tobytes())
             squares.append(np.nanmean(target.reshape(len(target), -1).astype(float) ** 2, axis=1))
         self.typical_size = torch.as_tensor(np.sqrt(np.mean(squares, axis=0)), device=device)
@@ -53,20 +55,30 @@ class Windows:
 
     def read(self, numbers: Numbers) -> Window:
         """Still on the host, so that another thread can read ahead."""
-        frames = torch.from_numpy(self._read(numbers))
-        return frames.pin_memory() if self.device.type == "cuda" else frames
+        frames = self.empty(len(numbers), self.context + 1)
+        self._fill(frames.numpy(), numbers)
+        return frames
+
+    def empty(self, windows: int, length: int) -> Window:
+        """Pinned for a GPU, which can then fetch it while it computes."""
+        shape = windows, length, len(self.grid.fields), *self.grid.shape
+        if self.device.type == "cuda":
+            return torch.empty(shape, dtype=getattr(torch, self._dtype.name), pin_memory=True)
+        # NumPy asks Linux for huge pages, which are several times quicker to touch first.
+        return torch.from_numpy(np.empty(shape, self._dtype))
 
     def batch(self, frames: Window) -> Batch:
         frames = frames.to(self.device, non_blocking=True).double()
         return Batch(frames[:, :-1], frames[:, -1], self.typical_size, self.grid)
 
-    def _read(
-        self, numbers: Numbers | Sequence[int], skip: int = 0
-    ) -> Float[np.ndarray, "batch time field *space"]:
-        """Without each window's first `skip` frames."""
-        length = self.context + 1 - skip
-        shape = len(numbers), length, len(self.grid.fields), *self.grid.shape
-        windows = np.empty(shape, self._dtype)
+    def _fill(
+        self,
+        windows: Float[np.ndarray, "batch time field *space"],
+        numbers: Numbers | Sequence[int],
+    ) -> None:
+        """With as many of each window's last frames as there is room for."""
+        length = windows.shape[1]
+        skip = self.context + 1 - length
         for window, number in zip(windows, numbers, strict=True):
             trajectory, first = divmod(int(number), self.per_trajectory)
             frames = slice(first + skip, first + skip + length)
@@ -74,4 +86,3 @@ class Windows:
                 window[:] = self._loaded[trajectory, frames]
             elif not (self._shards and self._shards.read_into(window, trajectory, frames.start)):
                 window[:] = stack_fields(self.dataset.isel(trajectory=trajectory, time=frames))
-        return windows

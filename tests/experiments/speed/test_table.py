@@ -84,14 +84,23 @@ def test_the_device_check_can_fail(monkeypatch):
 
 
 def test_the_command_runs_without_the_workflows_libraries():
-    absent = ["zarr", "pydantic", "snakemake", "pytorch_optimizer", "cyclopts"]
+    absent = [
+        "zarr",
+        "pydantic",
+        "snakemake",
+        "pytorch_optimizer",
+        "cyclopts",
+        "transformers",
+        "safetensors",
+    ]
     script = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({absent}));"
         "import pdecast.experiments.speed.settings; assert 'torch' not in sys.modules;"
         "runpy.run_module('pdecast.experiments.speed', run_name='__main__')"
     )
-    options = ["--preset", "smoke", "--benchmarks", "train_model", "loader"]
+    options = ["--preset", "smoke", "--benchmarks", "llm_rollout", "train_model", "loader"]
     done = subprocess.run([sys.executable, "-c", script, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "train_model" in done.stdout
     assert "loader is left out" in done.stderr
+    assert "llm_rollout is left out" in done.stderr

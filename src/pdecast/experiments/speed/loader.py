@@ -32,14 +32,15 @@ WINDOWS_PER_BATCH = 8
 
 def loader(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
     sizes = Sizes.of(settings, device)
-    with tempfile.TemporaryDirectory() as scratch:
+    # Not under /tmp, which is often in memory, where nothing can be evicted.
+    with tempfile.TemporaryDirectory(dir=".", prefix=".loader-") as scratch:
         folder = Path(scratch)
         fields = _write_both(folder, settings)
         windows = Windows(open_store(folder / "set.zarr"), CONTEXT, device, may_hold=False)
         sampler = Sampler([windows], WINDOWS_PER_BATCH, seed=0)
         batches = [sampler.share(number)[1] for number in range(settings.loader_batches)]
         with h5py.File(folder / "set.h5") as file:
-            from_hdf5 = partial(_read_hdf5, [file[name] for name in fields])
+            from_hdf5 = partial(_read_hdf5, windows, [file[name] for name in fields])
             reads: dict[str, Read] = {"baseline": from_hdf5, "ours": windows.read}
             check = partial(_require_same, reads, batches)
             window = "x".join(map(str, (CONTEXT + 1, settings.fields, *sizes.grid)))
@@ -101,13 +102,14 @@ def _write_both(folder: Path, settings: SpeedSettings) -> tuple[str, ...]:
     return fields
 
 
-def _read_hdf5(fields: Sequence[h5py.Dataset], numbers: Numbers) -> Window:
-    windows = np.empty((len(numbers), CONTEXT + 1, len(fields), *fields[0].shape[2:]), np.float32)
-    for window, number in zip(windows, numbers, strict=True):
+def _read_hdf5(like: Windows, fields: Sequence[h5py.Dataset], numbers: Numbers) -> Window:
+    """Into the same kind of memory as ours."""
+    windows = like.empty(len(numbers), CONTEXT + 1)
+    for window, number in zip(windows.numpy(), numbers, strict=True):
         trajectory, first = divmod(number, FRAMES - CONTEXT)
         for place, field in enumerate(fields):
             window[:, place] = field[trajectory, first : first + CONTEXT + 1]
-    return torch.from_numpy(windows)
+    return windows
 
 
 def _require_same(reads: dict[str, Read], batches: Sequence[Numbers]) -> None:

@@ -16,17 +16,25 @@ from pdecast.forecasters.llm.availability import ModelUnavailableError
 logger = logging.getLogger(__name__)
 
 COLUMNS = ["benchmark", "device", "size", "variant", "seconds", "peak_mb", "speedup"]
+LIBRARIES = {"llm_rollout": ("transformers",), "loader": ("zarr", "h5py")}
 
 
 def measure(settings: SpeedSettings, device: torch.device) -> pd.DataFrame:
-    """A benchmark that lacks its model or its libraries is left out, with a warning."""
+    """A benchmark that lacks its model or its libraries is left out, with a warning.
+
+    Rows are also logged as they come, so that a later failure does not lose them.
+    """
     rows = []
     for benchmark in settings.benchmarks:
+        if missing := [name for name in LIBRARIES.get(benchmark, ()) if not find_spec(name)]:
+            logger.warning("%s is left out: it needs %s", benchmark, " and ".join(missing))
+            continue
         try:
             for case in _cases(benchmark, settings, device):
-                logger.info("timing %s at %s", case.benchmark, case.size)
                 place = {"benchmark": case.benchmark, "device": device.type, "size": case.size}
-                rows += [place | asdict(each) for each in time_case(case, settings.rounds, device)]
+                for timing in time_case(case, settings.rounds, device):
+                    rows.append(place | asdict(timing))
+                    logger.info("%s", ", ".join(map(str, rows[-1].values())))
         except ModelUnavailableError as error:
             logger.warning("%s is left out: %s", benchmark, error)
     return pd.DataFrame(rows, columns=COLUMNS)
@@ -37,11 +45,9 @@ def _cases(benchmark: Benchmark, settings: SpeedSettings, device: torch.device) 
         from pdecast.experiments.speed.llm import llm_rollout
 
         yield from llm_rollout(settings, device)
-    elif benchmark != "loader":
-        yield from getattr(icnpde, benchmark)(settings, device)
-    elif find_spec("zarr") and find_spec("h5py"):
+    elif benchmark == "loader":
         from pdecast.experiments.speed.loader import loader
 
         yield from loader(settings, device)
     else:
-        logger.warning("loader is left out: it needs zarr and h5py")
+        yield from getattr(icnpde, benchmark)(settings, device)
