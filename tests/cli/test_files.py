@@ -12,7 +12,6 @@ import xarray as xr
 from PIL import Image
 
 from pdecast import PdecastError
-from pdecast.cli import app
 from pdecast.forecasters.icnpde.model import Icnpde
 from pdecast.forecasters.icnpde.settings import (
     HypernetworkSettings,
@@ -26,18 +25,6 @@ from pdecast.training.weights import save_weights
 from pdecast.trajectories.grid import Axis, Grid
 
 THIRD_PARTY = Path(__file__).parents[3] / "shared/data/real"
-
-
-@pytest.fixture
-def pdecast(tmp_path, monkeypatch, capsys):
-    """Run a command in an empty folder, and return what it prints."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        app(list(map(str, arguments)), exit_on_error=False, result_action="return_value")
-        return capsys.readouterr().out
-
-    return run
 
 
 @pytest.fixture
@@ -175,7 +162,7 @@ def test_a_checkpoint_forecasts_alone_or_as_a_candidate(pdecast, wave):
     expected = model.forecast(frames, 1, grid).values[0, :, 0]
     np.testing.assert_allclose(xr.load_dataset("wave_forecast.nc")["u"], expected)
     assert "terms; skill" in pdecast("forecast", wave, "--checkpoint", "run", "--steps", 1)
-    with pytest.raises(PdecastError, match="no layers for"):
+    with pytest.raises(PdecastError, match=r"no layers for .* pdecast train FILE --from"):
         pdecast("forecast", wave, "--checkpoint", "run", "--periodic", "none")
 
 

@@ -10,7 +10,7 @@ from pdecast.training.progress import Progress
 def test_status_shows_each_runs_state_error_and_time_left(tmp_path):
     folders = {name: tmp_path / "store" / name for name in ("next", "busy[red]", "broken", "done")}
     for name, step in {"busy[red]": 250, "broken": 900, "done": 1000}.items():
-        Progress(step, seconds=3600, latest_error=0.01234).write_status(folders[name], 1000)
+        Progress(step, 1000, seconds=3600, latest_error=0.01234).write_status(folders[name])
     (folders["done"] / MANIFEST).touch()
     write_roster(tmp_path / "results/mine", folders)
 
@@ -32,7 +32,7 @@ def test_status_shows_each_runs_state_error_and_time_left(tmp_path):
 def test_a_run_between_two_jobs_is_not_offered_for_deletion_until_another_takes_its_name(tmp_path):
     results, first, second = tmp_path / "results/mine", tmp_path / "first", tmp_path / "second"
     write_roster(results, {"joint": first})
-    Progress(step=5).write_status(first, 10)
+    Progress(5, 10).write_status(first)
     write_roster(results, {})
     assert unused_folders(tmp_path) == []
     write_roster(results, {"joint": second})

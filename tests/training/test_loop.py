@@ -139,7 +139,7 @@ def test_the_search_takes_the_best_rate_and_survives_one_that_diverges(tmp_path)
 
 def test_the_warm_up_is_linear():
     settings = TrainingSettings(steps=100, warmup=0.04, learning_rate=1.0)
-    assert [learning_rate(step, settings) for step in range(5)] == [0.25, 0.5, 0.75, 1, 1]
+    assert [learning_rate(step, 100, settings) for step in range(5)] == [0.25, 0.5, 0.75, 1, 1]
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")

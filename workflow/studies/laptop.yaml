@@ -61,22 +61,11 @@ datasets:
     grid: [32, 32]
 
 models:
-  icnpde:
-    operator: {width: 32, groups: 4}
-    hypernetwork: {width: 64, blocks: 2, heads: 2, head_width: 64, drop_path: 0}
-    substeps: 1
-  # At this size every baseline does better if it predicts the change, and AViT with small patches.
-  avit:
-    width: 64
-    blocks: 2
-    heads: 2
-    patch_kernels: [2, 2]
-    drop_path: 0
-    layer_scale: null
-    predicts: change
-  unet: {width: 16, levels: 3, predicts: change}
-  fno: {width: 32, modes: 12, predicts: change}
-  diffusion: {width: 32, levels: 2, noise_steps: 20, predicts: change}
+  icnpde: {preset: small}
+  avit: {preset: small}
+  unet: {preset: small}
+  fno: {preset: small}
+  diffusion: {preset: small}
 
 training:
   steps: 700

@@ -5,12 +5,12 @@ import warnings
 
 from cyclopts import App
 
-from pdecast.cli import files, studies
+from pdecast.cli import files, studies, training
 from pdecast.errors import PdecastError
 
 app = App(name="pdecast", help="Forecast a physical field from its last few frames.")
 for command in (
-    *(files.inspect, files.forecast, files.explain),
+    *(files.inspect, files.forecast, files.explain, training.train),
     *(studies.status, studies.report, studies.clean),
 ):
     app.command(command)

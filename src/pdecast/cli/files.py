@@ -13,19 +13,17 @@ from pdecast.errors import PdecastError
 if TYPE_CHECKING:
     import xarray as xr
 
+    from pdecast.sources.readers.choices import Choices
+
 File = Annotated[Path, Parameter(help="A file, a Zarr store, or a folder of solver output.")]
 AsJson = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
 
 
 @Parameter(name="*", group="Reading the file")
 @dataclass(frozen=True, kw_only=True)
-class Input:
-    frames: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    """The context, as a Python slice such as 33:49. By default the last 16 frames."""
+class Reading:
     every: int = 1
     """Use every n-th frame."""
-    trajectory: int | None = None
-    """Which of several trajectories to use. By default the first."""
     fields: str | None = None
     """The fields to use, such as u,v. By default all."""
     time_axis: str | None = None
@@ -39,18 +37,31 @@ class Input:
     periodic: str | None = None
     """The periodic axes, such as x,y, or all, or none. By default they are detected."""
 
-    def open(self, file: Path) -> "xr.Dataset":
+    @property
+    def choices(self) -> "Choices":
         from pdecast.sources.readers.choices import Choices
-        from pdecast.sources.readers.formats import open_trajectories
 
-        choices = Choices.parse(
+        return Choices.parse(
             self.fields, self.time_axis, self.axes, self.dt, self.dx, self.periodic
         )
-        return open_trajectories(file, choices)
+
+
+@Parameter(name="*", group="Reading the file")
+@dataclass(frozen=True, kw_only=True)
+class Input(Reading):
+    frames: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """The context, as a Python slice such as 33:49. By default the last 16 frames."""
+    trajectory: int | None = None
+    """Which of several trajectories to use. By default the first."""
+
+    def open(self, file: Path) -> "xr.Dataset":
+        from pdecast.sources.readers.formats import open_trajectories
+
+        return open_trajectories(file, self.choices)
 
     @property
     def window(self) -> tuple[slice | None, int, int | None]:
-        return _slice(self.frames) if self.frames else None, self.every, self.trajectory
+        return parse_slice(self.frames) if self.frames else None, self.every, self.trajectory
 
 
 @Parameter(name="*", group="With --method llm")
@@ -138,7 +149,7 @@ def explain(file: File, /, *, given: Input = DEFAULTS, as_json: AsJson = False) 
     print(_json(data | order | fronts) if as_json else found)
 
 
-def _slice(text: str) -> slice:
+def parse_slice(text: str) -> slice:
     try:
         start, stop, *step = (int(part) if part.strip() else None for part in text.split(":"))
         return slice(start, stop, *step)

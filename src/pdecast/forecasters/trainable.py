@@ -34,14 +34,14 @@ class Signature:
 
     @classmethod
     def of(cls, grid: Grid) -> Self:
-        return cls(grid.dataset, grid.fields, grid.periodic)
+        return cls(grid.dataset, _stored_names(grid), grid.periodic)
 
     @property
     def dims(self) -> int:
         return len(self.periodic)
 
     def fits(self, grid: Grid) -> bool:
-        same_fields = sorted(self.fields) == sorted(grid.fields)
+        same_fields = sorted(self.fields) == sorted(_stored_names(grid))
         lone_field = len(self.fields) == len(grid.fields) == 1
         return self.periodic == grid.periodic and (same_fields or lone_field)
 
@@ -66,6 +66,9 @@ class Batch:
 
 class Trainable(nn.Module, ABC):
     """A forecaster with weights. Subclasses keep this constructor's arguments."""
+
+    frames = 1
+    """The fewest frames that it can forecast from."""
 
     def __init__(self, settings: Any, signatures: Sequence[Signature], context: int) -> None:
         super().__init__()
@@ -98,8 +101,12 @@ class Trainable(nn.Module, ABC):
     @torch.no_grad()
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         dataset = self.dataset_index(grid)
+        if context.shape[1] < self.frames:
+            raise PdecastError(
+                f"too few frames: the checkpoint reads {self.frames}, and gets {context.shape[1]}"
+            )
         known = self.signatures[dataset].fields
-        order = [grid.fields.index(name) for name in known] if len(known) > 1 else [0]
+        order = [_stored_names(grid).index(name) for name in known] if len(known) > 1 else [0]
         device = next(self.parameters()).device
         frames = torch.as_tensor(context[:, -self.context :, order], device=device).double()
         predicted, diagnostics = self.eval().rollout(frames, steps, dataset)
@@ -114,7 +121,8 @@ class Trainable(nn.Module, ABC):
         if not fitting:
             raise PdecastError(
                 f"the checkpoint has no layers for {Signature.of(grid)}; it was trained on "
-                + "; ".join(map(str, self.signatures))
+                f"{'; '.join(map(str, self.signatures))}. Match one with --fields and --periodic, "
+                "or adapt it: pdecast train FILE --from CHECKPOINT --out NEW"
             )
         return self.signatures.index(max(fitting, key=lambda known: known.dataset == grid.dataset))
 
@@ -146,6 +154,11 @@ def floored_nrmse(predicted: State, batch: Batch) -> Float[Tensor, ""]:
     size = torch.maximum(_rms(batch.target), CONTEXT_FLOOR * _rms(batch.context.transpose(1, 2)))
     size = torch.maximum(size, DATASET_FLOOR * batch.typical_size)
     return (rms_error / (size + EPSILON)).mean()
+
+
+def _stored_names(grid: Grid) -> tuple[str, ...]:
+    """A store cannot hold the slash of an HDF5 path, and models are trained from stores."""
+    return tuple(name.replace("/", "_") for name in grid.fields)
 
 
 def _rms(values: Float[Tensor, "batch field ..."]) -> Float[Tensor, "batch field"]:

@@ -17,10 +17,8 @@ from pdecast.pipeline.llm_study import load_llm
 from pdecast.pipeline.own_models import with_own_models
 from pdecast.pipeline.recipes import Downloaded, Own, Recipe, Simulated
 from pdecast.pipeline.study import Experiment, Study
-from pdecast.pipeline.validation import check_known, check_name, merge, plain, validate
+from pdecast.pipeline.validation import check_known, check_name, merge, plain, validate, with_preset
 from pdecast.pipeline.variants import check_variants
-from pdecast.registry import look_up
-from pdecast.settings import Settings
 from pdecast.sources.download.catalogue import LAYOUTS
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.sources.simulate.spline.problems import DATASET
@@ -49,7 +47,7 @@ def load_study(path: Path, shipped: Path, config: Config, methods: Mapping[str, 
             llm=load_llm(study.llm),
             speed=None
             if study.speed is None
-            else _with_preset(
+            else with_preset(
                 SpeedSettings,
                 study.speed,
                 "speed",
@@ -149,15 +147,8 @@ def _models(study: Study, config: Config, methods: Mapping[str, Method]) -> dict
         if own := config.own_models.get(name):
             given = merge(validate(dict[str, Any], given, where), own.settings or {})
             where = f"own_models.{name}.settings"
-        models[name] = _with_preset(resolve_name(trainable[name]), given, where)
+        models[name] = with_preset(resolve_name(trainable[name]), given, where)
     return models
-
-
-def _with_preset(kind: type[Settings], given: Any, where: str) -> Any:
-    given = validate(dict[str, Any], given, where)
-    if "preset" in given:
-        given = merge(look_up(kind.presets, str(given.pop("preset")), f"{where}.preset"), given)
-    return validate(kind, given, where)
 
 
 def _check_together(study: Study, methods: Mapping[str, Method]) -> None:

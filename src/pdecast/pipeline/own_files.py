@@ -38,11 +38,15 @@ class OwnFiles:
     frames: int | None
     shape: tuple[int, ...] | None
     join: Literal["trajectories", "time"] | None
+    stop: int | None = None
+    """With `skip`, a Python slice of the stored frames."""
+    in_config: bool = True
+    """Whether errors speak of config keys, and not of a command's options."""
 
     def streams(self, paths: Sequence[Path]) -> Iterator[Stream]:
         model = None
         for path, whole in self._runs(paths):
-            with _naming(path):
+            with _naming(path, self.in_config):
                 dataset = self._thinned(whole)
                 model = model or _model(dataset)
                 for note in dataset.attrs["assumed"]:
@@ -59,7 +63,7 @@ class OwnFiles:
         if self.join == "time":
             segments = list(map(self._open, paths))
             for path, segment in zip(paths, segments, strict=True):
-                with _naming(path):
+                with _naming(path, self.in_config):
                     _check_alike(segment, segments[0], paths[0])
             yield paths[0], joined_in_time(segments)
             return
@@ -67,19 +71,21 @@ class OwnFiles:
         if self.join is None and follow_each_other(
             [self._open(path)["time"].copy() for path in paths]
         ):
+            join = "`join: {}`" if self.in_config else "--join {}"
             raise PdecastError(
-                f"the files of {self.name} follow each other in time. Add `join: time` if they are "
-                "one run, or `join: trajectories` if they are separate ones"
+                f"the files of {self.name} follow each other in time. Add {join.format('time')} if "
+                f"they are one run, or {join.format('trajectories')} if they are separate ones"
             )
         yield from ((path, self._open(path)) for path in paths)
 
     def _open(self, path: Path) -> xr.Dataset:
-        with _naming(path):
+        with _naming(path, self.in_config):
             return open_trajectories(path, self.choices)
 
     def _thinned(self, dataset: xr.Dataset) -> xr.Dataset:
         times = dataset["time"].values.astype(float)
-        kept = without_repeats(times, self.skip, len(times))[:: self.every][: self.frames]
+        start, stop, _ = slice(self.skip, self.stop).indices(len(times))
+        kept = without_repeats(times, start, stop)[:: self.every][: self.frames]
         if len(kept) < 2:
             raise PdecastError(f"too few frames: {len(kept)} of its {len(times)} are left")
         return dataset.isel(time=kept)
@@ -92,7 +98,7 @@ class OwnFiles:
         model: Context,
         span: slice,
     ) -> xr.Dataset:
-        with _naming(path):
+        with _naming(path, self.in_config):
             numbers = np.arange(trajectory.sizes["time"])
             if wanted is None:
                 values = _checked_frames(trajectory, numbers[span], model)
@@ -156,11 +162,13 @@ def _check_alike(dataset: xr.Dataset, first: xr.Dataset, first_path: Path) -> No
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _naming(path: Path, in_config: bool) -> Iterator[None]:
     """Name the file in errors, and speak of config keys where the readers speak of options."""
     try:
         yield
     except PdecastError as error:
+        if not in_config:
+            raise PdecastError(f"{path}: {error}") from error
         message = re.sub(
             r"(?<!\S)--(\w[\w-]*)", lambda m: f"`{m[1].replace('-', '_')}:`", str(error)
         )

@@ -153,7 +153,7 @@ def _trainer(work: Workplace, verb: str) -> Callable[[Path, "Course"], dict[str,
 
     def train_in(folder: Path, course: "Course") -> dict[str, Any]:
         title = f"{verb} {course.method.name}"
-        with progress_bar(title, course.training.steps, work.terminal) as on_step:
+        with progress_bar(title, work.terminal) as on_step:
             return train_run(folder, course, device, checkpoint_seconds=pause, on_step=on_step)
 
     return train_in

@@ -8,8 +8,8 @@ from typing import Literal
 
 from pdecast.errors import PdecastError
 from pdecast.pipeline.roster import ROSTER, status_files
-from pdecast.storage.kept import LOCK, MANIFEST, is_being_made
-from pdecast.training.progress import STATUS, SUMMARY
+from pdecast.storage.kept import LOCK, MANIFEST, is_held
+from pdecast.training.progress import OWN_RUN_LOCK, STATUS, SUMMARY
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def statuses(folder: Path) -> list[RunStatus]:
 def _statuses(name: str, folder: Path) -> Iterator[RunStatus]:
     paths = status_files(folder)
     finished = (folder / MANIFEST).exists()
-    running = not finished and (folder / LOCK).exists() and is_being_made(folder)
+    running = not finished and any(is_held(folder / lock) for lock in (LOCK, OWN_RUN_LOCK))
     if not paths:
         yield RunStatus(name, "finished" if finished else "running" if running else "waiting")
     for path in paths:

@@ -9,6 +9,8 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from pdecast.errors import PdecastError
+from pdecast.registry import look_up
+from pdecast.settings import Settings
 
 # Names become folders and Snakemake wildcards. A leading underscore is kept for our own folders.
 NAME = re.compile(r"(?!_)\w[\w .+-]*")
@@ -29,6 +31,14 @@ def validate(kind: Any, value: Any, where: str = "") -> Any:
             each for each in error.errors() if each["type"] != "too_short" or not each["input"]
         ]
         raise PdecastError("; ".join(_describe(each, where) for each in details)) from None
+
+
+def with_preset(kind: type[Settings], given: Any, where: str) -> Any:
+    """As `validate`, starting from the preset that `given` may name."""
+    given = validate(dict[str, Any], given, where)
+    if "preset" in given:
+        given = merge(look_up(kind.presets, str(given.pop("preset")), f"{where}.preset"), given)
+    return validate(kind, given, where)
 
 
 def check_known(key: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -89,16 +89,18 @@ def unused_folders(root: Path) -> list[Path]:
     return sorted(unused)
 
 
-def is_being_made(folder: Path) -> bool:
+def is_held(lock: Path) -> bool:
+    if not lock.exists():
+        return False
     try:
-        with FileLock(folder / LOCK, blocking=False):
+        with FileLock(lock, blocking=False):
             return False
     except Timeout:
         return True
 
 
 def _is_unused(folder: Path) -> bool:
-    return not is_being_made(folder) and not any(
+    return not is_held(folder / LOCK) and not any(
         folder.resolve() in (link.resolve(), link.resolve().parent) or _lost_its_project(link)
         for link in _noted_links(folder)
     )

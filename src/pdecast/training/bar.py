@@ -11,7 +11,7 @@ from pdecast.training.progress import Progress
 
 
 @contextmanager
-def progress_bar(title: str, steps: int, terminal: TextIO) -> Iterator[Callable[[Progress], None]]:
+def progress_bar(title: str, terminal: TextIO) -> Iterator[Callable[[Progress], None]]:
     """Yields the function to call after each step."""
     with rich.Progress(
         rich.TextColumn("{task.description}", markup=False),
@@ -24,10 +24,10 @@ def progress_bar(title: str, steps: int, terminal: TextIO) -> Iterator[Callable[
         redirect_stdout=False,
         redirect_stderr=False,
     ) as bar:
-        task = bar.add_task(title, total=steps, best="")
+        task = bar.add_task(title, total=None, best="")
 
         def on_step(progress: Progress) -> None:
             best = f"best validation error {progress.best_error:.3g}" if progress.best_step else ""
-            bar.update(task, completed=progress.step, best=best)
+            bar.update(task, completed=progress.step, total=progress.steps, best=best)
 
         yield on_step

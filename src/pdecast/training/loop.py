@@ -56,6 +56,7 @@ class Trainer:
         self.optimiser = make_optimiser(self.model, self.settings)
         with self.ranks.writer_first():
             self.progress = self.checkpoints.resume(self.model, self.optimiser)
+        self.progress.plan(self.settings)
         self._loss = SharedLoss(self.model, self.ranks)
         self._snapshots = {round(share * self.settings.steps) for share in self.settings.snapshots}
         self._skipped_in_a_row = 0
@@ -64,7 +65,7 @@ class Trainer:
     def fit(self, on_step: Callable[[Progress], None] = lambda progress: None) -> Progress:
         """A run that diverges ends early, with the best weights that it had by then."""
         progress, settings, ranks = self.progress, self.settings, self.ranks
-        logger.info("starting at step %d of %d", progress.step, settings.steps)
+        logger.info("starting at step %d of %d", progress.step, progress.steps)
         sampler = Sampler(self.train, settings.batch_size, self.seed, ranks.index, ranks.count)
         began = time.monotonic() - progress.seconds
         with (
@@ -72,11 +73,14 @@ class Trainer:
             stop_requests() as stop,
         ):
             self._take_stock()
-            while progress.step < settings.steps and self._skipped_in_a_row < MAX_SKIPPED_IN_A_ROW:
+            while progress.step < progress.steps and self._skipped_in_a_row < MAX_SKIPPED_IN_A_ROW:
                 self._step(batches)
                 progress.step += 1
-                progress.seconds = time.monotonic() - began
-                self._checkpoint_if_due(stop.is_set())
+                # All ranks have to go by one clock, and to stop together.
+                seconds = (time.monotonic() - began) * ranks.writes
+                progress.seconds, stops = ranks.total([seconds, float(stop.is_set())])
+                progress.plan(settings)
+                self._checkpoint_if_due(stop=stops > 0)
                 self._take_stock()
                 on_step(progress)
         if not progress.best_step:
@@ -106,7 +110,7 @@ class Trainer:
         for dataset, total in zip(datasets, totals, strict=True):
             self.progress.losses.setdefault(dataset, []).append(total)
         for group in self.optimiser.param_groups:
-            group["lr"] = learning_rate(step, settings)
+            group["lr"] = learning_rate(step, self.progress.steps, settings)
         self.optimiser.step()
 
     def _skip(self, buffers: Sequence[torch.Tensor]) -> None:
@@ -117,13 +121,12 @@ class Trainer:
             buffer.copy_(before)
         self._skipped_in_a_row += 1
 
-    def _checkpoint_if_due(self, told_to_stop: bool) -> None:
+    def _checkpoint_if_due(self, stop: bool) -> None:
         """Before validation, which may take longer than the grace that a stopped job gets."""
-        (stop,) = self.ranks.total([float(told_to_stop)])
         due = stop or time.monotonic() - self._saved_at >= self.checkpoint_seconds
         if due and self.ranks.writes and self._is_healthy():
             self.checkpoints.save(self.model, self.optimiser, self.progress)
-            self.progress.write_status(self.run, self.settings.steps)
+            self.progress.write_status(self.run)
             self._saved_at = time.monotonic()
         if stop:
             # When one rank exits, torchrun ends the others, and the writer has to finish first.
@@ -136,8 +139,7 @@ class Trainer:
 
     def _take_stock(self) -> None:
         progress, settings = self.progress, self.settings
-        due = progress.step % settings.validate_every == 0 or progress.step == settings.steps
-        if validates := due and progress.step > progress.validated:
+        if validates := progress.is_due_for_validation(settings):
             errors = {each.grid.dataset: self._validation_error(each) for each in self.validation}
             logger.info("step %d, validation error %s", progress.step, errors)
             progress.note_validation(errors, settings.samples_per_step)
@@ -150,7 +152,7 @@ class Trainer:
                 save_weights(self.method, self.model, self.run / WEIGHTS)
             progress.write_curve(self.run)
         if validates or time.monotonic() - self._shown_at > SECONDS_BETWEEN_STATUS:
-            progress.write_status(self.run, settings.steps)
+            progress.write_status(self.run)
             self._shown_at = time.monotonic()
 
     @torch.no_grad()

@@ -30,10 +30,10 @@ def make_optimiser(model: nn.Module, settings: TrainingSettings) -> Optimizer:
     )
 
 
-def learning_rate(step: int, settings: TrainingSettings) -> float:
+def learning_rate(step: int, steps: int, settings: TrainingSettings) -> float:
     """A linear warm-up, then half a cosine. `step` counts optimiser steps, from zero."""
-    warmup = int(settings.warmup * settings.steps)
+    warmup = int(settings.warmup * steps)
     if step < warmup:
         return settings.learning_rate * (step + 1) / warmup
-    progress = (step - warmup) / (settings.steps - warmup)
+    progress = (step - warmup) / (steps - warmup)
     return settings.learning_rate * (1 + math.cos(math.pi * progress)) / 2

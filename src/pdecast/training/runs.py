@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import xarray as xr
 
+from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import Method
 from pdecast.forecasters.trainable import Signature, Trainable
 from pdecast.registry import module_of
@@ -44,6 +45,8 @@ class Course:
     seed: int
     pretrained: Path | None = None
     """A finished run whose trunk this one starts from."""
+    reuses_layers: bool = False
+    """Whether it also starts from that run's layers for a data set like its own."""
 
 
 def train_run(
@@ -52,18 +55,27 @@ def train_run(
     device: torch.device,
     *,
     checkpoint_seconds: float = 60 * CHECKPOINT_MINUTES,
+    replaces: bool = True,
     on_step: Callable[[Progress], None] = lambda progress: None,
 ) -> dict[str, Any]:
-    """Train on all the data sets jointly, or carry on if `run` is unfinished. Returns a summary."""
+    """Train on all the data sets jointly, or carry on if `run` is unfinished. Returns a summary.
+
+    Another run in that folder is set aside or, without `replaces`, left alone with an error.
+    """
     ranks = Ranks.join(device)
     train = [Windows(each["train"], course.context, device) for each in course.datasets]
     validation = [Windows(each["validation"], course.context, device) for each in course.datasets]
     identity = _identity(course, [*train, *validation])
     if ranks.writes:
-        _claim(run, identity)
+        _claim(run, identity, replaces)
     ranks.meet()
+    minutes = course.training.minutes
     if (run / SUMMARY).exists():
-        return json.loads((run / SUMMARY).read_text())
+        finished = json.loads((run / SUMMARY).read_text())
+        if (minutes or 0) <= (finished["minutes"] or 0):
+            return finished
+        ranks.meet()
+        (run / SUMMARY).unlink(missing_ok=True)
 
     model = _new_model(course, train).to(device)
     checkpoints = Checkpoints(run, digest(identity))
@@ -74,6 +86,8 @@ def train_run(
     progress = trainer.fit(on_step)
     summary = {
         "weights": model.weight_count,
+        "steps": progress.step,
+        "minutes": minutes,
         "samples": progress.step * course.training.samples_per_step,
         "seconds": round(progress.seconds, 1),
         "learning_rate": course.training.learning_rate,
@@ -82,12 +96,15 @@ def train_run(
         "device": describe(device),
         "ranks": ranks.count,
         "resumed_at": progress.resumed_at,
-        "diverged_at": progress.step if progress.step < course.training.steps else None,
+        "diverged_at": progress.step if progress.step < progress.steps else None,
     }
     if ranks.writes:
         summary["outcome"] = _digest_of_weights(run)
+        if minutes:  # The run can go on if it is given more time.
+            checkpoints.save(model, trainer.optimiser, progress)
         write_json(run / SUMMARY, summary)
-        checkpoints.discard()
+        if not minutes:
+            checkpoints.discard()
     return summary
 
 
@@ -97,12 +114,13 @@ def _new_model(course: Course, train: Sequence[Windows]) -> Trainable:
         course.model, [Signature.of(windows.grid) for windows in train], course.context
     )
     if course.pretrained:
-        load_trunk(model, course.pretrained)
+        load_trunk(model, course.pretrained, with_fitting_layers=course.reuses_layers)
     return model
 
 
 def _identity(course: Course, data: Sequence[Windows]) -> dict[str, str]:
-    settings = [plain_settings(course.model), asdict(course.training), course.context, course.seed]
+    training = asdict(replace(course.training, minutes=None))
+    settings = [plain_settings(course.model), training, course.context, course.seed]
     return {
         "settings": digest([course.method.name, *settings]),
         "data": digest([windows.digest for windows in data]),
@@ -112,14 +130,16 @@ def _identity(course: Course, data: Sequence[Windows]) -> dict[str, str]:
 
 
 def _digest_of_weights(run: Path) -> str:
-    with (run / WEIGHTS).open("rb") as file:
+    with (run / WEIGHTS if run.is_dir() else run).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
-def _claim(run: Path, identity: dict[str, str]) -> None:
+def _claim(run: Path, identity: dict[str, str], replaces: bool) -> None:
     """What another run has left in the folder is moved aside, and comes back with that run."""
     before = json.loads((run / IDENTITY).read_text()) if (run / IDENTITY).exists() else identity
     if changed := [part for part in identity if before.get(part) != identity[part]]:
+        if not replaces:
+            raise PdecastError(f"{run} holds a run with other {changed[0]}; choose another folder")
         aside = run / f"aside-{digest(before)}"
         logger.warning("not resuming, with other %s; see %s", " and ".join(changed), aside)
         _move_files(run, aside)

@@ -10,6 +10,8 @@ from pdecast.settings import Count, NonNegative, Positive, Probability, Settings
 class TrainingSettings(Settings):
     steps: Count = 120_000
     """Optimiser steps. Each sees `accumulate` batches, and each batch is from one data set."""
+    minutes: Positive | None = None
+    """If the steps would take longer, there are only as many as fit, and ten validations."""
     batch_size: Count = 8
     accumulate: Count = 5
     optimizer: Literal["adan", "adamw"] = "adan"

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -67,8 +68,7 @@ def load_forecaster(
     from pydantic import TypeAdapter
 
     config, tensors = _read(run)
-    own = config.get("own")
-    method = Method(**own) if own else look_up(METHODS, config["method"], "method")
+    method = _method(config)
     settings = TypeAdapter(_class(method.settings, Settings, run))
     model: Trainable = _class(method.forecaster, Trainable, run)(
         settings.validate_python(config["settings"] | dict(changes or {})),
@@ -82,17 +82,27 @@ def load_forecaster(
     return method.name, model.to(device).eval()
 
 
-def load_trunk(model: Trainable, run: Path) -> None:
+def method_of(run: Path) -> Method:
+    return _method(_read(run)[0])
+
+
+def load_trunk(model: Trainable, run: Path, *, with_fitting_layers: bool = False) -> None:
     """Give `model` the run's weights, except for the layers that belong to a data set.
 
-    What the run lacks, such as layers for another number of space axes, stays as it is.
+    What the run lacks, such as layers for another number of space axes, stays as it is. With
+    `with_fitting_layers`, a data set also gets those of the run's that has its very signature.
     """
-    stored = _read(run)[1]
-    fresh = tuple(
-        f"{name}." for name, part in model.named_modules() if isinstance(part, PerDataset)
-    )
-    wanted = {n: each for n, each in model.state_dict().items() if not n.startswith(fresh)}
-    trunk = {name: stored[name] for name in wanted if name in stored}
+    config, stored = _read(run)
+    known = [
+        Signature(s["dataset"], (*s["fields"],), (*s["periodic"],)) for s in config["datasets"]
+    ]
+    lists = [f"{name}." for name, part in model.named_modules() if isinstance(part, PerDataset)]
+    wanted = model.state_dict()
+    trunk = {n: stored[n] for n in wanted if n in stored and not n.startswith(tuple(lists))}
+    for (ours, signature), prefix in product(enumerate(model.signatures), lists):
+        if with_fitting_layers and signature in known:
+            old, new = f"{prefix}{known.index(signature)}.", f"{prefix}{ours}."
+            trunk |= {new + n.removeprefix(old): t for n, t in stored.items() if n.startswith(old)}
     for name, tensor in trunk.items():
         if tensor.shape != wanted[name].shape:
             raise PdecastError(
@@ -118,6 +128,11 @@ def _read(run: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if config["format"] > FORMAT_VERSION:
         raise PdecastError(f"{path} has format {config['format']}; upgrade pdecast to read it")
     return config, tensors
+
+
+def _method(config: dict[str, Any]) -> Method:
+    own = config.get("own")
+    return Method(**own) if own else look_up(METHODS, config["method"], "method")
 
 
 def _class(reference: str | None, base: type, run: Path) -> Any:

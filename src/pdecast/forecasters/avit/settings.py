@@ -11,7 +11,18 @@ from pdecast.settings import Count, Positive, Predicts
 
 @dataclass(frozen=True, kw_only=True)
 class AvitSettings(TransformerSettings):
-    presets: ClassVar = {"paper": {}}
+    presets: ClassVar = {
+        "paper": {},
+        "small": {
+            "width": 64,
+            "blocks": 2,
+            "heads": 2,
+            "patch_kernels": [2, 2],
+            "drop_path": 0,
+            "layer_scale": None,
+            "predicts": "change",
+        },
+    }
 
     width: Annotated[int, Ge(4)] = 768
     heads: Count = 12

@@ -10,7 +10,10 @@ from pdecast.settings import Count, Predicts, Settings
 
 @dataclass(frozen=True, kw_only=True)
 class DiffusionSettings(Settings):
-    presets: ClassVar = {"paper": {}}
+    presets: ClassVar = {
+        "paper": {},
+        "small": {"width": 32, "levels": 2, "noise_steps": 20, "predicts": "change"},
+    }
 
     width: Annotated[int, Ge(4), MultipleOf(4)] = 128
     levels: Count = 3

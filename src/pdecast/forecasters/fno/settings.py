@@ -10,7 +10,7 @@ from pdecast.settings import Count, Predicts, Settings
 
 @dataclass(frozen=True, kw_only=True)
 class FnoSettings(Settings):
-    presets: ClassVar = {"paper": {}}
+    presets: ClassVar = {"paper": {}, "small": {"width": 32, "modes": 12, "predicts": "change"}}
 
     width: Annotated[int, Ge(2)] = 128
     blocks: Count = 4

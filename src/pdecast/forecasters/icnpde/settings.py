@@ -43,6 +43,17 @@ class IcnpdeSettings(Settings):
         "paper": {},
         "paper_small": {"hypernetwork": {"blocks": 4, "heads": 3, "width": 192}},
         "paper_large": {"hypernetwork": {"blocks": 12, "heads": 12, "width": 768}},
+        "small": {
+            "operator": {"width": 32, "groups": 4},
+            "hypernetwork": {
+                "width": 64,
+                "blocks": 2,
+                "heads": 2,
+                "head_width": 64,
+                "drop_path": 0,
+            },
+            "substeps": 1,
+        },
     }
     after_training: ClassVar = ("emit",)
 

@@ -8,7 +8,7 @@ from pdecast.settings import Count, Predicts, Settings
 
 @dataclass(frozen=True, kw_only=True)
 class UnetSettings(Settings):
-    presets: ClassVar = {"paper": {}}
+    presets: ClassVar = {"paper": {}, "small": {"width": 16, "levels": 3, "predicts": "change"}}
 
     width: Count = 48
     """Channels on the full grid. Each level halves the grid and doubles them."""

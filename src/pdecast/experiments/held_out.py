@@ -1,0 +1,37 @@
+"""A quick comparison with the untrained methods, on as many rollouts as there is time for."""
+
+import math
+from collections.abc import Mapping
+from pkgutil import resolve_name
+
+import pandas as pd
+import xarray as xr
+
+from pdecast.experiments.evaluation import EvaluationSettings, evaluate
+from pdecast.forecasters.base import Forecaster
+from pdecast.forecasters.methods import BASELINES, METHODS
+from pdecast.trajectories.contract import grid_of
+
+MOST_ROLLOUTS = 16
+
+
+def against_baselines(
+    models: Mapping[str, Forecaster], test: xr.Dataset, context: int, seconds: float
+) -> tuple[pd.DataFrame, int]:
+    """NRMSE by horizon and method, and the number of rollouts, which is at least one."""
+    grid = grid_of(test)
+    # About what `terms`, the slowest, takes for one.
+    seconds_each = 3 + 2e-4 * len(grid.fields) * math.prod(grid.shape)
+    wanted = min(MOST_ROLLOUTS, max(1, int(seconds / seconds_each)))
+    test = test.isel(trajectory=slice(wanted))
+    horizons = [h for h in EvaluationSettings.horizons if context + h <= test.sizes["time"]]
+    room = test.sizes["time"] - context - horizons[-1] + 1
+    settings = EvaluationSettings(
+        windows=min(room, wanted // test.sizes["trajectory"]), batch_size=1
+    )
+    untrained = {name: resolve_name(METHODS[name].forecaster)() for name in (*BASELINES, "terms")}
+    errors = {
+        name: evaluate(each, test, context, settings).errors.groupby("horizon")["nrmse"].mean()
+        for name, each in {**models, **untrained}.items()
+    }
+    return pd.DataFrame(errors), settings.windows * test.sizes["trajectory"]
