@@ -110,7 +110,7 @@ def test_fine_tuning_keeps_the_layers_that_fit_and_adds_the_others(pdecast, file
     assert "Wrote" in pdecast("forecast", "next.nc", "--checkpoint", "next", "--method", "icnpde")
 
 
-@pytest.mark.parametrize("method", ["avit", "fno", "diffusion"])
+@pytest.mark.parametrize("method", ["icnpde_fit", "avit", "fno", "diffusion"])
 def test_every_trainable_method_learns_from_several_short_files(pdecast, method):
     files = [waves(f"run{n}.nc", frames=6, phase=n) for n in range(3)]
     printed = pdecast("train", *files, "--out", "run", "--method", method, "--minutes", 0.03)
@@ -156,4 +156,4 @@ def test_what_cannot_work_is_refused_with_the_way_out(pdecast, arguments, messag
 
 def test_the_default_rates_are_those_that_the_search_found():
     laptop = YAML(typ="safe").load(Path(__file__).parents[2] / "workflow/studies/laptop.yaml")
-    assert laptop["tuning"]["found"] == RATES
+    assert laptop["tuning"]["found"].items() <= RATES.items()

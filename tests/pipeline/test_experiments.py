@@ -85,6 +85,20 @@ def test_an_experiment_that_examines_another_trains_only_the_others_runs(plan):
     assert plan(experiments="learning_curves").evaluations == {}
 
 
+def test_only_a_model_without_layers_per_data_set_is_tested_on_unseen_ones(plan):
+    both = "experiments: {fitted: {models: &both [icnpde_fit, unet]}, unseen: {models: *both}}"
+    unseen = entries(plan(both, experiments="unseen"), dataset="euler")
+    assert unseen["run"].tolist() == ["persistence", "linear", "fitted-icnpde_fit-seed0"]
+
+
+def test_a_model_can_have_steps_of_its_own_until_a_study_sets_them_for_all(plan):
+    def steps(changes):
+        fitted = plan(changes, "fitted", experiments="fitted")
+        return [job.settings["training"]["steps"] for job in fitted.trainings.values()]
+
+    assert (steps(""), steps("training: {steps: 5}")) == ([560, 950, 260], [5, 5, 5])
+
+
 def test_a_grid_gives_every_combination_and_leaves_out_what_a_model_lacks(plan):
     grid = "{operator.width: [8, 16], weight_decay: [0, 0.1]}"
     mine = plan(f"experiments: {{x: {{models: [icnpde, unet], datasets: [euler], vary: {grid}}}}}")

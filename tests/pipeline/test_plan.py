@@ -81,7 +81,7 @@ def test_a_bad_study_is_refused_naming_the_key(plan, changes, message):
     ("config", "message"),
     [
         ({"stdy": "smoke"}, "stdy: unknown key"),
-        ({"study": "smok"}, "study: 'smok' is neither a file nor one of laptop, paper"),
+        ({"study": "smok"}, "study: 'smok' is neither a file nor one of fitted, laptop, paper"),
         ({"device": "gpu"}, "device: "),
         ({"pdebench": {"miror": "x"}}, "pdebench.miror: unknown key"),
         ({"pdebench": {"mirror": "/data"}}, "pdebench: mirror must be"),
@@ -199,7 +199,8 @@ import pathlib, sys
 from pdecast.pipeline.plan import Plan
 studies = pathlib.Path({str(STUDIES)!r})
 for path in studies.glob("*.yaml"):
-    assert Plan({{"study": path.stem}}, studies).llm.prompts
+    plan = Plan({{"study": path.stem}}, studies)
+    assert plan.llm.prompts or plan.trainings
 print(sorted({{"torch", "transformers", "dedalus", "clawpack", "matplotlib"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

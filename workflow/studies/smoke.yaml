@@ -69,6 +69,11 @@ experiments:
     evaluation: {horizons: [1]}
     vary: {shift: [0, 3]}
     show: [errors]
+  fitted:
+    models: [icnpde_fit]
+    datasets: [burgers, shallow_water]
+    training: *alone
+  unseen: {models: [icnpde_fit], datasets: [euler], trained_in: fitted}
   embedding: {models: [icnpde], datasets: [compressible_ns], trained_in: joint, show: [embedding]}
 
 speed: {preset: smoke}

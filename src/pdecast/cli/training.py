@@ -38,7 +38,7 @@ def train(
     start
         A run to fine-tune. Fields that it does not know get new layers.
     method
-        One of icnpde, avit, unet, fno and diffusion. By default icnpde, or that of --from.
+        One of icnpde, which is the default, icnpde_fit, avit, unet, fno and diffusion.
     preset
         The model's size: small, which is the default, or paper.
     minutes

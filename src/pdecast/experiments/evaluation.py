@@ -72,6 +72,8 @@ def evaluate(
         if forecast.values.shape != truth.shape:
             raise PdecastError(f"the forecast has shape {forecast.values.shape}, not {truth.shape}")
         scores = score_rollouts(forecast.values, truth, past, grid)
+        if "fell_back" in forecast.diagnostics:
+            scores["fell_back"] = forecast.diagnostics["fell_back"].astype(float)
         for (member, (trajectory, _)), horizon in product(enumerate(batch), horizons):
             where = {name: each[trajectory] for name, each in labels.items()} | {"horizon": horizon}
             rows.append(where | {name: each[member, horizon - 1] for name, each in scores.items()})

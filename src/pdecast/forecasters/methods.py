@@ -1,6 +1,6 @@
 """The registry of forecasting methods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -9,6 +9,8 @@ class Method:
     forecaster: str
     settings: str | None = None
     """Given for a method that is trained. Keep it in a module that does not import torch."""
+    serves_any_data: bool = False
+    """Whether its weights also forecast fields and grids that they were not trained on."""
 
 
 def _trained(name: str, model: str) -> Method:
@@ -24,6 +26,7 @@ METHODS = {
         Method("terms", "pdecast.forecasters.terms.model:Terms"),
         Method("auto", "pdecast.forecasters.auto:Auto"),
         _trained("icnpde", "Icnpde"),
+        replace(_trained("icnpde_fit", "IcnpdeFit"), serves_any_data=True),
         _trained("avit", "Avit"),
         _trained("unet", "Unet"),
         _trained("fno", "Fno"),

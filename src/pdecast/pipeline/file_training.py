@@ -31,11 +31,18 @@ from pdecast.trajectories.splits import settled, split
 from pdecast.trajectories.store import open_store, write_streams
 from pdecast.trajectories.streams import Stream
 
-# The laptop study's, for the small presets. Other sizes get the default of `TrainingSettings`.
-RATES = {"icnpde": 1e-2, "avit": 1e-2, "unet": 3e-2, "fno": 3e-2, "diffusion": 3e-3}
+# The studies', for the small presets. Other sizes get the default of `TrainingSettings`.
+RATES = {
+    "icnpde": 1e-2,
+    "icnpde_fit": 1e-2,
+    "avit": 1e-2,
+    "unet": 3e-2,
+    "fno": 3e-2,
+    "diffusion": 3e-3,
+}
 # The shares of the time that training and the final comparison get. Start-up takes the rest.
 TRAINING, TESTING = 0.75, 0.1
-LONGEST_CONTEXT = 16
+SHORTEST_CONTEXT, LONGEST_CONTEXT = 4, 16
 CELLS_PER_BATCH = 2**13
 
 
@@ -150,7 +157,7 @@ def _course(data: xr.Dataset, lesson: Lesson, earlier: Trainable | None) -> Cour
     grid = grid_of(data)
     # Each split needs room for a context, and for some frames to predict.
     room = data.sizes["time"] // (6 if settled("auto", data) == "by_time" else 2)
-    context = min(earlier.context if earlier else LONGEST_CONTEXT, max(2, room))
+    context = min(earlier.context if earlier else LONGEST_CONTEXT, max(SHORTEST_CONTEXT, room))
     method = method_of(lesson.start) if lesson.start else METHODS[lesson.method or "icnpde"]
     kind = resolve_name(str(method.settings))
     model = (

@@ -10,7 +10,7 @@ from typing import Any
 
 from pdecast.errors import PdecastError
 from pdecast.experiments.evaluation import EvaluationSettings
-from pdecast.forecasters.methods import BASELINES
+from pdecast.forecasters.methods import BASELINES, METHODS
 from pdecast.pipeline.study import Experiment, Study
 from pdecast.pipeline.validation import plain, validate
 from pdecast.pipeline.variants import Variant, variants_of
@@ -104,7 +104,9 @@ class Lineup:
     def _first_run(self, name: str, method: str, dataset: str | None, seed: int) -> Run | None:
         """The run of an experiment's first variant, if it trains this method on this data set."""
         experiment = self.study.experiments[name]
-        dataset = dataset or experiment.datasets[0]
+        transfers = method in METHODS and METHODS[method].serves_any_data
+        if dataset is None or (transfers and dataset not in experiment.datasets):
+            dataset = experiment.datasets[0]
         if method not in experiment.models or dataset not in experiment.datasets:
             return None
         variant = variants_of(self.study, name, method)[0]

@@ -92,6 +92,10 @@ def _drop_shadowing(inherited: dict[str, Any], training: Any) -> None:
         match experiment:
             case {"training": dict(own)}:
                 experiment["training"] = {key: own[key] for key in own.keys() - training.keys()}
+        match experiment:
+            case {"training_by_model": dict(by_model)}:
+                for model, own in by_model.items():
+                    by_model[model] = {key: own[key] for key in own.keys() - training.keys()}
 
 
 def _drop_outdated_rates(inherited: dict[str, Any], content: dict[str, Any]) -> None:

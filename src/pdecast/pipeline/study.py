@@ -27,6 +27,8 @@ class Experiment(Settings):
     """Whether one model learns all the data sets, or each data set gets its own."""
     training: dict[str, Any] = field(default_factory=dict)
     """Changes to the study's training settings."""
+    training_by_model: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Further changes for some models, such as the steps that give each the same time."""
     evaluation: dict[str, Any] = field(default_factory=dict)
     pretrained_in: str | None = None
     """An experiment whose models this one fine-tunes."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from pdecast.errors import PdecastError
 from pdecast.experiments.evaluation import EvaluationSettings
+from pdecast.forecasters.methods import METHODS
 from pdecast.pipeline.study import Experiment, Study
 from pdecast.pipeline.validation import check_known, merge, plain, validate
 from pdecast.training.settings import TrainingSettings
@@ -59,11 +60,16 @@ def check_variants(study: Study, name: str) -> None:
     check_known(f"{where}.trained_in", examined, training)
     pretraining = [other for other in training if not study.experiments[other].pretrained_in]
     check_known(f"{where}.pretrained_in", filter(None, [experiment.pretrained_in]), pretraining)
-    if examined and (experiment.training or experiment.pretrained_in):
+    if examined and (
+        experiment.training or experiment.training_by_model or experiment.pretrained_in
+    ):
         raise PdecastError(f"{where}: with trained_in it trains nothing, so it takes no training")
     source = study.experiments.get(experiment.pretrained_in or "")
     if source and not source.jointly and len(source.datasets) > 1:
         raise PdecastError(f"{where}.pretrained_in: that experiment has a model per data set")
+    check_known(
+        f"{where}.training_by_model", experiment.training_by_model, {**METHODS, **study.models}
+    )
     for key, values in varied:
         if key == "start":
             check_known(f"{where}.vary.start", values, STARTS)
@@ -101,7 +107,8 @@ def _variant(study: Study, name: str, method: str, choices: Choices) -> Variant:
 
     later = set(model.after_training)
     shaping = {k: v for k, v in choices.items() if k not in {"shift", "trained_in", *later}}
-    training = experiment.training | _only(choices, TRAINING_KEYS)
+    training = experiment.training | experiment.training_by_model.get(method, {})
+    training |= _only(choices, TRAINING_KEYS)
 
     def model_with(keys: set[str]) -> Any:
         nested = (
@@ -139,4 +146,4 @@ def _text(value: Any) -> str:
         return "/".join(map(_text, value.values()))
     if isinstance(value, list):
         return "x".join(map(_text, value))
-    return str(value).replace(";", ",")
+    return str(value).lower() if isinstance(value, bool) else str(value).replace(";", ",")

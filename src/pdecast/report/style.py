@@ -15,14 +15,15 @@ COLOURS = {
     "mean": "#cccccc",
     "terms": "#0072b2",
     "auto": "#56b4e9",
-    "icnpde": "#009e73",
+    "icnpde": "#44aa99",
+    "icnpde_fit": "#117733",
     "avit": "#d55e00",
     "unet": "#e69f00",
     "fno": "#332288",
     "diffusion": "#882255",
     "llm": "#cc79a7",
 }
-OWN_COLOURS = ("#aa4499", "#999933", "#000000", "#44aa99")
+OWN_COLOURS = ("#aa4499", "#999933", "#ddcc77")
 WIDTH = 10
 
 STYLE: dict[Any, Any] = {

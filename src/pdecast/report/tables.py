@@ -14,6 +14,7 @@ ERRORS = {
     "nrmse_mid": "Middle waves",
     "nrmse_high": "Short waves",
     "drift": "Drift",
+    "fell_back": "Share that fell back",
 }
 READOUTS = {"readout_r2": "R²", "neighbour_agreement": "nearest θ agrees"}
 

@@ -1,0 +1,83 @@
+"""One context's fitted equation and correction, and stepping with them. All is standardised."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import torch
+
+from pdecast.forecasters.icnpde_fit.correction import Correction
+from pdecast.forecasters.icnpde_fit.differences import rms
+from pdecast.forecasters.icnpde_fit.equation import Equation
+from pdecast.forecasters.icnpde_fit.features import Moment
+from pdecast.forecasters.icnpde_fit.viscosity import Viscosity
+from pdecast.forecasters.trainable import State, Window
+
+# The correction is fitted on the last few frames, since what it stands for changes with time.
+RECENT = 9
+# A total that moves by less than this, in units of the field's spread, counts as conserved.
+CONSERVED = 1e-5
+
+
+class Stepper:
+    def __init__(
+        self,
+        frames: Window,
+        present: State,
+        periodic: Sequence[bool],
+        correction: Correction,
+        *,
+        conserves: bool,
+        caution: float = 1,
+    ) -> None:
+        self.present, self.space = present, tuple(range(2, present.ndim))
+        totals = torch.stack([f.double().mean(self.space, keepdim=True) for f in frames.unbind(1)])
+        self.conserved = present * (conserves & (totals.amax(0) - totals.amin(0) < CONSERVED))
+        with torch.no_grad():
+            self.equation = Equation.fit(frames, present, periodic, caution)
+
+        states = frames[:, -RECENT:].unbind(1)
+        changes, misses = self._history(states[:3])
+        moments = []
+        for state, after in pairwise(states[2:]):
+            moments.append(self._moment(state, changes, misses))
+            changes.append(after - state)
+            misses.append(changes[-1] - moments[-1].foreseen)
+        self.predict = correction.fit(moments, misses[2:], present, periodic, caution)
+        self.latest = moments[-1], misses[-1]
+
+        missed, changed = (
+            rms(torch.cat(each, dim=2)).mean(1, keepdim=True) for each in (misses, changes)
+        )
+        self.viscosity = Viscosity.of(states, self.equation, 1 + 0.01 * changed / (missed + 1e-9))
+
+    def after(self, states: Sequence[State]) -> Iterator[State]:
+        """The states that follow these, without end."""
+        state, (changes, misses) = states[-1], self._history(states[-3:])
+        cells = self.present.sum(self.space, keepdim=True).clamp(min=1)
+        while True:
+            now = self._moment(state, changes, misses)
+            change = now.foreseen + self.predict(now)
+            change = change - self.conserved * change.sum(self.space, keepdim=True) / cells
+            changes, misses = [changes[-1], change], [misses[-1], change - now.foreseen]
+            state = self.viscosity.applied(state + change)
+            yield state
+
+    def last_error(self) -> State:
+        """What equation and correction together miss of the context's last change."""
+        moment, miss = self.latest
+        return miss - self.predict(moment)
+
+    def _history(self, states: Sequence[State]) -> tuple[list[State], list[State]]:
+        changes = [after - before for before, after in pairwise(states)]
+        foreseen = (self.equation.change(state, self.equation.rate(state)) for state in states)
+        return changes, [change - next(foreseen) for change in changes]
+
+    def _moment(self, state: State, changes: Sequence[State], misses: Sequence[State]) -> Moment:
+        """The equation takes no part in gradients, which would triple the cost of training."""
+        with torch.no_grad():
+            rate = self.equation.rate(state)
+            foreseen = self.equation.change(state, rate)
+            carried = self.equation.rate(state + misses[-1]) - rate
+        return Moment(
+            state, foreseen, (changes[-1], changes[-2]), (misses[-1], misses[-2]), carried
+        )
