@@ -54,7 +54,7 @@ def test_it_trains_for_its_minutes_and_prints_errors_that_forecast_bears_out(pde
     file = waves("wave.nc", unit=unit)
     printed = pdecast("train", file, "--out", "run", "--minutes", 1, "--frames", ":-4")
     assert summary_of("run")["steps"] == 45
-    assert "1 × 56 frames, split by time" in printed
+    assert "28 / 14 / 14 frames" in printed
     errors = pd.read_csv("run/errors.csv", index_col="horizon")
     assert list(errors) == ["icnpde", "persistence", "linear", "terms"]
     assert errors.loc[1, "persistence"] == pytest.approx(2 * np.sin(0.05), rel=1e-4)
@@ -114,8 +114,34 @@ def test_fine_tuning_keeps_the_layers_that_fit_and_adds_the_others(pdecast, file
 def test_every_trainable_method_learns_from_several_short_files(pdecast, method):
     files = [waves(f"run{n}.nc", frames=6, phase=n) for n in range(3)]
     printed = pdecast("train", *files, "--out", "run", "--method", method, "--minutes", 0.03)
-    assert "3 × 6 frames, split by start" in printed
+    assert "1 / 1 / 1 trajectories" in printed
     assert list(pd.read_csv("run/errors.csv"))[1] == method
+
+
+def test_fine_tuning_never_ends_worse_than_it_started(pdecast):
+    pdecast("train", waves("wave.nc"), "--out", "first", "--minutes", 0.5)
+    reckless = "--learning-rate", 10, "--minutes", 0.1
+    assert "all of first" in pdecast(
+        "train", "wave.nc", "--from", "first", "--out", "next", *reckless
+    )
+    assert summary_of("next")["best_error"] <= summary_of("first")["best_error"]
+
+
+def test_a_field_in_tiny_units_counts_and_one_of_round_off_does_not(pdecast):
+    data = xr.load_dataset(waves("wave.nc"))
+    noise = 1e-17 * np.random.default_rng(0).normal(size=data["u"].shape)
+    data.assign(c=1e-12 * data["u"], w=data["u"].copy(data=noise)).to_netcdf("mixed.nc")
+    pdecast("train", "mixed.nc", "--out", "run", "--minutes", 0.03, "--periodic", "all")
+    persistence = pd.read_csv("run/errors.csv")["persistence"][0]
+    assert persistence == pytest.approx(2 / 3 * 2 * np.sin(0.05), rel=1e-3)
+
+
+def test_a_run_that_diverges_says_so_and_leaves_its_folder_free(pdecast):
+    command = "train", waves("wave.nc"), "--out", "run", "--minutes", 0.05, "--method", "fno"
+    with pytest.raises(PdecastError, match="lower --learning-rate"):
+        pdecast(*command, "--learning-rate", 1e38)
+    Path("wave.nc").rename("renamed.nc")
+    assert "Wrote run" in pdecast("train", "renamed.nc", *command[2:])
 
 
 def test_nothing_of_the_users_is_overwritten(pdecast):

@@ -59,7 +59,7 @@ def train(
     if min(reading.every, span.step or 1) < 1:
         raise PdecastError("--every, and a step in --frames, must be at least 1")
     source = OwnFiles(
-        name=files[0].name,
+        name="the data",
         choices=reading.choices,
         skip=span.start or 0,
         stop=span.stop,

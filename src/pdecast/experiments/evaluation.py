@@ -18,6 +18,8 @@ from pdecast.trajectories.grid import Grid
 from pdecast.trajectories.splits import Split
 
 DIVERGED = 10.0
+SAFEGUARDS = ("by_terms", "damped", "fell_back")
+"""The diagnostics, one value per lead, that become metrics if a method has them."""
 SAMPLED = {"theta": ("weight",), "stencils": ("filter", "input")}
 """The diagnostics that a sample keeps, with their dimensions before any offsets."""
 
@@ -72,8 +74,9 @@ def evaluate(
         if forecast.values.shape != truth.shape:
             raise PdecastError(f"the forecast has shape {forecast.values.shape}, not {truth.shape}")
         scores = score_rollouts(forecast.values, truth, past, grid)
-        if "fell_back" in forecast.diagnostics:
-            scores["fell_back"] = forecast.diagnostics["fell_back"].astype(float)
+        scores |= {
+            name: forecast.diagnostics[name] for name in SAFEGUARDS if name in forecast.diagnostics
+        }
         for (member, (trajectory, _)), horizon in product(enumerate(batch), horizons):
             where = {name: each[trajectory] for name, each in labels.items()} | {"horizon": horizon}
             rows.append(where | {name: each[member, horizon - 1] for name, each in scores.items()})

@@ -22,11 +22,12 @@ from pdecast.pipeline.validation import check_known, with_preset
 from pdecast.storage.atomic import atomic
 from pdecast.training.bar import progress_bar
 from pdecast.training.device import pick_device
+from pdecast.training.loop import DivergedError
 from pdecast.training.progress import OWN_RUN_LOCK
 from pdecast.training.runs import Course, train_run
 from pdecast.training.settings import TrainingSettings
 from pdecast.training.weights import load_forecaster, method_of
-from pdecast.trajectories.contract import grid_of, stack_fields
+from pdecast.trajectories.contract import grid_of
 from pdecast.trajectories.splits import settled, split
 from pdecast.trajectories.store import open_store, write_streams
 from pdecast.trajectories.streams import Stream
@@ -44,6 +45,12 @@ RATES = {
 TRAINING, TESTING = 0.75, 0.1
 SHORTEST_CONTEXT, LONGEST_CONTEXT = 4, 16
 CELLS_PER_BATCH = 2**13
+# A model that already suits the data would be thrown off by the whole rate.
+RATE_FOR_REUSE = 0.2
+DIVERGED = "training diverged; give a lower --learning-rate, and a new --out"
+
+
+type Factors = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -63,30 +70,44 @@ def train_on_files(
     earlier = _checked(lesson)
     device = pick_device(lesson.device)
     with _own_folder(run) as scratch:
-        write_streams(scratch / "data.zarr", _in_sensible_units(source.streams(files)))
+        try:
+            write_streams(scratch / "data.zarr", _in_sensible_units(source.streams(files)))
+        except PdecastError as error:
+            raise PdecastError(
+                str(error).replace("set `frames` to", "take with --frames")
+            ) from None
         data = open_store(scratch / "data.zarr")
         course = _course(data, lesson, earlier)
         name, seconds = course.method.name, 60 * lesson.minutes
-        with progress_bar(f"Training {name}", terminal) as on_step:
-            summary = train_run(
-                run,
-                course,
-                device,
-                checkpoint_seconds=seconds / 10,
-                replaces=False,
-                on_step=on_step,
-            )
-        model, test = load_forecaster(run, device)[1], course.datasets[0]["test"]
+        try:
+            with progress_bar(f"Training {name}", terminal) as on_step:
+                summary = train_run(
+                    run,
+                    course,
+                    device,
+                    checkpoint_seconds=seconds / 10,
+                    replaces=False,
+                    on_step=on_step,
+                )
+        except DivergedError:
+            raise PdecastError(DIVERGED) from None
+        # The table has a column for `terms`, so the model's own is without its help.
+        alone = {"tries_terms": False} if hasattr(course.model, "tries_terms") else {}
+        model, test = load_forecaster(run, device, alone)[1], course.datasets[0]["test"]
         errors, rollouts = against_baselines({name: model}, test, course.context, TESTING * seconds)
         with atomic(run / "errors.csv") as draft:
             errors.to_csv(draft, float_format="%.6g")
-        grid, how = grid_of(data), settled("auto", data).replace("_", " ")
+        grid, how = grid_of(data), settled("auto", data)
+    axis, things = ("time", "frames") if how == "by_time" else ("trajectory", "trajectories")
+    shares = " / ".join(str(part.sizes[axis]) for part in course.datasets[0].values())
+    start = "all of" if course.reuses_layers else "the trunk of"
     lines = [
-        f"data     {Signature.of(grid)}, {'×'.join(map(str, grid.shape))}; "
-        f"{data.sizes['trajectory']} × {data.sizes['time']} frames, split {how}",
+        f"data     {Signature.of(grid)}, {'×'.join(map(str, grid.shape))}",
+        f"split    {shares} {things} for training / validation / test",
+        *[f"start    {start} {lesson.start}"] * bool(lesson.start),
         f"model    {name}, {summary['weights']:,} weights; {summary['samples']:,} samples "
         f"in {summary['seconds'] / 60:.1f} minutes on {summary['device']}",
-        *["note     training diverged; lower --learning-rate"] * bool(summary["diverged_at"]),
+        *[f"note     {DIVERGED}"] * bool(summary["diverged_at"]),
         f"test     {rollouts} held-out rollout{'s' * (rollouts > 1)}, from {course.context} frames",
         "NRMSE    " + "".join(f"{column:<13}" for column in errors),
         *(
@@ -138,19 +159,28 @@ def _own_folder(run: Path) -> Iterator[Path]:
 
 
 def _in_sensible_units(streams: Iterator[Stream]) -> Iterator[Stream]:
-    """Tiny values would vanish beside the metric's ε. A power of two changes no digit of them."""
-    factor = None
+    factors = None
     for stream in streams:
-        if factor is None:
-            ends = (stream.read(slice(at, at + 1)) for at in (0, stream.frames - 1))
-            largest = max(float(np.nanmax(np.abs(stack_fields(each)))) for each in ends)
-            factor = 2.0 ** min(100, max(0, -math.frexp(largest)[1]))
+        factors = factors or _factors(stream.read(slice(stream.frames - 2, stream.frames)))
 
-        def read(span: slice, stream: Stream = stream, factor: float = factor) -> xr.Dataset:
-            with xr.set_options(keep_attrs=True):
-                return stream.read(span) * factor
+        def read(span: slice, stream: Stream = stream, factors: Factors = factors) -> xr.Dataset:
+            frames = stream.read(span)
+            return frames.assign({name: frames[name] * factor for name, factor in factors.items()})
 
         yield replace(stream, read=read)
+
+
+def _factors(two_frames: xr.Dataset) -> Factors:
+    """Tiny values would vanish beside the metric's ε. A power of two changes no digit of them.
+
+    A field that is mere round-off, and so new in every frame, is scaled as the largest one is.
+    """
+    fields = {str(name): each.astype(float) for name, each in two_frames.items()}
+    sizes = {name: float(abs(each).max()) for name, each in fields.items()}
+    for name, each in fields.items():
+        if not (each.diff("time") ** 2).mean() < (each**2).mean():
+            sizes[name] = max(sizes.values())
+    return {name: 2.0 ** min(100, max(0, -math.frexp(size)[1])) for name, size in sizes.items()}
 
 
 def _course(data: xr.Dataset, lesson: Lesson, earlier: Trainable | None) -> Course:
@@ -165,11 +195,14 @@ def _course(data: xr.Dataset, lesson: Lesson, earlier: Trainable | None) -> Cour
     )
     if earlier and context < earlier.frames:
         raise PdecastError(f"too few frames: {lesson.start} needs {earlier.frames} for a context")
-    if earlier and any(each.fits(grid) for each in earlier.signatures):
+    fits = earlier is not None and any(each.fits(grid) for each in earlier.signatures)
+    if earlier and fits:
         data = _named_as(earlier.signatures[earlier.dataset_index(grid)], data)
 
     is_small = method.name in RATES and model == with_preset(kind, {"preset": "small"}, "")
     usual_rate = RATES[method.name] if is_small else TrainingSettings.learning_rate
+    reuses = fits or (earlier is not None and method.serves_any_data)
+    usual_rate *= RATE_FOR_REUSE if reuses else 1
     batch_size = int(np.clip(CELLS_PER_BATCH // math.prod(grid.shape), 2, 32))
     training = TrainingSettings(
         steps=10**9,
@@ -188,7 +221,7 @@ def _course(data: xr.Dataset, lesson: Lesson, earlier: Trainable | None) -> Cour
         context=context,
         seed=0,
         pretrained=lesson.start,
-        reuses_layers=True,
+        reuses_layers=reuses,
     )
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from pdecast.experiments.evaluation import SAFEGUARDS
+
 ERRORS = {
     "nrmse": "NRMSE",
     "vrmse": "VRMSE",
@@ -14,6 +16,8 @@ ERRORS = {
     "nrmse_mid": "Middle waves",
     "nrmse_high": "Short waves",
     "drift": "Drift",
+    "by_terms": "Share left to terms",
+    "damped": "Share of cells damped",
     "fell_back": "Share that fell back",
 }
 READOUTS = {"readout_r2": "R²", "neighbour_agreement": "nearest θ agrees"}
@@ -59,10 +63,14 @@ def error_table(metrics: pd.DataFrame, metric: str) -> Table:
     best = errors.groupby("horizon")["value"].min()
     diverged = metrics[metrics["metric"] == "diverged"].set_index(["label", "horizon"])["value"]
 
+    is_error = metric not in SAFEGUARDS
+
     def cell(row: Any) -> Cell:
         share = diverged[row.label, row.horizon]
         warning = f"{100 * share:.3g}% diverged" if share else ""
-        return Cell(_number(row.value), _interval(row), warning, row.value == best[row.horizon])
+        return Cell(
+            _number(row.value), _interval(row), warning, is_error and row.value == best[row.horizon]
+        )
 
     cells = ((row.label, f"t+{row.horizon}", cell(row)) for row in errors.itertuples())
     return Table.of(ERRORS[metric], cells)

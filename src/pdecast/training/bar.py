@@ -27,7 +27,7 @@ def progress_bar(title: str, terminal: TextIO) -> Iterator[Callable[[Progress], 
         task = bar.add_task(title, total=None, best="")
 
         def on_step(progress: Progress) -> None:
-            best = f"best validation error {progress.best_error:.3g}" if progress.best_step else ""
+            best = f"best validation error {progress.best_error:.3g}" if progress.curve else ""
             bar.update(task, completed=progress.step, total=progress.steps, best=best)
 
         yield on_step

@@ -83,7 +83,7 @@ class Trainer:
                 self._checkpoint_if_due(stop=stops > 0)
                 self._take_stock()
                 on_step(progress)
-        if not progress.best_step:
+        if math.isinf(progress.best_error):
             raise DivergedError(
                 f"training diverged by step {progress.step}; lower training.learning_rate"
             )
@@ -124,7 +124,7 @@ class Trainer:
     def _checkpoint_if_due(self, stop: bool) -> None:
         """Before validation, which may take longer than the grace that a stopped job gets."""
         due = stop or time.monotonic() - self._saved_at >= self.checkpoint_seconds
-        if due and self.ranks.writes and self._is_healthy():
+        if due and self.ranks.writes and self.is_healthy():
             self.checkpoints.save(self.model, self.optimiser, self.progress)
             self.progress.write_status(self.run)
             self._saved_at = time.monotonic()
@@ -133,7 +133,7 @@ class Trainer:
             self.ranks.meet()
             raise StoppedError(f"stopped at step {self.progress.step}; run again to carry on")
 
-    def _is_healthy(self) -> bool:
+    def is_healthy(self) -> bool:
         finite = all(each.isfinite().all() for each in self.model.parameters())
         return finite and not self._skipped_in_a_row
 

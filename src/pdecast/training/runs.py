@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -83,7 +84,10 @@ def train_run(
         course.method, model, train, validation, course.training, course.seed,
         checkpoints, ranks, checkpoint_seconds,
     )  # fmt: skip
+    if course.reuses_layers and not trainer.progress.step:
+        trainer.progress.validated = -1  # The weights that it starts from may stay the best.
     progress = trainer.fit(on_step)
+    sound = trainer.is_healthy() and math.isfinite(progress.latest_error or 0)
     summary = {
         "weights": model.weight_count,
         "steps": progress.step,
@@ -96,11 +100,11 @@ def train_run(
         "device": describe(device),
         "ranks": ranks.count,
         "resumed_at": progress.resumed_at,
-        "diverged_at": progress.step if progress.step < progress.steps else None,
+        "diverged_at": None if sound and progress.step == progress.steps else progress.step,
     }
     if ranks.writes:
         summary["outcome"] = _digest_of_weights(run)
-        if minutes:  # The run can go on if it is given more time.
+        if minutes and sound:  # The run can go on if it is given more time.
             checkpoints.save(model, trainer.optimiser, progress)
         write_json(run / SUMMARY, summary)
         if not minutes:
@@ -138,8 +142,11 @@ def _claim(run: Path, identity: dict[str, str], replaces: bool) -> None:
     """What another run has left in the folder is moved aside, and comes back with that run."""
     before = json.loads((run / IDENTITY).read_text()) if (run / IDENTITY).exists() else identity
     if changed := [part for part in identity if before.get(part) != identity[part]]:
-        if not replaces:
-            raise PdecastError(f"{run} holds a run with other {changed[0]}; choose another folder")
+        if not replaces and (run / WEIGHTS).exists():
+            raise PdecastError(
+                f"{run} holds a run with other {changed[0]}; choose another --out, and "
+                "to build on that run, give it with --from"
+            )
         aside = run / f"aside-{digest(before)}"
         logger.warning("not resuming, with other %s; see %s", " and ".join(changed), aside)
         _move_files(run, aside)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from builders import unit_grid
 from pdecast.errors import PdecastError
+from pdecast.forecasters.icnpde_fit import model as model_module
 from pdecast.forecasters.icnpde_fit.correction import ridge
 from pdecast.forecasters.icnpde_fit.equation import Equation
 from pdecast.forecasters.icnpde_fit.model import IcnpdeFit
@@ -151,6 +152,15 @@ def test_training_through_the_solve_reaches_every_weight_and_lowers_the_loss():
         optimiser.step()
     assert all(weight.grad.abs().sum() > 0 for weight in model.parameters())
     assert min(losses) < losses[0] - np.log(1.5)
+
+
+def test_training_on_a_large_grid_sees_a_box_of_it(monkeypatch):
+    monkeypatch.setattr(model_module, "MOST_TRAINING_CELLS", 200)
+    grid, frames = unit_grid((40, 12)), torch.as_tensor(modes((40, 12), drifting, 9))
+    model, seen = untrained(), []
+    model.correction.fluxes.register_forward_hook(lambda _, given, out: seen.append(out.shape[2:4]))
+    assert model.loss(Batch(frames[:, :-1], frames[:, -1], torch.ones(1), grid)).isfinite()
+    assert set(seen) == {(16, 12)}
 
 
 def test_too_short_a_context_is_refused():

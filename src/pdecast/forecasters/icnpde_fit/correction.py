@@ -63,9 +63,10 @@ class Correction(nn.Module):
         def scaled(features: Features) -> Features:
             return features.flatten(2, -2) / plain_units[:, :, None]
 
-        alike = sum((scaled(f) * t[..., None]).mean(2) for f, t in zip(plain, targets, strict=True))
+        products = (scaled(f) * t[..., None] for f, t in zip(plain, targets, strict=True))
+        alike = torch.stack([each.mean(2) for each in products]).mean(0)
         scales = torch.cat([plain_units / size, signal_units / size, 100 * size], dim=-1)
-        summary = self.read(torch.cat([alike / len(plain), scales.log() / 3], dim=-1))
+        summary = self.read(torch.cat([alike, scales.log() / 3], dim=-1))
         both = torch.cat([summary, summary.mean(1, keepdim=True).expand_as(summary)], dim=-1)
         shift, prior, firmness = self.emit(both).split(self.sizes, dim=-1)
 

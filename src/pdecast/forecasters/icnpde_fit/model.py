@@ -13,7 +13,7 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.icnpde_fit.correction import Correction
 from pdecast.forecasters.icnpde_fit.settings import IcnpdeFitSettings
-from pdecast.forecasters.icnpde_fit.stepper import Stepper
+from pdecast.forecasters.icnpde_fit.stepper import Step, Stepper
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trainable import (
     Batch,
@@ -27,7 +27,10 @@ from pdecast.forecasters.trainable import (
 from pdecast.scores import Frames, unit_free_nrmse
 from pdecast.trajectories.grid import Grid
 
-CAUTIONS = (1, 30)
+# Training keeps some 20 kB for each cell and field, so it sees only a part of a large grid.
+MOST_TRAINING_CELLS = 96**2
+# The penalties of the second fit, in multiples of the first's.
+CAUTION = 30
 # A rollout has run away once it is this far outside the range that its equation is believed in.
 RUNAWAY = 0.2
 # `terms` may miss a frame by this many times more, since its errors grow more slowly.
@@ -37,8 +40,8 @@ LEEWAY = 2
 class IcnpdeFit(Trainable):
     """It has no layers for a data set, so it forecasts any fields on any grid.
 
-    Its diagnostic `fell_back` marks the frames that the first fit did not give, and `by_terms` the
-    forecasts that were left to `terms`.
+    Its diagnostics say, for each frame, whether it was left to `terms` (`by_terms`), on what share
+    of the cells the viscosity acted (`damped`), and whether the first fit ran away (`fell_back`).
     """
 
     settings: IcnpdeFitSettings
@@ -55,9 +58,11 @@ class IcnpdeFit(Trainable):
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
         """The logarithm of NRMSE along a rollout, so that no lead or data set drowns the others."""
         frames = torch.cat([batch.context, batch.target[:, None]], dim=1)
-        shown = max(self.frames, frames.shape[1] - self.settings.unroll)
+        frames, periodic = _cropped(frames, batch.grid.periodic)
+        shown = max(self.frames, frames.shape[1] - self.settings.unroll, frames.shape[1] // 2 + 1)
         context, targets = frames[:, :shown], frames[:, shown:].unbind(1)
-        predicted, _ = self.rollout(context, len(targets), self.dataset_index(batch.grid))
+        predicted = self._unguarded(context, len(targets), periodic)
+        batch = replace(batch, context=frames[:, :-1])
         errors = [
             floored_nrmse(each, replace(batch, target=target))
             for each, target in zip(predicted.unbind(1), targets, strict=True)
@@ -67,9 +72,7 @@ class IcnpdeFit(Trainable):
     def rollout(
         self, context: Window, steps: int, dataset: int
     ) -> tuple[Window, dict[str, Tensor]]:
-        """With no fallback, for training and validation."""
-        stepper, known = self._stepper(context, self.signatures[dataset].periodic)
-        return _physical(context, [known[-1], *islice(stepper.after(known), steps)]), {}
+        return self._unguarded(context, steps, self.signatures[dataset].periodic), {}
 
     @torch.no_grad()
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
@@ -78,38 +81,48 @@ class IcnpdeFit(Trainable):
                 f"icnpde_fit needs {self.frames} frames, and 2 cells along each axis"
             )
         members = (self._one(member[None], steps, grid) for member in context)
-        values, fell_back, by_terms = zip(*members, strict=True)
-        diagnostics = {"fell_back": np.stack(fell_back), "by_terms": np.array(by_terms)}
-        return Forecast(np.concatenate(values), diagnostics)
+        values, diagnostics = zip(*members, strict=True)
+        stacked = {name: np.stack([each[name] for each in diagnostics]) for name in diagnostics[0]}
+        return Forecast(np.concatenate(values), stacked)
 
-    def _one(self, given: Frames, steps: int, grid: Grid) -> tuple[Frames, np.ndarray, bool]:
+    def _unguarded(self, context: Window, steps: int, periodic: Sequence[bool]) -> Window:
+        """With no fallback, for training and validation."""
+        stepper, known = self._stepper(context, periodic)
+        later = (step.state for step in islice(stepper.after(known), steps))
+        return _physical(context, [known[-1], *later])
+
+    def _one(self, given: Frames, steps: int, grid: Grid) -> tuple[Frames, dict[str, np.ndarray]]:
         device = next(self.parameters()).device
         context = torch.as_tensor(given[:, -self.context :].copy(), device=device).double()
         stepper, known = self._stepper(context, grid.periodic)
+        notes = {name: np.zeros(steps) for name in ("by_terms", "damped", "fell_back")}
         if self.settings.tries_terms:
             missed = (Scaling.of(context).spread * stepper.last_error()[:, None]).cpu().numpy()
             theirs = Terms().forecast(given, steps, grid)
             error = unit_free_nrmse(given[:, -1:] + missed, given[:, -1:]).item()
             if theirs.diagnostics["step_error"] < LEEWAY * error and not theirs.diagnostics["held"]:
-                return theirs.values, np.zeros(steps, bool), True
+                return theirs.values, notes | {"by_terms": np.ones(steps)}
 
-        states = self._while_believable(stepper, known, steps)
-        fell_back = np.arange(steps) >= len(states)
-        for caution in CAUTIONS[1:]:
-            if len(states) < steps:
-                stepper, _ = self._stepper(context, grid.periodic, caution)
-                states += self._while_believable(stepper, known + states, steps - len(states))
-        held = (known + states)[-1:] * (steps - len(states))
-        return _physical(context, [known[-1], *states, *held]).cpu().numpy(), fell_back, False
+        taken = self._while_believable(stepper, known, steps)
+        notes["fell_back"][len(taken) :] = 1
+        if len(taken) < steps:
+            cautious, _ = self._stepper(context, grid.periodic, CAUTION)
+            so_far = known + [step.state for step in taken]
+            taken += self._while_believable(cautious, so_far, steps - len(taken))
+        notes["damped"][: len(taken)] = [float(step.damped) for step in taken]
+        states = [known[-1], *(step.state for step in taken)]
+        states += states[-1:] * (steps - len(taken))
+        return _physical(context, states).cpu().numpy(), notes
 
-    def _while_believable(self, stepper: Stepper, known: list[State], steps: int) -> list[State]:
+    def _while_believable(self, stepper: Stepper, known: list[State], steps: int) -> list[Step]:
         """A runaway starts well before it shows, so the last third of its steps is taken back."""
-        states: list[State] = []
-        for state in islice(stepper.after(known), steps):
-            if self.settings.falls_back and not stepper.viscosity.excess(state).max() < RUNAWAY:
-                return states[: 2 * len(states) // 3]
-            states.append(state)
-        return states
+        taken: list[Step] = []
+        for step in islice(stepper.after(known), steps):
+            believable = stepper.viscosity.excess(step.state).max() < RUNAWAY
+            if self.settings.falls_back and not believable:
+                return taken[: 2 * len(taken) // 3]
+            taken.append(step)
+        return taken
 
     def _stepper(
         self, context: Window, periodic: Sequence[bool], caution: float = 1
@@ -122,6 +135,17 @@ class IcnpdeFit(Trainable):
             frames, present, periodic, self.correction, conserves=conserves, caution=caution
         )
         return stepper, list(frames.unbind(1))
+
+
+def _cropped(frames: Window, periodic: Sequence[bool]) -> tuple[Window, list[bool]]:
+    """A random box of the grid, whose cut edges are taken for bounded ones."""
+    wraps = list(periodic)
+    while frames[0, 0, 0].numel() > MOST_TRAINING_CELLS:
+        axis = int(np.argmax(frames.shape[3:]))
+        cells = frames.shape[3 + axis]
+        frames = frames.narrow(3 + axis, int(torch.randint(cells // 4 + 1, ())), 3 * cells // 4)
+        wraps[axis] = False
+    return frames, wraps
 
 
 def _physical(context: Window, states: Sequence[State]) -> Window:

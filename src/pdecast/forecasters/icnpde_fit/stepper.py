@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
 from pdecast.forecasters.icnpde_fit.correction import Correction
 from pdecast.forecasters.icnpde_fit.differences import rms
@@ -16,6 +19,12 @@ from pdecast.forecasters.trainable import State, Window
 RECENT = 9
 # A total that moves by less than this, in units of the field's spread, counts as conserved.
 CONSERVED = 1e-5
+
+
+class Step(NamedTuple):
+    state: State
+    damped: Float[Tensor, ""]
+    """The share of the cells that called for viscosity."""
 
 
 class Stepper:
@@ -50,7 +59,7 @@ class Stepper:
         )
         self.viscosity = Viscosity.of(states, self.equation, 1 + 0.01 * changed / (missed + 1e-9))
 
-    def after(self, states: Sequence[State]) -> Iterator[State]:
+    def after(self, states: Sequence[State]) -> Iterator[Step]:
         """The states that follow these, without end."""
         state, (changes, misses) = states[-1], self._history(states[-3:])
         cells = self.present.sum(self.space, keepdim=True).clamp(min=1)
@@ -59,8 +68,9 @@ class Stepper:
             change = now.foreseen + self.predict(now)
             change = change - self.conserved * change.sum(self.space, keepdim=True) / cells
             changes, misses = [changes[-1], change], [misses[-1], change - now.foreseen]
-            state = self.viscosity.applied(state + change)
-            yield state
+            need = self.viscosity.need((state + change).detach())
+            state = self.viscosity.applied(state + change, need)
+            yield Step(state, (need > 0).float().mean())
 
     def last_error(self) -> State:
         """What equation and correction together miss of the context's last change."""

@@ -30,14 +30,15 @@ class Viscosity:
         outside = (state - high).relu() + (low - state).relu()
         return outside / ((high - low) * self.latitude + 1e-6)
 
-    def applied(self, state: State) -> State:
+    def need(self, state: State) -> State:
+        """From none to one in each cell, the same for all fields."""
+        rougher = _roughness(state, self.equation.periodic) / self.roughest - 1
+        return torch.maximum(rougher, 10 * self.excess(state)).clamp(0, 1).amax(1, keepdim=True)
+
+    def applied(self, state: State, need: State) -> State:
         """At its strongest, it removes the finest wave in one frame. It changes no total."""
         periodic, present = self.equation.periodic, self.equation.present
-        with torch.no_grad():
-            need = torch.maximum(
-                _roughness(state, periodic) / self.roughest - 1, 10 * self.excess(state)
-            )
-            strength = need.clamp(0, 1).amax(1, keepdim=True) / (4 * len(periodic))
+        strength = need / (4 * len(periodic))
         change = torch.zeros_like(state)
         for dim, wraps in enumerate(periodic, start=2):
             faces = state.shape[dim] + 1
