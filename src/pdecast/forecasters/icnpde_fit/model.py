@@ -35,6 +35,8 @@ CAUTION = 30
 RUNAWAY = 0.2
 # `terms` may miss a frame by this many times more, since its errors grow more slowly.
 LEEWAY = 2
+# If it misses less than this share of a frame's change, it has all but found the equation.
+CLOSE = 0.03
 
 
 class IcnpdeFit(Trainable):
@@ -97,10 +99,8 @@ class IcnpdeFit(Trainable):
         stepper, known = self._stepper(context, grid.periodic)
         notes = {name: np.zeros(steps) for name in ("by_terms", "damped", "fell_back")}
         if self.settings.tries_terms:
-            missed = (Scaling.of(context).spread * stepper.last_error()[:, None]).cpu().numpy()
             theirs = Terms().forecast(given, steps, grid)
-            error = unit_free_nrmse(given[:, -1:] + missed, given[:, -1:]).item()
-            if theirs.diagnostics["step_error"] < LEEWAY * error and not theirs.diagnostics["held"]:
+            if _is_better(theirs, stepper, context):
                 return theirs.values, notes | {"by_terms": np.ones(steps)}
 
         taken = self._while_believable(stepper, known, steps)
@@ -135,6 +135,21 @@ class IcnpdeFit(Trainable):
             frames, present, periodic, self.correction, conserves=conserves, caution=caution
         )
         return stepper, list(frames.unbind(1))
+
+
+def _is_better(terms: Forecast, stepper: Stepper, context: Window) -> bool:
+    """A correction helps for a few frames only, so a close equation need not beat it."""
+    last, spread = context[:, -1:], Scaling.of(context).spread
+    guesses = [
+        context[:, -2:-1],
+        *(last + spread * miss[:, None] for miss in stepper.last_misses()),
+    ]
+    change, ours, corrected = (
+        unit_free_nrmse(g.cpu().numpy(), last.cpu().numpy()) for g in guesses
+    )
+    theirs = terms.diagnostics["step_error"]
+    rival = ours if theirs < CLOSE * change else corrected
+    return bool(theirs < LEEWAY * max(rival, corrected)) and not terms.diagnostics["held"]
 
 
 def _cropped(frames: Window, periodic: Sequence[bool]) -> tuple[Window, list[bool]]:

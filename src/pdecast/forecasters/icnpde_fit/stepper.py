@@ -72,10 +72,10 @@ class Stepper:
             state = self.viscosity.applied(state + change, need)
             yield Step(state, (need > 0).float().mean())
 
-    def last_error(self) -> State:
-        """What equation and correction together miss of the context's last change."""
+    def last_misses(self) -> tuple[State, State]:
+        """What the equation misses of the context's last change, alone and once corrected."""
         moment, miss = self.latest
-        return miss - self.predict(moment)
+        return miss, miss - self.predict(moment)
 
     def _history(self, states: Sequence[State]) -> tuple[list[State], list[State]]:
         changes = [after - before for before, after in pairwise(states)]
