@@ -19,3 +19,5 @@ slurm-pass-command-as-script: true
 group-components:
   baselines: 4
   simulations: 4
+# SLURM kills all of a stopped job once its shell is gone. This leaves time to save a checkpoint.
+precommand: "trap 'sleep 20' TERM"

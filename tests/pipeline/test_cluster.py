@@ -1,6 +1,7 @@
 """What jobs ask of SLURM, read back through the executor's own code."""
 
 import os
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -78,13 +79,12 @@ def test_gpus_on_one_node_are_one_task():
         "{qos: long, constraint: intel, gpu: {constraint: hopper, type: h100, count: 4}}"
     )
     command, machine = sbatch(settings, TRAINING)
-    assert command == (
-        "-t 1440 -C hopper --qos=long --mem 4000 --cpus-per-task=16 --signal=TERM@120 --gpus=h100:4"
-    )
+    assert command == ("-t 1440 -C hopper --qos=long --mem 4000 --cpus-per-task=16 --gpus=h100:4")
     assert (machine.device, machine.ranks, machine.nodes) == ("cuda", 4, 1)
+    assert machine.deadline - time.time() == pytest.approx(24 * 3600 - 180, abs=30)
     command, machine = sbatch(settings, Needs(500, 5))
     assert command == "-t 15 -C intel --qos=long --mem 500 --ntasks=1 --cpus-per-task=1"
-    assert machine.device == "auto"
+    assert (machine.device, machine.deadline) == ("auto", None)
 
 
 def test_gpus_across_nodes_are_a_task_on_each():
@@ -96,7 +96,7 @@ def test_gpus_across_nodes_are_a_task_on_each():
 
 def test_a_cluster_without_gpus_is_asked_for_none():
     command, machine = sbatch(slurm("gpu: {count: 0}"), TRAINING)
-    assert command == "-t 1440 --mem 1000 --ntasks=1 --cpus-per-task=4 --signal=TERM@120"
+    assert command == "-t 1440 --mem 1000 --ntasks=1 --cpus-per-task=4"
     assert (machine.device, machine.ranks) == ("auto", 1)
 
 

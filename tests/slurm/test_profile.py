@@ -145,3 +145,28 @@ def test_each_job_asked_for_what_the_config_says(cluster):
         assert (job["Partition"], job["Features"]) == place
         assert "00:10:00" <= job["TimeLimit"] <= "00:20:00"
     assert not {"tabulate", "describe_study", "write_report"} & set(asked)
+
+
+def test_a_lone_process_saves_when_cancelled_and_ahead_of_the_time_limit(project, cluster):
+    config = CONFIG.replace("count: 2", "count: 1").replace("20m", "1m") + "device: cpu"
+    (project.folder / "config.yaml").write_text(config)
+    (project.folder / "part.yaml").write_text(STUDY.replace(str(STEPS), "1000000, minutes: 0.9"))
+    results, before = project.folder / "results/part", len(trainings(cluster))
+
+    def under_way():
+        assert snakemake.poll() is None, (project.folder / "snakemake.log").read_text()
+        return [each for each in statuses(results) if each.state == "running" and each.step]
+
+    snakemake = submit(project, cluster, "train", "--retries=1")
+    try:
+        wait_for(lambda: len(trainings(cluster)) > before, "the job")
+        (status,) = wait_for(under_way, "training to start")
+        cluster.ask("scancel", trainings(cluster)[-1]["JobId"])
+        code = snakemake.wait(timeout=600)
+    finally:
+        snakemake.kill()
+    assert code == 0, (project.folder / "snakemake.log").read_text()
+    resumed_at = json.loads((results / f"runs/{RUN}/manifest.json").read_text())["resumed_at"]
+    assert status.step <= resumed_at[0] < resumed_at[1]
+    states = [job["JobState"] for job in trainings(cluster)[before:]]
+    assert (states[0], states[-1], len(states)) == ("CANCELLED", "COMPLETED", len(resumed_at) + 1)

@@ -15,7 +15,7 @@ from project import ROOT
 
 
 @pytest.mark.parametrize("name", ["icnpde", "avit", "unet", "fno", "diffusion"])
-def test_one_step_on_a_sample_of_eulers_size_moves_every_matrix(name):
+def test_one_step_on_a_sample_of_eulers_size_reaches_every_matrix(name):
     study = Plan({"study": "paper", "experiments": "finetune"}, ROOT / "workflow/studies").study
     grid = unit_grid(study.datasets["euler"].grid, fields="abcd")
     torch.manual_seed(0)
@@ -31,4 +31,6 @@ def test_one_step_on_a_sample_of_eulers_size_moves_every_matrix(name):
     optimiser.step()
     after = {key: each.detach().flatten()[::7] for key, each in matrices.items()}
     assert all(each.isfinite().all() for each in after.values())
-    assert [key for key in before if torch.equal(before[key], after[key])] == []
+    assert [key for key, each in matrices.items() if not each.grad.abs().max() > 0] == []
+    # Behind AViT's LayerScale of 1e-6, some first steps are too small for float32.
+    assert sum(not torch.equal(before[key], after[key]) for key in before) > 0.75 * len(before)

@@ -118,8 +118,8 @@ def weights_of_shard(wildcards):
 
 
 def model_of_shard(wildcards):
-    """Fetching a model again is no reason to prompt it again."""
-    return ancient(plan.llm.prompts[wildcards.shard].places["fetched"])
+    """Not ancient(): Snakemake would then overlook every job after a fetch that is to run."""
+    return plan.llm.prompts[wildcards.shard].places["fetched"]
 
 
 def shards_of_llm(wildcards):
@@ -133,7 +133,7 @@ def table_of_llm():
 
 
 def models_of_speed(wildcards):
-    return [ancient(plan.llm.note_of(model)) for model in plan.benchmarked_models]
+    return [plan.llm.note_of(model) for model in plan.benchmarked_models]
 
 
 def table_of_speed():

@@ -60,4 +60,7 @@ def resources_for(needs_of):
 
 
 def group_if_short(needs_of, name):
-    return lambda wildcards: name if needs_of(**wildcards).minutes < SHORT_MINUTES else None
+    def group(wildcards):
+        return name if on_cluster() and needs_of(**wildcards).minutes < SHORT_MINUTES else None
+
+    return group

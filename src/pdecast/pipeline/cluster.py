@@ -11,10 +11,8 @@ from pdecast.pipeline.validation import MayBeBlank
 from pdecast.settings import Count, Natural, Positive, Settings
 
 MEMORY_GROWTH = 1.5
-# SLURM's SIGTERM ahead of the time limit can come a minute early, too soon for a short job.
-WARNING_SECONDS, SHORTEST_WARNED_MINUTES = 120, 10
 RESOURCES = (
-    "mem_mb", "runtime", "slurm_partition", "slurm_account", "qos", "constraint", "slurm_extra",
+    "mem_mb", "runtime", "slurm_partition", "slurm_account", "qos", "constraint",
     "ranks", "gpu", "gpu_model", "nodes", "gres", "mpi", "tasks", "tasks_per_gpu",
 )  # fmt: skip
 
@@ -104,14 +102,15 @@ class Slurm(Queue):
         }
         if not needs.ranks:
             return request
-        if runtime >= SHORTEST_WARNED_MINUTES:
-            request["slurm_extra"] = f"--signal=TERM@{WARNING_SECONDS}"
+        # Any `mpi` keeps the executor from wrapping the job in srun, which answers SLURM's SIGTERM
+        # by killing it before it can save a checkpoint.
+        request["mpi"] = ""
         if not per_node:
             return request
         request["ranks"] = nodes * per_node
         if nodes == 1:
             return request | {"gpu": per_node, "gpu_model": self.gpu.type}
-        # With `mpi`, the executor leaves srun to us; without tasks_per_gpu it would multiply tasks.
+        # Without tasks_per_gpu, the executor would multiply the tasks by the GPUs.
         gres = ":".join(filter(None, ["gpu", self.gpu.type, str(per_node)]))
         spread = {"nodes": nodes, "tasks": nodes, "mpi": "srun", "tasks_per_gpu": 0}
         return request | spread | {"gres": gres}

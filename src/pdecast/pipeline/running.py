@@ -4,7 +4,10 @@ import errno
 import json
 import logging
 import os
+import signal
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -62,6 +65,12 @@ def reporting_to(terminal: TextIO) -> Iterator[None]:
 
 def act(job: Job, work: Workplace) -> dict[str, Any] | None:
     allow_project_imports()
+    if job.parallel and work.machine.deadline:
+        # Training takes the signal for a request to save its state and stop.
+        left = work.machine.deadline - time.time()
+        timer = threading.Timer(left, os.kill, (os.getpid(), signal.SIGTERM))
+        timer.daemon = True
+        timer.start()
     return resolve_name(job.action)(work, **job.settings, **job.places)
 
 

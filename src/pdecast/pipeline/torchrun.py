@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from pdecast.errors import PdecastError
-from pdecast.pipeline.cluster import WARNING_SECONDS
 from pdecast.pipeline.jobs import Job
-from pdecast.pipeline.machine import Machine
+from pdecast.pipeline.machine import SECONDS_TO_STOP, Machine
 
 ORDER, ANSWER = "order.json", "answer.json"
 
@@ -28,8 +27,8 @@ def run_ranks(job: Job, machine: Machine) -> dict[str, Any]:
             "OMP_NUM_THREADS": str(threads),
             # A module run from the project's folder would otherwise import from there first.
             "PYTHONSAFEPATH": "1",
-            # The ranks get all of SLURM's warning to save their checkpoint in.
-            "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": str(WARNING_SECONDS),
+            # After a signal, torchrun would give the ranks only 30 seconds to save a checkpoint.
+            "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": str(SECONDS_TO_STOP),
         }
         command = [*launch_command(machine), "--module", "pdecast.pipeline.rank", scratch]
         launcher = subprocess.Popen(command, env=os.environ | variables)

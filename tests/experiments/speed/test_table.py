@@ -42,7 +42,7 @@ def test_an_operator_that_is_one_percent_off_is_not_timed(name, monkeypatch):
 
 def test_other_windows_are_not_timed(monkeypatch):
     read = loader._read_hdf5
-    monkeypatch.setattr(loader, "_read_hdf5", lambda fields, numbers: read(fields, numbers[::-1]))
+    monkeypatch.setattr(loader, "_read_hdf5", lambda *given: read(*given[:-1], given[-1][::-1]))
     with pytest.raises(DisagreementError):
         measure(only("loader"), CPU)
 
