@@ -56,3 +56,10 @@ def test_editing_it_reruns_only_its_own_results(project):
     module.write_text(block("python").replace(".abs()", ".square()"))
     planned = project.snakemake("--dry-run")
     assert set(re.findall(r"wildcards: (.*)", planned)) == {"search=convnet-adamw", f"run={RUN}"}
+
+
+def test_a_preview_for_a_cluster_shows_which_of_its_jobs_take_a_gpu(project):
+    preview = project.snakemake("--dry-run", "--forceall", "--executor=slurm", "--jobs=9")
+    jobs = re.split(r"^ *(?:local)?rule ", preview, flags=re.MULTILINE)
+    with_gpu = [job.partition(":")[0] for job in jobs if " gpu=1" in job]
+    assert sorted(with_gpu) == ["evaluate_run", "train_model", "tune_rate"]

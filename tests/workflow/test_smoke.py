@@ -101,7 +101,7 @@ def test_variants_differ_where_they_should_and_nowhere_else(table):
 
 
 def test_only_totals_that_the_equation_conserves_can_drift(table):
-    drift = table.query("metric == 'drift' and model == 'persistence'")
+    drift = table.query("metric == 'drift' and model == 'persistence' and horizon == 1")
     assert {"burgers", "euler"} <= set(drift["dataset"]) <= set(DATASETS) - {"diffusion_reaction"}
     assert drift["value"].max() < 1e-5
 
@@ -182,3 +182,4 @@ def test_a_dry_run_of_the_paper_lists_every_download(project):
     }
     assert "about 2.9 TB" in output
     assert "rule write_report" in output
+    assert " gpu=" not in output

@@ -18,7 +18,9 @@ if "gpu_jobs" not in workflow.global_resources:
 
 def on_cluster():
     """Known only once the executor is. A job's own Snakemake must come to the same answer."""
-    return workflow.non_local_exec or workflow.remote_exec
+    # A dry run replaces the executor, and this is the trace that a remote one leaves.
+    previewed = workflow.dryrun and workflow.execution_settings.use_threads
+    return workflow.non_local_exec or workflow.remote_exec or previewed
 
 
 def environment_for(needs_of):
