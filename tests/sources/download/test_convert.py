@@ -87,12 +87,13 @@ def test_a_full_size_trajectory_of_3_gb_is_converted_in_under_2_gb(tmp_path):
             file.create_dataset(name, shape, "f4", chunks=(1, 1, *shape[2:]), fillvalue=1)
         file["t"] = np.arange(1000, dtype="f4")[None] / 200
     program = """
-import pathlib, resource
+import pathlib
 from pdecast.sources.download.convert import file_streams
 from pdecast.trajectories.store import write_streams
 streams = file_streams(pathlib.Path("ns.h5"), (512, 512), None)
 write_streams(pathlib.Path("ns.zarr"), streams)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# Not ru_maxrss, which starts at the peak of the process that this one was forked from.
+print(pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 """
     kilobytes = int(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path))
     assert kilobytes < 2e6
