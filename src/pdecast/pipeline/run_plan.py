@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pdecast.forecasters.methods import Method
 from pdecast.pipeline.config import Config
@@ -65,10 +65,9 @@ class RunPlan:
 
     def _learning(self, action: str, run: Run, module: str, **settings: Any) -> Job:
         settings |= {"model": run.model, "training": run.training, "seed": run.seed}
-        job = self._job(action, run.method, run.datasets, module, settings)
-        # An edit to a user's own model counts even under a recipe version, through `own_code`.
         version = self.study.recipe_version
-        return replace(job, parallel=True, revision=job.revision if version == "code" else version)
+        job = self._job(action, run.method, run.datasets, module, settings, version)
+        return replace(job, parallel=True)
 
     def _evaluation(self, name: str, entries: Sequence[Entry]) -> Job:
         """One job for the run, made of a kept trial for each way in which it is tested."""
@@ -101,7 +100,7 @@ class RunPlan:
 
     def _derived(self, action: str, entry: Entry, module: str, settings: dict[str, Any]) -> Job:
         """Kept inside the run's folder, so that it can never outlive the weights that it is of."""
-        job = self._job(action, entry.model, [entry.dataset], module, settings)
+        job = self._job(action, entry.model, [entry.dataset], module, settings, "code")
         weights = entry.run and self.trainings[entry.run.name].folder
         home = (
             Path(weights, DERIVED) if weights else self.config.runs_dir / "untrained" / entry.model
@@ -115,6 +114,7 @@ class RunPlan:
         datasets: Sequence[str],
         module: str,
         settings: dict[str, Any],
+        version: int | Literal["code"],
     ) -> Job:
         known = self.methods[method]
         modules = [module, SPLITTING, module_of(known.forecaster)]
@@ -123,14 +123,13 @@ class RunPlan:
             "context": self.study.context,
         }
         if method in self.config.own_models:
+            # So that an edit to a user's own model counts even under a recipe version.
             settings |= {"own_code": [known.forecaster, code_of(modules[-1])]}
-        return Job(
-            action=f"{ACTIONS}:{action}",
-            settings={"method": method, **settings, **splitting},
-            places={
-                "classes": asdict(known),
-                "sources": [self.data.stores[name].folder for name in datasets],
-            },
-            modules=modules,
-            revision=code_of(*modules),
+        return Job.create(
+            f"{ACTIONS}:{action}",
+            {"method": method, **settings, **splitting},
+            modules,
+            version,
+            classes=asdict(known),
+            sources=[self.data.stores[name].folder for name in datasets],
         )

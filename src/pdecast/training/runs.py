@@ -25,7 +25,7 @@ from pdecast.training.loop import Trainer
 from pdecast.training.progress import CHECKPOINT_MINUTES, SUMMARY, Progress
 from pdecast.training.ranks import Ranks
 from pdecast.training.settings import TrainingSettings
-from pdecast.training.weights import WEIGHTS, load_trunk, plain_settings
+from pdecast.training.weights import WEIGHTS, load_trunk, plain_settings, weights_path
 from pdecast.training.windows import Windows
 from pdecast.trajectories.splits import Split
 
@@ -134,7 +134,7 @@ def _identity(course: Course, data: Sequence[Windows]) -> dict[str, str]:
 
 
 def _digest_of_weights(run: Path) -> str:
-    with (run / WEIGHTS if run.is_dir() else run).open("rb") as file:
+    with weights_path(run).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 

@@ -25,6 +25,11 @@ FORMAT_VERSION = 1
 WEIGHTS = "weights.safetensors"
 
 
+def weights_path(run: Path) -> Path:
+    """`run` is a run's folder, or a weights file already."""
+    return run / WEIGHTS if run.is_dir() else run
+
+
 def snapshot_path(run: Path, step: int) -> Path:
     return run / "snapshots" / f"{step}.safetensors"
 
@@ -115,7 +120,7 @@ def load_trunk(model: Trainable, run: Path, *, with_fitting_layers: bool = False
 
 
 def _read(run: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    path = run / WEIGHTS if run.is_dir() else run
+    path = weights_path(run)
     try:
         with safe_open(path, framework="pt") as file:
             header = file.metadata() or {}
