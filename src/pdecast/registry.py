@@ -18,9 +18,13 @@ def module_of(reference: str) -> str:
     return reference.partition(":")[0]
 
 
+def not_installed(package: str, extra: str) -> str:
+    return f"{package} is not installed; get it with: pip install 'pdecast[{extra}]'"
+
+
 def optional(module: str, extra: str) -> ModuleType:
     """Import a heavy library that only one of pdecast's extras installs."""
     package = module.partition(".")[0]
     if not find_spec(package):
-        raise PdecastError(f"{package} is not installed; pdecast's extra [{extra}] brings it")
+        raise PdecastError(not_installed(package, extra))
     return import_module(module)

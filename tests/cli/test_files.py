@@ -20,8 +20,8 @@ from pdecast.forecasters.icnpde.settings import (
 )
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Signature
+from pdecast.forecasters.weights import save_weights
 from pdecast.forecasting import plots
-from pdecast.training.weights import save_weights
 from pdecast.trajectories.grid import Axis, Grid
 
 THIRD_PARTY = Path(__file__).parents[3] / "shared/data/real"

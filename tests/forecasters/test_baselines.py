@@ -12,8 +12,8 @@ from builders import noise, travelling_waves, unit_grid
 from pdecast.forecasters.layers import with_halo
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Batch, Signature
+from pdecast.forecasters.weights import load_forecaster, save_weights
 from pdecast.scores import nrmse
-from pdecast.training.weights import load_forecaster, save_weights
 from pdecast.trajectories.contract import grid_of, stack_fields
 
 SMALL = {

@@ -12,6 +12,7 @@ from pdecast.forecasters.icnpde.model import Icnpde
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.unet.model import Unet
 from pdecast.forecasters.unet.settings import UnetSettings
+from pdecast.forecasters.weights import load_forecaster, snapshots
 from pdecast.scores import nrmse
 from pdecast.training import loop, windows
 from pdecast.training.device import pick_device
@@ -20,7 +21,6 @@ from pdecast.training.optimiser import learning_rate
 from pdecast.training.runs import train_run
 from pdecast.training.settings import TrainingSettings
 from pdecast.training.tuning import best_rate
-from pdecast.training.weights import load_forecaster, snapshots
 from pdecast.trajectories.contract import grid_of, stack_fields
 
 

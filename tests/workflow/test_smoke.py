@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pdecast.forecasters.weights import load_forecaster
 from pdecast.scores import nrmse
 from pdecast.sources.download.catalogue import CATALOGUE, LAYOUTS, read_catalogue
-from pdecast.training.weights import load_forecaster
 from pdecast.trajectories.contract import check_contract, grid_of, stack_fields
 from pdecast.trajectories.splits import split
 from pdecast.trajectories.store import open_store

@@ -1,13 +1,13 @@
-# More data, longer training and every experiment, in a few hours on 2 cores.
+# More data, longer training and every experiment: the study behind results/reference.
 extends: laptop
 
 datasets:
-  burgers: {trajectories: 2000, per_shard: 500}
+  burgers: {trajectories: 1000, per_shard: 500}
   shallow_water: {trajectories: 200, per_shard: 100, solver_grid: [128, 128]}
   diffusion_reaction: {trajectories: 200, per_shard: 100, frames: 101}
   incompressible_ns: {trajectories: 200, per_shard: 100, frames: 101}
-  compressible_ns: {trajectories: 400, per_shard: 100}
-  shear_flow: {trajectories: 200, frames: 101, solver_grid: [48, 96], grid: [32, 64]}
+  compressible_ns: {trajectories: 200, per_shard: 100}
+  shear_flow: {trajectories: 125, frames: 72, solver_grid: [48, 96], grid: [32, 64]}
   euler: {trajectories: 300, per_shard: 100, frames: 101}
   llm_tasks:
     {trajectories: 2000, per_shard: 2000, frames: 48, interval: 0.02, solver_grid: [14], grid: [14]}
@@ -15,29 +15,31 @@ datasets:
 models:
   icnpde: {substeps: 2}
 
-training: {steps: 3000, validate_every: 150}
-tuning: {found: null}
-evaluation: {windows: 2}
+training: {steps: 1500, validate_every: 125}
+# An inherited rate lapses with a change to its model. `found: null` searches for all of them again.
+tuning: {found: {icnpde: 1e-2}}
 
 experiments:
   joint:
+    models: [icnpde, avit]
     training: {snapshots: [0, 0.03, 0.1, 0.3]}
   single:
-    models: [icnpde, avit, terms, auto]
+    models: [icnpde, avit]
     datasets: [burgers, diffusion_reaction, incompressible_ns, shear_flow, euler]
     jointly: false
     vary: {emit: [each_step, once]}
     # As many samples of its data set as joint training sees of each.
-    training: {steps: 1500, batch_size: 8, accumulate: 1, validate_every: 50}
+    training: &short {steps: 750, batch_size: 8, accumulate: 1, validate_every: 50}
   finetune:
-    training: &short {steps: 1000, batch_size: 8, accumulate: 1, validate_every: 50}
+    models: [icnpde, avit, unet, fno, diffusion]
+    training: *short
   substeps: &sweep
     models: [icnpde]
     datasets: [euler]
     jointly: false
     training: *short
     evaluation: {split: validation}
-    vary: {substeps: [0, 2, 6]}
+    vary: {substeps: [0, 2, 6, 14]}
     show: [errors, curves]
   size:
     <<: *sweep
@@ -77,58 +79,37 @@ experiments:
     datasets: [llm_tasks]
     training: {batch_size: 32, accumulate: 1}
 
-speed: {preset: paper}
-
 llm:
   models: [HuggingFaceTB/SmolLM2-360M, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-135M-Instruct]
   methods: []
   sweeps:
-    nt_sweep: &lengths
-      models: &small [SmolLM2-360M]
-      equations: &equations [allen_cahn, fisher_kpp, heat, heat_neumann, wave]
-      methods: [terms, icnpde]
+    nt_sweep: {models: &small [SmolLM2-360M], methods: [terms, icnpde], values: [2, 4, 6, 10, 20, 40], starts: 5}
+    rollout: {models: *small, methods: [terms, icnpde], starts: 4, first_start: 0}
+    fixed_step: {models: *small, methods: [terms], values: [2, 4, 10, 20], starts: 3}
+
+    # Without its distributions, a value costs a fraction of the time.
+    nx_sweep: &quick
+      {models: *small, decoder: greedy, distributions: false, methods: [terms], starts: 4, values: [4, 20, 30]}
+    others_nt:
+      <<: *quick
+      preset: nt_sweep
+      equations: [fisher_kpp, heat, heat_neumann, wave]
       values: [2, 4, 10, 20]
-      starts: 3
-    fixed_step: {<<: *lengths, equations: [allen_cahn]}
-    nx_sweep: {models: *small, methods: [terms], values: [4, 14, 20, 40], starts: 2}
-    rollout: &rollout
-      models: *small
-      equations: *equations
-      methods: [terms, icnpde]
-      starts: 2
-      first_start: 0
-    rollout15: {<<: *rollout, equations: [allen_cahn]}
-    rollout_chebyshev: {models: *small, methods: [terms], starts: 2}
-    conservation: {models: *small, methods: [terms, icnpde], starts: 2}
     parameters:
+      <<: *quick
       preset: nt_sweep
-      models: *small
-      equations: [heat_k0.05, heat_k0.09, wave_c0.5, wave_c0.9]
+      methods: []
+      equations: [heat_k0.01, heat_k0.09, wave_c0.1, wave_c0.9]
       values: [4, 20]
-      starts: 2
-    words: {preset: nt_sweep, models: *small, prompt: [numbers, words], values: [2, 4, 10], starts: 3}
-    square:
-      preset: nt_sweep
-      models: *small
-      equations: [allen_cahn_2d]
-      methods: [terms]
-      n_x: 6
-      values: [4, 10, 20]
-      starts: 2
+    words: {<<: *quick, preset: nt_sweep, methods: [], prompt: [numbers, words], values: [2, 4, 10]}
+    square: {<<: *quick, preset: nt_sweep, equations: [allen_cahn_2d], n_x: 6, values: [4, 10, 20]}
+    rollout15: &rollout {<<: *quick, values: []}
+    rollout_chebyshev: *rollout
+    conservation: *rollout
+    others_rollout: {<<: *rollout, preset: rollout, equations: [fisher_kpp, heat, wave]}
 
     # The authors' protocol, with their sampling.
-    other_models: {preset: nt_sweep, protocol: authors, values: [2, 4, 10, 20], starts: 3}
+    other_models: {preset: nt_sweep, protocol: authors, distributions: false, values: [2, 4, 10, 20], starts: 5}
     rollout_single_ic: &sampled {models: *small, protocol: authors, repeats: 5, distributions: false}
     wave_picture:
       {<<: *sampled, preset: rollout_single_ic, equations: [wave_c0.3], first_start: 42, repeats: 1}
-
-    # Without a language model: the floors and the classical schemes on all the published starts.
-    classical_nt: &classical {preset: nt_sweep, models: [], protocol: authors, equations: *equations}
-    classical_nx: {<<: *classical, preset: nx_sweep}
-    classical_rollout:
-      <<: *classical
-      preset: rollout
-      equations: [allen_cahn, fisher_kpp, heat, heat_neumann_01, wave]
-    classical_single_ic: {<<: *classical, preset: rollout_single_ic, equations: [allen_cahn]}
-    classical_chebyshev: {<<: *classical, preset: rollout_chebyshev, equations: [allen_cahn]}
-    classical_rollout15: {<<: *classical, preset: rollout15, equations: [allen_cahn]}

@@ -1,5 +1,6 @@
 """Rolling a forecaster out on held-out trajectories, and scoring each of them."""
 
+import time
 from dataclasses import dataclass
 from itertools import batched, product
 
@@ -42,6 +43,8 @@ class Evaluation:
     """A row per trajectory and horizon: its `start_id` and each metric's mean over windows."""
     sample: xr.Dataset
     """The first trajectory's middle rollout: `truth`, `forecast`, and θ if there is one."""
+    seconds: float
+    """The processor time of a rollout."""
 
 
 def evaluate(
@@ -63,14 +66,16 @@ def evaluate(
     shown = (0, firsts[len(firsts) // 2])
 
     labels = {name: dataset[name].values for name in ("trajectory", "start_id")}
-    rows = []
+    rows, seconds = [], 0.0
     for batch in batched(product(range(dataset.sizes["trajectory"]), firsts), settings.batch_size):
         windows = np.stack(
             [stack_fields(dataset.isel(trajectory=n, time=slice(t, t + length))) for n, t in batch]
         )
         windows = np.roll(windows, settings.shift, wrapping) if settings.shift else windows
         past, truth = windows[:, :context], windows[:, context:]
+        began = time.process_time()
         forecast = forecaster.forecast(past.copy(), horizons[-1], grid)
+        seconds += time.process_time() - began
         if forecast.values.shape != truth.shape:
             raise PdecastError(f"the forecast has shape {forecast.values.shape}, not {truth.shape}")
         scores = score_rollouts(forecast.values, truth, past, grid)
@@ -83,7 +88,8 @@ def evaluate(
         if shown in batch:
             sample = _sample(forecast, truth, batch.index(shown), grid)
     errors = pd.DataFrame(rows).groupby([*labels, "horizon"], as_index=False).mean()
-    return Evaluation(errors, sample)
+    rollouts = dataset.sizes["trajectory"] * len(firsts)
+    return Evaluation(errors, _with_units(sample, dataset), seconds / rollouts)
 
 
 def score_rollouts(
@@ -123,3 +129,10 @@ def _sample(forecast: Forecast, truth: Frames, member: int, grid: Grid) -> xr.Da
         offsets = [f"offset_{axis}" for axis in range(values.ndim - len(leading))]
         sample[name] = ((*leading, *offsets), values)
     return sample
+
+
+def _with_units(sample: xr.Dataset, dataset: xr.Dataset) -> xr.Dataset:
+    for dim in sample["truth"].dims[2:]:
+        sample[dim].attrs["units"] = str(dataset[dim].attrs.get("units", ""))
+    units = [str(field.attrs.get("units", "")) for field in dataset.data_vars.values()]
+    return sample.assign_coords(field_units=("field", units))

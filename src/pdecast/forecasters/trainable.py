@@ -62,6 +62,8 @@ class Batch:
     target: State
     typical_size: Float[Tensor, " field"]
     grid: Grid
+    later: Window | None = None
+    """Frames after the target, for a model whose `frames_beyond` asks for them."""
 
 
 class Trainable(nn.Module, ABC):
@@ -73,6 +75,11 @@ class Trainable(nn.Module, ABC):
     def __init__(self, settings: Any, signatures: Sequence[Signature], context: int) -> None:
         super().__init__()
         self.settings, self.signatures, self.context = settings, tuple(signatures), context
+
+    @classmethod
+    def frames_beyond(cls, settings: Any) -> int:
+        """How many frames after the target its loss can use. Short data gives fewer."""
+        return 0
 
     @property
     def dtype(self) -> torch.dtype:

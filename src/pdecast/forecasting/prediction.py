@@ -31,7 +31,7 @@ def load_method(method: str, checkpoint: Path | None, **llm_options: Any) -> For
         return pkgutil.resolve_name(entry.forecaster)(**options)
     if method != "auto" and not entry.settings:
         raise PdecastError(f"{method} is not trained, so it takes no --checkpoint")
-    from pdecast.training.weights import load_forecaster
+    from pdecast.forecasters.weights import load_forecaster
 
     name, model = load_forecaster(checkpoint)
     if method == "auto":

@@ -17,6 +17,7 @@ from pdecast.errors import PdecastError
 from pdecast.experiments.held_out import against_baselines
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Signature, Trainable
+from pdecast.forecasters.weights import load_forecaster, method_of
 from pdecast.pipeline.own_files import OwnFiles
 from pdecast.pipeline.validation import check_known, with_preset
 from pdecast.storage.atomic import atomic
@@ -26,7 +27,6 @@ from pdecast.training.loop import DivergedError
 from pdecast.training.progress import OWN_RUN_LOCK
 from pdecast.training.runs import Course, train_run
 from pdecast.training.settings import TrainingSettings
-from pdecast.training.weights import load_forecaster, method_of
 from pdecast.trajectories.contract import grid_of
 from pdecast.trajectories.splits import settled, split
 from pdecast.trajectories.store import open_store, write_streams

@@ -70,7 +70,7 @@ def forecast(
     work: Workplace, *, design: dict[str, Any], method: str, sources: list[str], **posing: Any
 ) -> None:
     if sources:
-        from pdecast.training.weights import load_forecaster
+        from pdecast.forecasters.weights import load_forecaster
 
         _, network = load_forecaster(Path(sources[0]))
         contestant = partial(baselines.of_trained, method, network, network.context)

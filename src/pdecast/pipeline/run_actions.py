@@ -60,8 +60,8 @@ def evaluate(
     if weights is None:
         forecaster, device = resolve_name(method.forecaster)(**changes), "cpu"
     else:
+        from pdecast.forecasters.weights import load_forecaster
         from pdecast.training.device import describe, pick_device
-        from pdecast.training.weights import load_forecaster
 
         chosen = pick_device(work.machine.device)
         forecaster, device = load_forecaster(Path(weights), chosen, changes)[1], describe(chosen)
@@ -72,7 +72,7 @@ def evaluate(
         result.sample.to_netcdf(draft)
     with atomic(work.output / "errors.csv") as draft:
         result.errors.to_csv(draft, index=False)
-    return {"device": device}
+    return {"device": device, "seconds_per_rollout": result.seconds}
 
 
 def gather(work: Workplace, *, trials: list[dict[str, str]]) -> None:
@@ -93,8 +93,8 @@ def embed(
     work: Workplace, *, embedding: dict[str, Any], held_out: Split, weights: str, **task: Any
 ) -> dict[str, Any]:
     from pdecast.experiments.embedding import EmbeddingSettings, embed
+    from pdecast.forecasters.weights import load_forecaster, snapshots
     from pdecast.training.device import describe, pick_device
-    from pdecast.training.weights import load_forecaster, snapshots
 
     run, device = Path(weights), pick_device(work.machine.device)
     _, (splits,), context = _task(**task)

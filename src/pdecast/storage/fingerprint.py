@@ -46,13 +46,13 @@ def fingerprint(modules: Iterable[str]) -> str:
             package = name if path.name == "__init__.py" else name.rpartition(".")[0]
             sources[name], imports = _essence(path, path.read_bytes(), package)
             pending += imports
-            sources[name] += _native_code(sources[name], path.parent)
+            sources[name] += _named_files(sources[name], path.parent)
     return digest({name: source for name, source in sources.items() if source})
 
 
-def _native_code(source: str, folder: Path) -> str:
-    """A module that names a C++ or CUDA file stands for it, and for the headers beside it."""
-    names = re.findall(r"'([\w./-]+\.(?:cpp|cu))'", source)
+def _named_files(source: str, folder: Path) -> str:
+    """A module stands for the C++, CUDA or weights files that it names, and for their headers."""
+    names = re.findall(r"'([\w./-]+\.(?:cpp|cu|safetensors))'", source)
     named = [
         path
         for name in names

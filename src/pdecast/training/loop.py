@@ -15,6 +15,7 @@ from torch.nn.utils import clip_grad_norm_
 from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import Method
 from pdecast.forecasters.trainable import Batch, Trainable
+from pdecast.forecasters.weights import WEIGHTS, save_weights, snapshot_path
 from pdecast.training.batches import Sampler
 from pdecast.training.checkpoint import Checkpoints
 from pdecast.training.optimiser import learning_rate, make_optimiser
@@ -22,7 +23,6 @@ from pdecast.training.progress import Progress
 from pdecast.training.ranks import Ranks, SharedLoss
 from pdecast.training.settings import TrainingSettings
 from pdecast.training.stopping import StoppedError, stop_requests
-from pdecast.training.weights import WEIGHTS, save_weights, snapshot_path
 from pdecast.training.windows import Windows
 
 logger = logging.getLogger(__name__)

@@ -16,6 +16,7 @@ import xarray as xr
 from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import Method
 from pdecast.forecasters.trainable import Signature, Trainable
+from pdecast.forecasters.weights import WEIGHTS, load_trunk, plain_settings, weights_path
 from pdecast.registry import module_of
 from pdecast.storage.atomic import write_json
 from pdecast.storage.fingerprint import digest, fingerprint
@@ -25,7 +26,6 @@ from pdecast.training.loop import Trainer
 from pdecast.training.progress import CHECKPOINT_MINUTES, SUMMARY, Progress
 from pdecast.training.ranks import Ranks
 from pdecast.training.settings import TrainingSettings
-from pdecast.training.weights import WEIGHTS, load_trunk, plain_settings, weights_path
 from pdecast.training.windows import Windows
 from pdecast.trajectories.splits import Split
 
@@ -64,7 +64,10 @@ def train_run(
     Another run in that folder is set aside or, without `replaces`, left alone with an error.
     """
     ranks = Ranks.join(device)
-    train = [Windows(each["train"], course.context, device) for each in course.datasets]
+    beyond = resolve_name(course.method.forecaster).frames_beyond(course.model)
+    train = [
+        Windows(each["train"], course.context, device, beyond=beyond) for each in course.datasets
+    ]
     validation = [Windows(each["validation"], course.context, device) for each in course.datasets]
     identity = _identity(course, [*train, *validation])
     if ranks.writes:

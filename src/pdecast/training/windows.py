@@ -20,14 +20,23 @@ SIZE_SAMPLE = 64
 
 
 class Windows:
-    """Every run of `context` + 1 consecutive frames in some trajectories, numbered."""
+    """Every run of consecutive frames that holds a context, a target and `beyond` more."""
 
     def __init__(
-        self, dataset: xr.Dataset, context: int, device: torch.device, may_hold: bool = True
+        self,
+        dataset: xr.Dataset,
+        context: int,
+        device: torch.device,
+        *,
+        beyond: int = 0,
+        may_hold: bool = True,
     ) -> None:
         self.dataset, self.context, self.device = dataset, context, device
         self.grid = grid_of(dataset)
-        self.per_trajectory = dataset.sizes["time"] - context
+        spare = dataset.sizes["time"] - context - 1
+        # A short trajectory still has to give several windows.
+        self.length = context + 1 + min(beyond, 3 * spare // 4)
+        self.per_trajectory = dataset.sizes["time"] - self.length + 1
         holds = may_hold and dataset.nbytes < IN_MEMORY_BYTES
         self._loaded = stack_fields(dataset) if holds else None
         self._shards = None if holds else Shards.behind(dataset)
@@ -55,7 +64,7 @@ class Windows:
 
     def read(self, numbers: Numbers) -> Window:
         """Still on the host, so that another thread can read ahead."""
-        frames = self.empty(len(numbers), self.context + 1)
+        frames = self.empty(len(numbers), self.length)
         self._fill(frames.numpy(), numbers)
         return frames
 
@@ -69,7 +78,8 @@ class Windows:
 
     def batch(self, frames: Window) -> Batch:
         frames = frames.to(self.device, non_blocking=True).double()
-        return Batch(frames[:, :-1], frames[:, -1], self.typical_size, self.grid)
+        context, target, later = frames.tensor_split([self.context, self.context + 1], dim=1)
+        return Batch(context, target[:, 0], self.typical_size, self.grid, later)
 
     def _fill(
         self,
@@ -78,7 +88,7 @@ class Windows:
     ) -> None:
         """With as many of each window's last frames as there is room for."""
         length = windows.shape[1]
-        skip = self.context + 1 - length
+        skip = self.length - length
         for window, number in zip(windows, numbers, strict=True):
             trajectory, first = divmod(int(number), self.per_trajectory)
             frames = slice(first + skip, first + skip + length)

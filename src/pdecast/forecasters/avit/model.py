@@ -24,7 +24,8 @@ class Avit(NextFrame):
 
     def predict(self, context: Window, dataset: int) -> State:
         space = context.shape[3:]
-        last = self.transformer.tokens(context, dataset)[:, -1].movedim(-1, 1)
+        last = self.transformer.tokens(context, dataset, frames=slice(-1, None))
+        last = last[:, 0].movedim(-1, 1)
         output = self.outputs[dataset](cropped(self.decoders.of(len(space))(last), space))
         return output if self.settings.predicts == "state" else context[:, -1] + output
 

@@ -110,10 +110,11 @@ class TimeSpaceBlock(nn.Module):
             LayerScale(width, layer_scale) if layer_scale else nn.Identity() for _ in range(3)
         )
 
-    def forward(self, tokens: Tokens, periodic: Sequence[bool]) -> Tokens:
+    def forward(self, tokens: Tokens, periodic: Sequence[bool], kept: slice) -> Tokens:
+        """Only the `kept` frames come out, and the others cost nothing once time is attended to."""
         in_time, in_space, pointwise = self.scales
         space_axes = dict(enumerate(periodic, start=2))
-        tokens = tokens + self._drop(in_time(self.time(tokens, {1: False})))
+        tokens = tokens[:, kept] + self._drop(in_time(self.time(tokens, {1: False})[:, kept]))
         tokens = tokens + self._drop(in_space(self.space(tokens, space_axes)))
         return tokens + self._drop(pointwise(self.mlp(tokens)))
 

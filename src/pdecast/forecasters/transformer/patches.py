@@ -15,6 +15,8 @@ from pdecast.forecasters.trainable import Signature, Window
 from pdecast.forecasters.transformer.attention import TimeSpaceBlock, Tokens
 from pdecast.forecasters.transformer.settings import TransformerSettings
 
+EVERY_FRAME = slice(None)
+
 
 class PatchTransformer(nn.Module):
     def __init__(self, settings: TransformerSettings, signatures: Sequence[Signature]) -> None:
@@ -32,13 +34,16 @@ class PatchTransformer(nn.Module):
             for _ in range(settings.blocks)
         )
 
-    def tokens(self, context: Window, dataset: int, bfloat16: bool = False) -> Tokens:
+    def tokens(
+        self, context: Window, dataset: int, bfloat16: bool = False, frames: slice = EVERY_FRAME
+    ) -> Tokens:
         """With `bfloat16`, the blocks multiply in it. The encoder never does."""
         tokens = self._encode(context, dataset)
         with torch.autocast(context.device.type, torch.bfloat16) if bfloat16 else nullcontext():
             for block in self.blocks:
-                tokens = block(tokens, self.signatures[dataset].periodic)
-        return tokens
+                kept = frames if block is self.blocks[-1] else EVERY_FRAME
+                tokens = block(tokens, self.signatures[dataset].periodic, kept)
+        return tokens if self.blocks else tokens[:, frames]
 
     def _encode(self, context: Window, dataset: int) -> Tokens:
         """The input layer and the encoder, whose convolutions never overlap, as matrix products."""

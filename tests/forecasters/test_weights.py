@@ -12,8 +12,8 @@ from courses import CPU, SHORT, course, weights_of
 from pdecast.errors import PdecastError
 from pdecast.forecasters.icnpde.settings import HypernetworkSettings
 from pdecast.forecasters.methods import METHODS
+from pdecast.forecasters.weights import WEIGHTS, load_forecaster, save_weights, snapshots
 from pdecast.training.runs import train_run
-from pdecast.training.weights import WEIGHTS, load_forecaster, save_weights, snapshots
 
 GRID = unit_grid((8, 4), ["u", "v"], [True, False])
 

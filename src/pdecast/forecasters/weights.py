@@ -77,7 +77,7 @@ def load_forecaster(
     settings = TypeAdapter(_class(method.settings, Settings, run))
     model: Trainable = _class(method.forecaster, Trainable, run)(
         settings.validate_python(config["settings"] | dict(changes or {})),
-        TypeAdapter(list[Signature]).validate_python(config["datasets"]),
+        _signatures(config),
         config["context"],
     )
     try:
@@ -98,9 +98,7 @@ def load_trunk(model: Trainable, run: Path, *, with_fitting_layers: bool = False
     `with_fitting_layers`, a data set also gets those of the run's that has its very signature.
     """
     config, stored = _read(run)
-    known = [
-        Signature(s["dataset"], (*s["fields"],), (*s["periodic"],)) for s in config["datasets"]
-    ]
+    known = _signatures(config)
     lists = [f"{name}." for name, part in model.named_modules() if isinstance(part, PerDataset)]
     wanted = model.state_dict()
     trunk = {n: stored[n] for n in wanted if n in stored and not n.startswith(tuple(lists))}
@@ -133,6 +131,10 @@ def _read(run: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if config["format"] > FORMAT_VERSION:
         raise PdecastError(f"{path} has format {config['format']}; upgrade pdecast to read it")
     return config, tensors
+
+
+def _signatures(config: dict[str, Any]) -> list[Signature]:
+    return [Signature(s["dataset"], (*s["fields"],), (*s["periodic"],)) for s in config["datasets"]]
 
 
 def _method(config: dict[str, Any]) -> Method:
