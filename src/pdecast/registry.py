@@ -1,9 +1,6 @@
 """Registries name their entries as "module:Class", so that listing them imports nothing."""
 
 from collections.abc import Mapping
-from importlib import import_module
-from importlib.util import find_spec
-from types import ModuleType
 
 from pdecast.errors import PdecastError
 
@@ -16,15 +13,3 @@ def look_up[Entry](registry: Mapping[str, Entry], name: str, kind: str) -> Entry
 
 def module_of(reference: str) -> str:
     return reference.partition(":")[0]
-
-
-def not_installed(package: str, extra: str) -> str:
-    return f"{package} is not installed; get it with: pip install 'pdecast[{extra}]'"
-
-
-def optional(module: str, extra: str) -> ModuleType:
-    """Import a heavy library that only one of pdecast's extras installs."""
-    package = module.partition(".")[0]
-    if not find_spec(package):
-        raise PdecastError(not_installed(package, extra))
-    return import_module(module)

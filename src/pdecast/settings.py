@@ -8,11 +8,28 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Lt, MinLen
 
-Count = Annotated[int, Gt(0)]
-Natural = Annotated[int, Ge(0)]
-Positive = Annotated[float, Gt(0)]
-NonNegative = Annotated[float, Ge(0)]
-Probability = Annotated[float, Ge(0), Lt(1)]
+
+class _NotYesOrNo:
+    """Pydantic would read `true` as 1."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core.core_schema import no_info_before_validator_function
+
+        return no_info_before_validator_function(self.check, handler(source))
+
+    @staticmethod
+    def check(value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError(f"should be a number, not {str(value).lower()}")
+        return value
+
+
+NUMBER = _NotYesOrNo()
+Count = Annotated[int, Gt(0), NUMBER]
+Natural = Annotated[int, Ge(0), NUMBER]
+Positive = Annotated[float, Gt(0), NUMBER]
+NonNegative = Annotated[float, Ge(0), NUMBER]
+Probability = Annotated[float, Ge(0), Lt(1), NUMBER]
 type Some[Item] = Annotated[tuple[Item, ...], MinLen(1)]
 Predicts = Literal["state", "change"]
 """Whether a network's output is the next frame, or is added to the last one."""

@@ -12,8 +12,8 @@ from annotated_types import Ge
 from jaxtyping import Float
 
 from pdecast.errors import PdecastError
+from pdecast.extras import optional
 from pdecast.forecasters.base import Forecaster
-from pdecast.registry import optional
 from pdecast.settings import Settings
 from pdecast.trajectories.contract import grid_of, stack_fields
 from pdecast.trajectories.splits import Split
@@ -67,8 +67,8 @@ def readout(
     `readout_r2` is the R² of a ridge regression, against guessing the training mean.
     `neighbour_agreement` is whether the nearest θ from training has the same value.
     """
-    ridge = optional("sklearn.linear_model", "embedding").RidgeCV(np.logspace(-6, 3, 10))
-    distances = optional("sklearn.metrics", "embedding").euclidean_distances(unseen, seen)
+    ridge = optional("sklearn.linear_model").RidgeCV(np.logspace(-6, 3, 10))
+    distances = optional("sklearn.metrics").euclidean_distances(unseen, seen)
     positive = min(seen_values.min(), unseen_values.min()) > 0
     fitted, wanted = (np.log(v) if positive else v for v in (seen_values, unseen_values))
     squared_error = (ridge.fit(seen, fitted).predict(unseen) - wanted) ** 2
@@ -80,7 +80,7 @@ def readout(
 
 def _map(thetas: Thetas) -> dict[str, Float[np.ndarray, " context"]]:
     neighbours = min(NEIGHBOURS, len(thetas) - 1)
-    umap = optional("umap", "embedding").UMAP(n_neighbors=neighbours, random_state=0, n_jobs=1)
+    umap = optional("umap").UMAP(n_neighbors=neighbours, random_state=0, n_jobs=1)
     x, y = umap.fit_transform(thetas).T
     return {"x": x, "y": y}
 

@@ -1,4 +1,4 @@
-"""What the jobs that make data sets do. See `actions.py`."""
+"""What the jobs that make data sets do."""
 
 import logging
 from collections.abc import Iterable, Iterator

@@ -70,12 +70,7 @@ def train_on_files(
     earlier = _checked(lesson)
     device = pick_device(lesson.device)
     with _own_folder(run) as scratch:
-        try:
-            write_streams(scratch / "data.zarr", _in_sensible_units(source.streams(files)))
-        except PdecastError as error:
-            raise PdecastError(
-                str(error).replace("set `frames` to", "take with --frames")
-            ) from None
+        write_streams(scratch / "data.zarr", _in_sensible_units(source.streams(files)))
         data = open_store(scratch / "data.zarr")
         course = _course(data, lesson, earlier)
         name, seconds = course.method.name, 60 * lesson.minutes

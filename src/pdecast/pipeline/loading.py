@@ -40,18 +40,13 @@ def load_study(path: Path, shipped: Path, config: Config, methods: Mapping[str, 
             raise PdecastError("results/reference is reserved; rename the file")
         content = _read_extended(path, shipped)
         study: Study = validate(Study, content)
+        speed = study.speed
         study = replace(
             study,
             datasets={name: _recipe(name, each) for name, each in study.datasets.items()},
             tuning=None if "learning_rate" in content.get("training", {}) else study.tuning,
             llm=load_llm(study.llm),
-            speed=None
-            if study.speed is None
-            else with_preset(
-                SpeedSettings,
-                study.speed,
-                "speed",
-            ),
+            speed=None if speed is None else with_preset(SpeedSettings, speed, "speed"),
         )
         study = with_own_models(_with_own_data(study, config.own_datasets), config.own_models)
         study = replace(study, models=_models(study, config, methods))

@@ -121,7 +121,7 @@ class _Writer:
         if stream.frames != self.first.frames:
             raise PdecastError(
                 f"{stream.origin} has {stream.frames} frames and {self.first.origin} has "
-                f"{self.first.frames}; leave one out, or set `frames` to what all have"
+                f"{self.first.frames}; leave one out, or use only as many frames as all have"
             )
         stretch = stream.read(span)
         if number == 0:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from pdecast.extras import optional
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.terms.budget import Budget
 from pdecast.forecasters.terms.closure import Scheme
@@ -60,8 +61,7 @@ class Sindy:
 
 def _equations(space: Space) -> Iterator[Equation]:
     """One for each threshold, in the strong and in the weak form."""
-    import pysindy
-
+    pysindy = optional("pysindy")
     targets = range(space.observed * space.hidden, len(space.origins))
     for weak in (False, True):
         terms, features, rates = _regression(pysindy, space, weak)

@@ -7,12 +7,12 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional
 
+from pdecast.extras import optional
 from pdecast.forecasters.diffusion.denoiser import Denoiser
 from pdecast.forecasters.diffusion.settings import DiffusionSettings
 from pdecast.forecasters.layers import CONVOLUTIONS, PerDataset, PerDimension, SameConvolution
 from pdecast.forecasters.next_frame import NextFrame
 from pdecast.forecasters.trainable import Batch, Scaling, Signature, State, Window
-from pdecast.registry import optional
 
 
 class Diffusion(NextFrame):
@@ -30,7 +30,7 @@ class Diffusion(NextFrame):
         self.trunks = PerDimension(signatures, lambda dims: Denoiser(dims, width, settings.levels))
         self.outputs = PerDataset(CONVOLUTIONS[dims](width, n, 1) for dims, n in channels)
         # The published 5e-4 to 0.1 at 100 steps, scaled so that fewer steps also end in noise.
-        self.schedule = optional("diffusers", "baselines").DDPMScheduler(
+        self.schedule = optional("diffusers").DDPMScheduler(
             settings.noise_steps,
             beta_start=0.05 / settings.noise_steps,
             beta_end=10 / settings.noise_steps,

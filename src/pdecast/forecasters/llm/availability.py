@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pdecast.errors import PdecastError
-from pdecast.registry import not_installed
+from pdecast.extras import not_installed
 
 
 class ModelUnavailableError(PdecastError):
@@ -23,7 +23,7 @@ def folder_of(model: str) -> Path | None:
 def obstacle_to(model: str) -> str | None:
     """Why not even the model's configuration can be fetched, or None if it can."""
     if not find_spec("transformers"):
-        return not_installed("transformers", "llm")
+        return not_installed("transformers")
     if folder := folder_of(model):
         return None if (folder / "config.json").is_file() else "the folder has no config.json"
     from huggingface_hub import errors, hf_hub_download

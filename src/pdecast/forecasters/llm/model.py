@@ -8,12 +8,12 @@ from jaxtyping import Float
 from rich.console import Console
 from rich.progress import track
 
+from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.llm.codes import Scale, Series, serialise
 from pdecast.forecasters.llm.decoding import continue_prompts
 from pdecast.forecasters.llm.loading import LanguageModel
 from pdecast.forecasters.llm.settings import DEFAULT_MODEL, Decoder, Decoding, ModelSettings
-from pdecast.registry import look_up
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
@@ -31,7 +31,8 @@ class Llm:
     def __init__(
         self, model: str = DEFAULT_MODEL, decoder: Decoder = "median", intervals: bool = False
     ) -> None:
-        look_up(dict.fromkeys(get_args(Decoder)), decoder, "decoder")
+        if decoder not in (known := get_args(Decoder)):
+            raise PdecastError(f"unknown decoder {decoder!r}; choose from {', '.join(known)}")
         self.model, self.intervals = LanguageModel(ModelSettings(model=model)), intervals
         self.decoding = Decoding(decoder=decoder, distributions=intervals)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from pdecast.extras import optional
 from pdecast.sources.simulate.base import DivergedError, Frame
 from pdecast.trajectories.grid import Grid
 
@@ -26,7 +27,7 @@ def import_clawpack() -> tuple[ModuleType, ModuleType]:
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         contextlib.chdir(scratch),
     ):
-        from clawpack import pyclaw, riemann
+        pyclaw, riemann = optional("clawpack.pyclaw"), optional("clawpack.riemann")
     root.handlers[:] = handlers
     root.setLevel(level)
     logging.getLogger("pyclaw.solver").setLevel(logging.WARNING)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from pdecast.extras import optional
 from pdecast.settings import Count, Positive, Some
 from pdecast.sources.simulate.base import DivergedError, Equation, Frame, Run
 from pdecast.trajectories.grid import Grid
@@ -94,8 +95,7 @@ def solve(start: Frame, grid: Grid, *, viscosity: float, diffusivity: float) -> 
     The unknown is the stream function, so every frame is divergence-free, the first included,
     and pressure is solved for only when a frame is written.
     """
-    import dedalus.public as d3
-
+    d3 = optional("dedalus.public")
     coords = d3.CartesianCoordinates("x", "y")
     dist = d3.Distributor(coords, dtype=np.float64)
     bases = tuple(
