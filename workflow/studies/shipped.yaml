@@ -24,7 +24,7 @@ experiments:
     datasets:
       [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow, euler]
     training:
-      {steps: 840, batch_size: 3, accumulate: 1, learning_rate: 1e-2, validate_every: 210, validation_windows: 9}
+      {steps: 840, batch_size: 2, accumulate: 1, learning_rate: 1e-2, validate_every: 210, validation_windows: 8}
     evaluation: {split: validation}
     vary: {tries_terms: [false]}
     show: [errors, curves]

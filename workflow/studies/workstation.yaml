@@ -79,6 +79,35 @@ experiments:
     datasets: [llm_tasks]
     training: {batch_size: 32, accumulate: 1}
 
+  # Ours: see docs/icnpde-fit.md.
+  fitted:
+    models: [icnpde_fit, icnpde, avit, terms]
+    datasets:
+      [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow, euler]
+    training: {accumulate: 7, validation_windows: 8}
+    # Each trains for about five minutes on one core.
+    training_by_model:
+      icnpde_fit: &fit {steps: 840, batch_size: 2, accumulate: 1, learning_rate: 1e-2, validate_every: 210}
+      icnpde: {steps: 690, validate_every: 115}
+      avit: {steps: 425, validate_every: 85}
+    vary: {tries_terms: [true, false]}
+  ablation:
+    models: [icnpde_fit]
+    datasets: [burgers, diffusion_reaction, incompressible_ns, compressible_ns]
+    training: {<<: *fit, steps: 280, validate_every: 140, validation_windows: 8}
+    evaluation: {split: validation, horizons: [1, 4, 16]}
+    vary:
+      - {tries_terms: [false], gates: [2, 0]}
+      - {tries_terms: [false], unroll: [1]}
+      - {tries_terms: [false], conserves: [false]}
+    show: [errors]
+  unseen:
+    models: [icnpde_fit]
+    datasets: [shallow_water, shear_flow, euler]
+    trained_in: ablation
+    vary: {tries_terms: [false]}
+    show: [errors, rollouts]
+
 llm:
   models: [HuggingFaceTB/SmolLM2-360M, HuggingFaceTB/SmolLM2-135M, HuggingFaceTB/SmolLM2-135M-Instruct]
   methods: []

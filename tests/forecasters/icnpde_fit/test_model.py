@@ -6,11 +6,14 @@ from hypothesis import strategies as st
 
 from builders import unit_grid
 from pdecast.errors import PdecastError
+from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.icnpde_fit import model as model_module
+from pdecast.forecasters.icnpde_fit.blending import share_of
 from pdecast.forecasters.icnpde_fit.correction import ridge
 from pdecast.forecasters.icnpde_fit.equation import Equation
 from pdecast.forecasters.icnpde_fit.model import IcnpdeFit
 from pdecast.forecasters.icnpde_fit.settings import IcnpdeFitSettings
+from pdecast.forecasters.icnpde_fit.shipped import shipped_model
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trainable import Batch, Signature
 from pdecast.scores import nrmse
@@ -108,24 +111,51 @@ def test_masks_constant_fields_and_units_are_kept():
     assert (plain[:, :, 1] == 7).all()
 
 
-def test_a_runaway_is_taken_back_and_says_so():
-    growing = modes((32,), lambda k: 0.2 - 0.3j * k[0], 16) * np.random.default_rng(0).normal(
-        1, 0.05, (16, 1, 32)
-    )
-    grid = unit_grid((32,))
-    free, guarded = (untrained(falls_back=on).forecast(growing, 32, grid) for on in (False, True))
-    assert np.abs(free.values).max() > 5 * np.abs(growing).max() > np.abs(guarded.values).max()
-    assert guarded.diagnostics["fell_back"][0, -1]
-    assert not free.diagnostics["fell_back"].any()
+def test_a_constant_field_does_not_hold_the_others_back():
+    frames = modes((32, 24), drifting, fields=2)
+    frames[:, :, 1] = 7
+    error, diagnostics = error_of(untrained(), frames, unit_grid((32, 24), "uv"))
+    assert error < 0.015
+    assert not diagnostics["damped"].any()
 
 
-def test_it_is_exact_where_terms_is():
+def test_a_runaway_is_limited_and_says_so():
+    noise = np.random.default_rng(0).normal(1, 0.05, (16, 1, 32))
+    growing = modes((32,), lambda k: 0.2 - 0.3j * k[0], 16) * noise
+    forecast = untrained().forecast(growing, 32, unit_grid((32,)))
+    # Unchecked, it would grow 600-fold.
+    assert np.abs(forecast.values).max() < 3 * np.abs(growing).max()
+    assert forecast.diagnostics["fell_back"][0, [0, -1]].tolist() == [0, 1]
+    assert forecast.diagnostics["damped"][0, -1] > 0
+
+
+@pytest.mark.parametrize("shown", [4, 5, 16])
+def test_it_is_exact_where_terms_is(shown):
     frames, grid = modes((64,), drifting), unit_grid((64,))
-    forecast = untrained(tries_terms=True).forecast(frames[:, :16], 16, grid)
-    np.testing.assert_array_equal(
-        forecast.values, Terms().forecast(frames[:, :16], 16, grid).values
+    context, truth = frames[:, 16 - shown : 16], frames[:, 16:]
+    ours, theirs = (
+        each.forecast(context, 16, grid) for each in (untrained(tries_terms=True), Terms())
     )
-    assert nrmse(forecast.values, frames[:, 16:]).max() < 1e-6
+    assert nrmse(ours.values, truth).max() < 1.5 * nrmse(theirs.values, truth).max() < 1e-4
+    assert ours.diagnostics["by_terms"].min() > 0.9
+
+
+def test_terms_gets_the_leads_at_which_it_should_be_better_unless_it_has_stalled():
+    ours = 1e-3 * np.arange(1, 17.0) ** 2
+    good, stalled = (Forecast(None, {"step_error": [4e-3], "held": [held]}) for held in (0, 2))
+    assert share_of(good, ours)[[0, 3, 15]] == pytest.approx([1 / 17, 1 / 2, 16 / 17])
+    assert not share_of(stalled, ours).any()
+
+
+def test_the_shipped_weights_beat_new_ones_on_a_shock():
+    x, t = (np.arange(64) + 0.5) / 64, np.arange(20)[:, None, None]
+    # Burgers' sawtooth, by Cole and Hopf: a decaying ramp with a front that drifts through it.
+    away, age = (x - 0.006 * t) % 1 - 0.5, 1 + 0.02 * t
+    frames = (0.3 + (away - np.tanh(away / (0.012 * age)) / 2) / age)[None]
+    shipped, new = (
+        error_of(each, frames, unit_grid((64,)))[0] for each in (shipped_model(), untrained())
+    )
+    assert shipped < new
 
 
 def test_the_solve_is_scikit_learns_ridge_around_the_prior():
@@ -142,8 +172,9 @@ def test_the_solve_is_scikit_learns_ridge_around_the_prior():
 
 
 def test_training_through_the_solve_reaches_every_weight_and_lowers_the_loss():
-    frames = torch.as_tensor(np.abs(modes((16,), drifting, 17)))
-    batch, model = Batch(frames[:, :-1], frames[:, -1], torch.ones(1), LINE), untrained(unroll=3)
+    frames = torch.as_tensor(np.abs(modes((16,), drifting, 19)))
+    batch = Batch(frames[:, :16], frames[:, 16], torch.ones(1), LINE, later=frames[:, 17:])
+    model = untrained(unroll=3)
     optimiser, losses = torch.optim.Adam(model.parameters(), 1e-2), []
     for _ in range(25):
         optimiser.zero_grad()

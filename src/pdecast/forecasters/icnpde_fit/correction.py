@@ -46,7 +46,6 @@ class Correction(nn.Module):
         misses: Sequence[State],
         present: State,
         periodic: Sequence[bool],
-        caution: float = 1,
     ) -> Callable[[Moment], State]:
         """The function that predicts a moment's miss, from those that followed `moments`."""
         size = _rms([each[..., None] for each in misses]) + TINY
@@ -77,7 +76,7 @@ class Correction(nn.Module):
             return torch.cat([scaled(known), learned.flatten(2, -2)], dim=-1)
 
         design = torch.cat(list(map(features_of, moments, plain)), dim=2)
-        penalty = caution * torch.exp(-4 + 6 * torch.tanh(firmness / 2))
+        penalty = torch.exp(-4 + 6 * torch.tanh(firmness / 2))
         layer = ridge(design, torch.cat(targets, dim=2), prior, penalty)
 
         def predict(now: Moment) -> State:

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from jaxtyping import Float
@@ -23,9 +23,31 @@ EVIDENCE = 15
 # Ripples that the context does not show are taken to decay at rates between these, per frame.
 LEAST_DECAY, FINEST_DECAY = 0.02, 0.8
 REWEIGHTINGS = 4
+# The share of the context, at its end, on which a fit is judged.
+HELD_BACK = 0.3
 NUDGE = 1e-2
 # Runge-Kutta is stable up to 2.8, and the state's stiffness changes along a rollout.
 RATE_PER_SUBSTEP, MOST_SUBSTEPS = 1.5, 32
+
+
+class Normal(NamedTuple):
+    """The normal equations of a least-squares fit, as means over cells and frames."""
+
+    gram: Float[Tensor, "batch term term"]
+    moments: Float[Tensor, "batch field term"]
+    power: Float[Tensor, "batch field 1"]
+
+    @classmethod
+    def of(cls, products: Float[Tensor, "batch row row"], fields: int) -> Self:
+        """From the products of all rows, which are the terms and then each field's target."""
+        power = products[:, -fields:, -fields:].diagonal(dim1=1, dim2=2)[..., None]
+        return cls(products[:, :-fields, :-fields], products[:, -fields:, :-fields], power)
+
+    def missed_by(
+        self, solved: Float[Tensor, "batch field term"]
+    ) -> Float[Tensor, "batch field 1"]:
+        gain = (solved * (2 * self.moments - solved @ self.gram)).sum(-1, keepdim=True)
+        return (self.power - gain.relu()).clamp(min=1e-14)
 
 
 @dataclass(frozen=True)
@@ -39,33 +61,32 @@ class Equation:
     substeps: int = 1
 
     @classmethod
-    def fit(
-        cls, frames: Window, present: State, periodic: Sequence[bool], caution: float = 1
-    ) -> Self:
+    def fit(cls, frames: Window, present: State, periodic: Sequence[bool]) -> Self:
         """A ridge solve on Simpson's rule, reweighted until it leans on few terms.
 
-        Both penalties scale with what is left unexplained, so they leave an exact fit alone.
+        Both penalties scale with what a fit to the early frames misses of the late ones. So they
+        leave an exact fit alone, and pull a doubtful one towards no change but a mild decay.
         """
         over = (1, *range(3, frames.ndim))
         low, high = frames.amin(over, keepdim=True)[:, 0], frames.amax(over, keepdim=True)[:, 0]
         blank = cls(periodic, present, low - MARGIN * (high - low), high + MARGIN * (high - low))
-        gram, moments, power = blank._normal_equations(frames)
         last, ripples = frames[:, -1], _ripples(frames, periodic)
-        response = (blank._terms(last + NUDGE * ripples) - blank._terms(last)).double() / NUDGE
-        ripple_gram = response @ response.mT / response.shape[-1]
-        decay = FINEST_DECAY * laplacian(ripples, periodic) - LEAST_DECAY * ripples
-        ripple_moments = decay.flatten(2).double() @ response.mT / response.shape[-1]
+        products = blank._products(frames)
+        held = max(1, int(len(products) * HELD_BACK))
+        early, late, whole = (
+            Normal.of(part.mean(0), last.shape[1])
+            for part in (products[:-held], products[-held:], products)
+        )
+        decay = blank._decay(last, ripples)
 
         families = named_terms(last, last, periodic)
-        sizes = gram.new_tensor([size for each, size in families for _ in range(each.shape[1])])
-        variance, missed = sizes.square(), 1e-2 * power
-        for _ in range(REWEIGHTINGS):
-            weight = caution * missed + (caution - 1) * 1e-6 * power
-            ridge = torch.diag_embed((weight / EVIDENCE + 1e-14) / variance)
-            matrix = gram[:, None] + weight[..., None] * ripple_gram[:, None] + ridge
-            solved = torch.linalg.solve(matrix, moments + weight * ripple_moments)
-            missed = power + (solved * (solved @ gram - 2 * moments)).sum(-1, keepdim=True)
-            missed, variance = missed.clamp(min=1e-14), sizes * (solved.abs() + 1e-4 * sizes)
+        sizes = products.new_tensor([size for each, size in families for _ in each.unbind(1)])
+        variance, missed = sizes.square(), 1e-2 * whole.power
+        for normal in [early] * REWEIGHTINGS + [whole]:
+            ridge = torch.diag_embed((missed / EVIDENCE + 1e-14) / variance)
+            matrix = normal.gram[:, None] + missed[..., None] * decay.gram[:, None] + ridge
+            solved = torch.linalg.solve(matrix, normal.moments + missed * decay.moments)
+            missed, variance = late.missed_by(solved), sizes * (solved.abs() + 1e-4 * sizes)
         fitted = replace(blank, coefficients=solved.to(frames.dtype))
         return replace(fitted, substeps=fitted._substeps(last, laplacian(ripples, periodic)))
 
@@ -89,22 +110,26 @@ class Equation:
         families = named_terms(state, state.clamp(self.low, self.high), self.periodic)
         return torch.cat([each for each, _ in families], dim=1).flatten(2)
 
-    def _normal_equations(self, frames: Window) -> tuple[Tensor, Tensor, Tensor]:
-        """Summed frame by frame, so that a large grid holds the terms of only three."""
+    def _products(self, frames: Window) -> Float[Tensor, "time batch row row"]:
+        """Made frame by frame, so that a large grid holds the terms of only three."""
         everywhere = self.present.amin(1, keepdim=True).flatten(2)
         terms: deque[Terms] = deque(maxlen=3)
-        sums = frames.new_zeros((), dtype=torch.float64)
+        products = []
         for time, frame in enumerate(frames.unbind(1)):
             terms.append(self._terms(frame))
             if time >= 2:
                 change = (frame - frames[:, time - 2]).flatten(2) / 2
                 mean = (terms[0] + 4 * terms[1] + terms[2]) / 6
-                both = (everywhere * torch.cat([mean, change], dim=1)).double()
-                sums = sums + both @ both.mT
-        sums = sums / ((frames.shape[1] - 2) * everywhere.sum(2, keepdim=True).clamp(min=1))
-        count = terms[0].shape[1]
-        power = sums[:, count:, count:].diagonal(dim1=1, dim2=2)[..., None]
-        return sums[:, :count, :count], sums[:, count:, :count], power
+                rows = (everywhere * torch.cat([mean, change], dim=1)).double()
+                products.append(rows @ rows.mT)
+        return torch.stack(products) / everywhere.sum(2, keepdim=True).clamp(min=1)
+
+    def _decay(self, state: State, ripples: State) -> Normal:
+        """The wish that ripples on the state die away, as a least-squares problem."""
+        response = (self._terms(state + NUDGE * ripples) - self._terms(state)).double() / NUDGE
+        wanted = FINEST_DECAY * laplacian(ripples, self.periodic) - LEAST_DECAY * ripples
+        rows = torch.cat([response, wanted.flatten(2).double()], dim=1)
+        return Normal.of(rows @ rows.mT / rows.shape[-1], state.shape[1])
 
     def _substeps(self, state: State, ripples: State) -> int:
         """From the fastest rate near the state, which a few power iterations find."""

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.icnpde_fit.blending import expected_errors, share_of
 from pdecast.forecasters.icnpde_fit.correction import Correction
 from pdecast.forecasters.icnpde_fit.settings import IcnpdeFitSettings
-from pdecast.forecasters.icnpde_fit.stepper import Step, Stepper
+from pdecast.forecasters.icnpde_fit.stepper import Stepper
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trainable import (
     Batch,
@@ -24,26 +25,21 @@ from pdecast.forecasters.trainable import (
     Window,
     floored_nrmse,
 )
-from pdecast.scores import Frames, unit_free_nrmse
+from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
+
+type Notes = dict[str, Float[np.ndarray, " lead"]]
 
 # Training keeps some 20 kB for each cell and field, so it sees only a part of a large grid.
 MOST_TRAINING_CELLS = 96**2
-# The penalties of the second fit, in multiples of the first's.
-CAUTION = 30
-# A rollout has run away once it is this far outside the range that its equation is believed in.
-RUNAWAY = 0.2
-# `terms` may miss a frame by this many times more, since its errors grow more slowly.
-LEEWAY = 2
-# If it misses less than this share of a frame's change, it has all but found the equation.
-CLOSE = 0.03
 
 
 class IcnpdeFit(Trainable):
     """It has no layers for a data set, so it forecasts any fields on any grid.
 
-    Its diagnostics say, for each frame, whether it was left to `terms` (`by_terms`), on what share
-    of the cells the viscosity acted (`damped`), and whether the first fit ran away (`fell_back`).
+    Its diagnostics say, for each frame, what share of it is by `terms` (`by_terms`), on what share
+    of the cells the limiter acted (`damped`), and whether that has by then taken over half of any
+    cell's change (`fell_back`).
     """
 
     settings: IcnpdeFitSettings
@@ -57,24 +53,27 @@ class IcnpdeFit(Trainable):
             raise PdecastError(f"icnpde_fit needs a context of {self.frames} frames or more")
         self.correction = Correction(settings)
 
+    @classmethod
+    def frames_beyond(cls, settings: IcnpdeFitSettings) -> int:
+        return settings.unroll - 1
+
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
         """The logarithm of NRMSE along a rollout, so that no lead or data set drowns the others."""
-        frames = torch.cat([batch.context, batch.target[:, None]], dim=1)
+        parts = batch.context, batch.target[:, None], batch.later
+        frames = torch.cat([each for each in parts if each is not None], dim=1)
         frames, periodic = _cropped(frames, batch.grid.periodic)
-        shown = max(self.frames, frames.shape[1] - self.settings.unroll, frames.shape[1] // 2 + 1)
-        context, targets = frames[:, :shown], frames[:, shown:].unbind(1)
-        predicted = self._unguarded(context, len(targets), periodic)
-        batch = replace(batch, context=frames[:, :-1])
+        context, targets = frames.tensor_split([batch.context.shape[1]], dim=1)
+        predicted = self._rollout(context, targets.shape[1], periodic)
         errors = [
-            floored_nrmse(each, replace(batch, target=target))
-            for each, target in zip(predicted.unbind(1), targets, strict=True)
+            floored_nrmse(each, replace(batch, context=context, target=target))
+            for each, target in zip(predicted.unbind(1), targets.unbind(1), strict=True)
         ]
         return (torch.stack(errors) + 1e-4).log().mean()
 
     def rollout(
         self, context: Window, steps: int, dataset: int
     ) -> tuple[Window, dict[str, Tensor]]:
-        return self._unguarded(context, steps, self.signatures[dataset].periodic), {}
+        return self._rollout(context, steps, self.signatures[dataset].periodic), {}
 
     @torch.no_grad()
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
@@ -87,69 +86,38 @@ class IcnpdeFit(Trainable):
         stacked = {name: np.stack([each[name] for each in diagnostics]) for name in diagnostics[0]}
         return Forecast(np.concatenate(values), stacked)
 
-    def _unguarded(self, context: Window, steps: int, periodic: Sequence[bool]) -> Window:
-        """With no fallback, for training and validation."""
-        stepper, known = self._stepper(context, periodic)
-        later = (step.state for step in islice(stepper.after(known), steps))
-        return _physical(context, [known[-1], *later])
+    def _rollout(self, context: Window, steps: int, periodic: Sequence[bool]) -> Window:
+        stepper = self._stepper(context, periodic)
+        return _physical(context, [step.state for step in islice(stepper, steps)])
 
-    def _one(self, given: Frames, steps: int, grid: Grid) -> tuple[Frames, dict[str, np.ndarray]]:
+    def _one(self, context: Frames, steps: int, grid: Grid) -> tuple[Frames, Notes]:
+        values, notes = self._alone(context, steps, grid)
+        if not self.settings.tries_terms:
+            return values, notes
+        theirs = Terms().forecast(context, steps, grid)
+        errors = expected_errors(
+            lambda past, held: self._alone(past, held, grid)[0], self.frames, context, steps
+        )
+        share = share_of(theirs, errors)
+        values += share.reshape(-1, *[1] * (values.ndim - 2)) * (theirs.values - values)
+        return values, notes | {"by_terms": share}
+
+    def _alone(self, given: Frames, steps: int, grid: Grid) -> tuple[Frames, Notes]:
         device = next(self.parameters()).device
         context = torch.as_tensor(given[:, -self.context :].copy(), device=device).double()
-        stepper, known = self._stepper(context, grid.periodic)
-        notes = {name: np.zeros(steps) for name in ("by_terms", "damped", "fell_back")}
-        if self.settings.tries_terms:
-            theirs = Terms().forecast(given, steps, grid)
-            if _is_better(theirs, stepper, context):
-                return theirs.values, notes | {"by_terms": np.ones(steps)}
-
-        taken = self._while_believable(stepper, known, steps)
-        notes["fell_back"][len(taken) :] = 1
-        if len(taken) < steps:
-            cautious, _ = self._stepper(context, grid.periodic, CAUTION)
-            so_far = known + [step.state for step in taken]
-            taken += self._while_believable(cautious, so_far, steps - len(taken))
-        notes["damped"][: len(taken)] = [float(step.damped) for step in taken]
-        states = [known[-1], *(step.state for step in taken)]
-        states += states[-1:] * (steps - len(taken))
+        states, damped, stalled = [], [], []
+        for state, limits in islice(self._stepper(context, grid.periodic), steps):
+            states.append(state)
+            damped.append(float((limits.viscosity > 0).float().mean()))
+            stalled.append(float((limits.friction > 0.5).any()))
+        notes = {"damped": np.array(damped), "fell_back": np.maximum.accumulate(stalled)}
         return _physical(context, states).cpu().numpy(), notes
 
-    def _while_believable(self, stepper: Stepper, known: list[State], steps: int) -> list[Step]:
-        """A runaway starts well before it shows, so the last third of its steps is taken back."""
-        taken: list[Step] = []
-        for step in islice(stepper.after(known), steps):
-            believable = stepper.viscosity.excess(step.state).max() < RUNAWAY
-            if self.settings.falls_back and not believable:
-                return taken[: 2 * len(taken) // 3]
-            taken.append(step)
-        return taken
-
-    def _stepper(
-        self, context: Window, periodic: Sequence[bool], caution: float = 1
-    ) -> tuple[Stepper, list[State]]:
-        """Also returns the context's frames, standardised."""
+    def _stepper(self, context: Window, periodic: Sequence[bool]) -> Stepper:
         frames = Scaling.of(context).standardise(context).to(self.dtype)
         present = (~context[:, -1].isnan()).to(frames)
         conserves = self.settings.conserves
-        stepper = Stepper(
-            frames, present, periodic, self.correction, conserves=conserves, caution=caution
-        )
-        return stepper, list(frames.unbind(1))
-
-
-def _is_better(terms: Forecast, stepper: Stepper, context: Window) -> bool:
-    """A correction helps for a few frames only, so a close equation need not beat it."""
-    last, spread = context[:, -1:], Scaling.of(context).spread
-    guesses = [
-        context[:, -2:-1],
-        *(last + spread * miss[:, None] for miss in stepper.last_misses()),
-    ]
-    change, ours, corrected = (
-        unit_free_nrmse(g.cpu().numpy(), last.cpu().numpy()) for g in guesses
-    )
-    theirs = terms.diagnostics["step_error"]
-    rival = ours if theirs < CLOSE * change else corrected
-    return bool(theirs < LEEWAY * max(rival, corrected)) and not terms.diagnostics["held"]
+        return Stepper(frames, present, periodic, self.correction, conserves=conserves)
 
 
 def _cropped(frames: Window, periodic: Sequence[bool]) -> tuple[Window, list[bool]]:
@@ -164,6 +132,7 @@ def _cropped(frames: Window, periodic: Sequence[bool]) -> tuple[Window, list[boo
 
 
 def _physical(context: Window, states: Sequence[State]) -> Window:
-    """All but the first state, which is the context's last. Adding changes keeps its mask."""
-    changes = torch.stack(list(states[1:]), dim=1) - states[0][:, None]
-    return context[:, -1:] + Scaling.of(context).spread * changes
+    """Adding changes to the context's last frame keeps its mask and its precision."""
+    scaling = Scaling.of(context)
+    last = scaling.standardise(context[:, -1:]).to(states[0].dtype)
+    return context[:, -1:] + scaling.spread * (torch.stack(list(states), dim=1) - last)

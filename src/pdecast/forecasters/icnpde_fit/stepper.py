@@ -5,26 +5,24 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
-from torch import Tensor
 
 from pdecast.forecasters.icnpde_fit.correction import Correction
-from pdecast.forecasters.icnpde_fit.differences import rms
 from pdecast.forecasters.icnpde_fit.equation import Equation
 from pdecast.forecasters.icnpde_fit.features import Moment
-from pdecast.forecasters.icnpde_fit.viscosity import Viscosity
+from pdecast.forecasters.icnpde_fit.limiter import Limiter, Limits
 from pdecast.forecasters.trainable import State, Window
 
 # The correction is fitted on the last few frames, since what it stands for changes with time.
 RECENT = 9
 # A total that moves by less than this, in units of the field's spread, counts as conserved.
 CONSERVED = 1e-5
+# Stands for a change that has overflowed, so that the limiter can stop it.
+LARGEST = 1e6
 
 
 class Step(NamedTuple):
     state: State
-    damped: Float[Tensor, ""]
-    """The share of the cells that called for viscosity."""
+    limits: Limits
 
 
 class Stepper:
@@ -36,13 +34,12 @@ class Stepper:
         correction: Correction,
         *,
         conserves: bool,
-        caution: float = 1,
     ) -> None:
         self.present, self.space = present, tuple(range(2, present.ndim))
         totals = torch.stack([f.double().mean(self.space, keepdim=True) for f in frames.unbind(1)])
         self.conserved = present * (conserves & (totals.amax(0) - totals.amin(0) < CONSERVED))
         with torch.no_grad():
-            self.equation = Equation.fit(frames, present, periodic, caution)
+            self.equation = Equation.fit(frames, present, periodic)
 
         states = frames[:, -RECENT:].unbind(1)
         changes, misses = self._history(states[:3])
@@ -51,31 +48,23 @@ class Stepper:
             moments.append(self._moment(state, changes, misses))
             changes.append(after - state)
             misses.append(changes[-1] - moments[-1].foreseen)
-        self.predict = correction.fit(moments, misses[2:], present, periodic, caution)
-        self.latest = moments[-1], misses[-1]
+        self.predict = correction.fit(moments, misses[2:], present, periodic)
+        self.last = states[-1], changes, misses
+        self.limiter = Limiter.of(self.equation, states, changes, misses)
 
-        missed, changed = (
-            rms(torch.cat(each, dim=2)).mean(1, keepdim=True) for each in (misses, changes)
-        )
-        self.viscosity = Viscosity.of(states, self.equation, 1 + 0.01 * changed / (missed + 1e-9))
-
-    def after(self, states: Sequence[State]) -> Iterator[Step]:
-        """The states that follow these, without end."""
-        state, (changes, misses) = states[-1], self._history(states[-3:])
+    def __iter__(self) -> Iterator[Step]:
+        """The states that follow the context, without end."""
+        state, changes, misses = self.last
         cells = self.present.sum(self.space, keepdim=True).clamp(min=1)
         while True:
             now = self._moment(state, changes, misses)
-            change = now.foreseen + self.predict(now)
+            change = (now.foreseen + self.predict(now)).nan_to_num(LARGEST).clamp(-LARGEST, LARGEST)
+            limits = self.limiter.limits((state + change).detach())
+            change = (1 - limits.friction) * change
             change = change - self.conserved * change.sum(self.space, keepdim=True) / cells
             changes, misses = [changes[-1], change], [misses[-1], change - now.foreseen]
-            need = self.viscosity.need((state + change).detach())
-            state = self.viscosity.applied(state + change, need)
-            yield Step(state, (need > 0).float().mean())
-
-    def last_misses(self) -> tuple[State, State]:
-        """What the equation misses of the context's last change, alone and once corrected."""
-        moment, miss = self.latest
-        return miss, miss - self.predict(moment)
+            state = self.limiter.diffused(state + change, limits.viscosity)
+            yield Step(state, limits)
 
     def _history(self, states: Sequence[State]) -> tuple[list[State], list[State]]:
         changes = [after - before for before, after in pairwise(states)]

@@ -1,0 +1,20 @@
+"""The weights that come with the package. `workflow/studies/shipped.yaml` trains them."""
+
+from functools import cache
+from pathlib import Path
+
+from pdecast.forecasters.base import Forecaster
+
+NAME = "icnpde_fit"
+WEIGHTS = Path(__file__).with_name("shipped.safetensors")
+
+
+@cache
+def shipped_model() -> Forecaster:
+    """Without its hand-over to `terms`. Torch takes seconds to load, so the imports are late."""
+    from pdecast.forecasters.icnpde_fit.model import IcnpdeFit
+    from pdecast.forecasters.weights import load_forecaster
+
+    _, model = load_forecaster(WEIGHTS, changes={"tries_terms": False})
+    assert isinstance(model, IcnpdeFit)
+    return model
