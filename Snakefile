@@ -14,7 +14,7 @@ include: "workflow/rules/report.smk"
 rule report:
     default_target: True
     input:
-        stage("report", rules.write_report.output, done_by=["write_report"]),
+        stage("report", [rules.write_report.output.page], done_by=["write_report"]),
         # Snakemake would not miss these while the report is up to date.
         expand(rules.assemble.output, dataset=plan.data.stores),
         all_weights(),
@@ -22,7 +22,7 @@ rule report:
 
 rule data:
     input:
-        stage("data", rules.describe_study.output, done_by=["simulate", "download", "assemble"]),
+        stage("data", rules.take_census.output, done_by=["simulate", "download", "assemble"]),
 
 
 rule train:

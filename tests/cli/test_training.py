@@ -15,6 +15,7 @@ from ruamel.yaml import YAML
 from safetensors.torch import load_file
 
 from pdecast import PdecastError
+from pdecast.forecasters.icnpde_fit.shipped import WEIGHTS
 from pdecast.pipeline.file_training import RATES
 from pdecast.training import loop
 from pdecast.training.stopping import StoppedError
@@ -52,7 +53,9 @@ def summary_of(run):
 @pytest.mark.parametrize("unit", [1, 1e-12])
 def test_it_trains_for_its_minutes_and_prints_errors_that_forecast_bears_out(pdecast, unit):
     file = waves("wave.nc", unit=unit)
-    printed = pdecast("train", file, "--out", "run", "--minutes", 1, "--frames", ":-4")
+    printed = pdecast(
+        "train", file, "--out", "run", "--method", "icnpde", "--minutes", 1, "--frames", ":-4"
+    )
     assert summary_of("run")["steps"] == 45
     assert "28 / 14 / 14 frames" in printed
     errors = pd.read_csv("run/errors.csv", index_col="horizon")
@@ -99,7 +102,7 @@ def test_it_resumes_goes_on_with_more_minutes_and_then_only_reports(pdecast, clo
     ],
 )
 def test_fine_tuning_keeps_the_layers_that_fit_and_adds_the_others(pdecast, file, reused):
-    pdecast("train", waves("first.nc", "uv"), "--out", "first", "--minutes", 0.05)
+    pdecast("train", waves("first.nc", "uv"), "--out", "first", "--method=icnpde", "--minutes=.05")
     frozen = "--learning-rate", 1e-30, "--minutes", 0.03
     pdecast("train", waves("next.nc", phase=1, **file), "--from", "first", "--out", "next", *frozen)
     first, second = (load_file(f"{run}/weights.safetensors") for run in ("first", "next"))
@@ -110,7 +113,7 @@ def test_fine_tuning_keeps_the_layers_that_fit_and_adds_the_others(pdecast, file
     assert "Wrote" in pdecast("forecast", "next.nc", "--checkpoint", "next", "--method", "icnpde")
 
 
-@pytest.mark.parametrize("method", ["icnpde_fit", "avit", "fno", "diffusion"])
+@pytest.mark.parametrize("method", ["icnpde_fit", "icnpde", "avit", "fno", "diffusion"])
 def test_every_trainable_method_learns_from_several_short_files(pdecast, method):
     files = [waves(f"run{n}.nc", frames=6, phase=n) for n in range(3)]
     printed = pdecast("train", *files, "--out", "run", "--method", method, "--minutes", 0.03)
@@ -118,8 +121,18 @@ def test_every_trainable_method_learns_from_several_short_files(pdecast, method)
     assert list(pd.read_csv("run/errors.csv"))[1] == method
 
 
+@pytest.mark.parametrize(("options", "is_shipped"), [((), True), (("--preset", "small"), False)])
+def test_by_default_it_starts_from_the_shipped_weights(pdecast, options, is_shipped):
+    frozen = "--learning-rate", 1e-30, "--minutes", 0.03
+    printed = pdecast("train", waves("wave.nc", "uv"), "--out", "run", *frozen, *options)
+    ours, shipped = load_file("run/weights.safetensors"), load_file(WEIGHTS)
+    assert all(torch.allclose(ours[name], shipped[name]) for name in shipped) == is_shipped
+    assert ("the weights that come with pdecast" in printed) == is_shipped
+    assert WEIGHTS.stat().st_size < 10**7
+
+
 def test_fine_tuning_never_ends_worse_than_it_started(pdecast):
-    pdecast("train", waves("wave.nc"), "--out", "first", "--minutes", 0.5)
+    pdecast("train", waves("wave.nc"), "--out", "first", "--method=icnpde", "--minutes=.5")
     reckless = "--learning-rate", 10, "--minutes", 0.1
     assert "all of first" in pdecast(
         "train", "wave.nc", "--from", "first", "--out", "next", *reckless

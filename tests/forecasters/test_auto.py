@@ -10,7 +10,11 @@ from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.expected_error import continued
+from pdecast.forecasters.terms.model import Terms
 from pdecast.scores import nrmse
+from pdecast.sources.simulate.base import record
+from pdecast.sources.simulate.euler import Euler
+from pdecast.trajectories.contract import stack_fields
 from pdecast.trajectories.grid import Axis, Grid
 
 
@@ -53,6 +57,15 @@ def test_a_learned_method_wins_unless_its_forecast_blows_up(exact, later, method
     forecast = Auto({"model": Replay(exact.frames, later)}).forecast(exact.context, 8, exact.grid)
     assert forecast.diagnostics["method"] == [method]
     assert exact.errors(forecast).max() < 1e-5
+
+
+def test_the_shipped_model_is_chosen_where_no_equation_in_the_table_fits():
+    family = Euler()
+    grid = family.grid((24, 24), 0.015)
+    frames = stack_fields(record(family.run(0, 7, grid), 40, grid))[:, 20:].astype(float)
+    forecast, fitted = (each.forecast(frames[:, :16], 4, grid) for each in (Auto(), Terms()))
+    assert forecast.diagnostics["method"] == ["icnpde_fit"]
+    assert (nrmse(forecast.values, frames[:, 16:]) < nrmse(fitted.values, frames[:, 16:])).all()
 
 
 def test_a_checkpoint_that_does_not_fit_is_reported(exact):

@@ -144,7 +144,7 @@ def test_each_job_asked_for_what_the_config_says(cluster):
         place = ("accelerated", "fast") if name in gpus else ("main", "(null)")
         assert (job["Partition"], job["Features"]) == place
         assert "00:10:00" <= job["TimeLimit"] <= "00:20:00"
-    assert not {"tabulate", "describe_study", "write_report"} & set(asked)
+    assert not {"tabulate", "describe_study", "take_census", "write_report"} & set(asked)
 
 
 def test_a_lone_process_saves_when_cancelled_and_ahead_of_the_time_limit(project, cluster):

@@ -8,20 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-# An included file's default target does not carry over.
-SNAKEFILE = """
-include: "{package}/Snakefile"
-
-workflow.default_target = "report"
-"""
 
 
-def unpack_wheel(folder):
+def build_wheel(folder):
     build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
-        wheel.extractall(folder / "site")
-    return folder / "site/pdecast"
+    return next(folder.glob("*.whl"))
 
 
 @dataclass
@@ -32,17 +24,26 @@ class Project:
 
     @classmethod
     def create(cls, scratch, study):
-        project = cls(scratch / "my project", unpack_wheel(scratch / "wheel"))
-        project.folder.mkdir()
+        with zipfile.ZipFile(build_wheel(scratch / "wheel")) as wheel:
+            wheel.extractall(scratch / "site")
+        project = cls(scratch / "my project", scratch / "site/pdecast")
+        subprocess.run(["pdecast", "init", project.folder], env=project.environment, check=True)
         (project.folder / "config.yaml").write_text(f"study: {study}\n")
-        (project.folder / "Snakefile").write_text(SNAKEFILE.format(package=project.package))
         return project
+
+    @property
+    def environment(self):
+        return os.environ | {
+            "PYTHONPATH": str(self.package.parent),
+            "SNAKEMAKE_PROFILE": str(self.folder / "workflow/profiles/local"),
+            "no_proxy": "127.0.0.1",
+        }
 
     def snakemake(self, *arguments, succeeds=True):
         done = subprocess.run(
-            ["snakemake", *arguments, "--profile", self.package / "workflow/profiles/local"],
+            ["snakemake", *arguments],
             cwd=self.folder,
-            env=os.environ | {"PYTHONPATH": str(self.package.parent), "no_proxy": "127.0.0.1"},
+            env=self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

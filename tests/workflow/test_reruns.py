@@ -2,6 +2,7 @@
 
 import base64
 import shutil
+import subprocess
 
 import pytest
 
@@ -19,6 +20,7 @@ experiments: {joint: {models: [icnpde], datasets: [burgers]}}
 WEIGHTS = "results/mine/runs/joint-icnpde-seed0/weights.safetensors"
 REPORTING = {"write_report", "report"}
 EVALUATING = {"evaluate_run", "tabulate", *REPORTING}
+RETRAINING = {"train_model", "describe_study", *EVALUATING}
 
 
 @pytest.fixture(scope="module")
@@ -55,22 +57,22 @@ def kept_weights(project):
 
 def test_a_training_setting_reruns_training_and_what_follows(project):
     edit(project.folder / "mine.yaml", "steps: 4", "steps: 5")
-    assert project.planned_rules() == {"train_model", "describe_study", *EVALUATING}
+    assert project.planned_rules() == RETRAINING
 
 
 @pytest.mark.parametrize(
     ("file", "old", "new", "rules"),
     [
         ("report/pictures.py", "viridis", "magma", REPORTING),
-        ("report/page.html.jinja", "<h2>Data", "<h2>The data", REPORTING),
+        ("report/templates/data.html.jinja", ">Data<", ">The data<", REPORTING),
         ("training/loop.py", '"""The training', '# A comment.\n"""Our training', set()),
-        ("forecasters/icnpde/hypernetwork.py", "GELU", "SiLU", {"train_model", *EVALUATING}),
-        ("forecasters/icnpde/kernel/norm.h", "1e-5", "1e-4", {"train_model", *EVALUATING}),
+        ("forecasters/icnpde/hypernetwork.py", "GELU", "SiLU", RETRAINING),
+        ("forecasters/icnpde/kernel/norm.h", "1e-5", "1e-4", RETRAINING),
         (
             "sources/simulate/burgers.py",
             "0.55",
             "0.6",
-            {"simulate", "assemble", "describe_study", "train_model", *EVALUATING},
+            {"simulate", "assemble", "take_census", *RETRAINING},
         ),
     ],
 )
@@ -130,6 +132,26 @@ def test_deleting_a_studys_folder_costs_no_simulation_training_or_evaluation(pro
     assert len(stamps) == 6
     assert {path: path.stat().st_mtime_ns for path in stamps} == stamps
     assert (project.folder / WEIGHTS).exists()
+
+
+def test_a_report_after_new_training_leaves_out_the_old_errors_and_starts_no_job(project):
+    edit(project.folder / "mine.yaml", "steps: 4", "steps: 5")
+    project.snakemake("train")
+    command = ["pdecast", "report", "results/mine"]
+    subprocess.run(command, cwd=project.folder, env=project.environment, check=True)
+    page = (project.folder / "results/mine/report.html").read_text("utf-8")
+    assert "left out: <b>evaluate</b>" in page
+    assert "figures/joint/learning-all.pdf" in page
+    assert not list(project.folder.glob("results/mine/tables/joint/*"))
+    assert project.planned_rules() == EVALUATING
+
+
+def test_the_config_chooses_the_methods_that_are_shown(project):
+    edit(project.folder / "config.yaml", "study:", "report_models: [linear]\nstudy:")
+    assert project.planned_rules() == {"describe_study", *REPORTING}
+    project.snakemake()
+    latex = (project.folder / "results/mine/tables/joint/errors-burgers.tex").read_text("utf-8")
+    assert ["persistence" in latex, "linear" in latex, "icnpde" in latex] == [True, True, False]
 
 
 def test_a_deleted_run_is_missed(project):

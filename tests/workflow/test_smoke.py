@@ -1,15 +1,18 @@
 """The smoke study from end to end, with the real solvers, outside the checkout."""
 
-import html.parser
+import html
 import json
 import re
+import shutil
 from importlib.resources import files
 
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 
 from pdecast.forecasters.weights import load_forecaster
+from pdecast.report.findings.verdicts import OPEN
 from pdecast.scores import nrmse
 from pdecast.sources.download.catalogue import CATALOGUE, LAYOUTS, read_catalogue
 from pdecast.trajectories.contract import check_contract, grid_of, stack_fields
@@ -126,24 +129,49 @@ def test_a_row_of_the_table_can_be_recomputed_from_the_store_and_the_weights(res
     assert row["value"].item() == pytest.approx(expected[0, -1], rel=1e-4)
 
 
-def test_the_report_is_one_offline_file_that_shows_the_table(results):
-    links = []
-
-    class Links(html.parser.HTMLParser):
-        def handle_starttag(self, tag, attrs):
-            links.extend(value for name, value in attrs if name in ("src", "href"))
-
+def test_the_report_shows_every_number_and_kind_of_picture_and_decides_no_claim(results):
     page = (results / "report.html").read_text(encoding="utf-8")
-    Links().feed(page)
-    assert all(link.startswith("data:") for link in links)
-    assert sum(link.startswith("data:image/png") for link in links) > 2 * len(DATASETS)
-    for picture in ("The stencils that icnpde", "UMAP of", "Validation error", "along a rollout"):
-        assert re.search(f'alt="[^"]*{picture}', page)
-    assert page.count(">simulated here<") == len(DATASETS)
-    assert "downloaded as stand-in files" in page
+    shown = set(re.findall(r"<code>(figures/.*?)</code>", page))
+    assert shown == {path.relative_to(results).as_posix() for path in results.glob("figures/*/*")}
+    kinds = {re.search(r"/(\w+)-", name)[1] for name in shown}
+    assert kinds >= {"growth", "learning", "rollout", "stencils", "embedding", "movie", "beliefs"}
+    assert kinds >= {"forecast_cost", "training_cost"}
+    assert "downloaded as stand-in files (burgers)" in page
+    assert "It is not a reproduction" in page
+    assert set(re.findall(r'<span class="verdict" data-verdict="(.*?)"', page)) == {OPEN}
     errors = pd.read_csv(results / "metrics.csv").query("metric == 'nrmse'")["value"]
-    assert all(f">{value:#.3g}<" in page for value in errors)
+    assert all(re.search(rf">{value:#.3g}[< ]", page) for value in errors)
     assert "older code" not in page
+    assert "not finished" not in page
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="it needs chromium on the path")
+@pytest.mark.parametrize("width", [1280, 360])
+def test_in_a_browser_the_report_is_whole_offline_and_fits_the_window(results, width):
+    address, errors, requests = (results / "report.html").as_uri(), [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address)
+        page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
+        widths = page.eval_on_selector_all("img", "all => all.map(each => each.naturalWidth)")
+        dead = page.eval_on_selector_all(
+            "a", "all => all.filter(a => !document.querySelector(a.hash))"
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert (errors, dead, requests) == ([], [], [address])
+    assert len(widths) > 2 * len(DATASETS)
+    assert min(widths) > 0
+
+
+def test_snakemakes_own_report_has_the_figures_with_categories_and_captions(project):
+    project.snakemake("--report", "snakemake.html")
+    page = (project.folder / "snakemake.html").read_text("utf-8")
+    for text in ("Figures", "Tables", "growth-all.pdf", "How the error grows along a rollout"):
+        assert text in page
 
 
 def test_the_language_model_study_is_tabulated_and_drawn_beside_the_authors(results):

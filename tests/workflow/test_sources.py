@@ -93,7 +93,7 @@ def test_repeats_under_other_names_count_once_and_stay_in_one_split(fetched):
     results = fetched[0].folder / "results/mine"
     counts = {
         name: (data["trajectories"], data["distinct_trajectories"], data["distinct_starts"])
-        for name, data in json.loads((results / "study.json").read_text())["data"].items()
+        for name, data in json.loads((results / "data.json").read_text()).items()
     }
     assert counts == {
         "burgers": (20, 20, 10),
@@ -134,7 +134,7 @@ def test_the_report_names_each_source_and_counts_the_published_splits_leaks(fetc
     assert len(server.requests) == requests
     page = (project.folder / "results/leaky/report.html").read_text("utf-8")
     assert "2 of its 2 test trajectories also occur in training" in page
-    assert all(text in page for text in (">downloaded<", "your own files", "16 / 7 / 7 frames"))
+    assert all(text in page for text in (">PDEBench<", "your own files", "16 / 7 / 7 frames"))
     assert field not in page
     table = pd.read_csv(project.folder / "results/leaky/metrics.csv", dtype={"dataset": str})
     own = table.query("dataset == '007' and metric == 'nrmse'")

@@ -61,7 +61,7 @@ def stage(name, files, *, done_by):
 
     def inputs(wildcards):
         force_with_stage(workflow.dag, name, done_by)
-        return files
+        return [*files, *rules.describe_study.output]
 
     return inputs
 

@@ -56,3 +56,23 @@ rule assemble:
         job=lambda wildcards: plan.data.stores[wildcards.dataset].spec,
     script:
         "../scripts/job.py"
+
+
+rule take_census:
+    """Say what each data set holds, and how far its splits overlap."""
+    input:
+        expand(rules.assemble.output, dataset=plan.data.stores),
+    output:
+        RESULTS / "data.json",
+    log:
+        LOGS / "census.log",
+    localrule: True
+    conda:
+        environment_for(sizing.bookkeeping)
+    threads: threads_for(sizing.bookkeeping)
+    resources:
+        **resources_for(sizing.bookkeeping),
+    params:
+        job=plan.tables["data.json"].spec,
+    script:
+        "../scripts/job.py"

@@ -54,6 +54,6 @@ rule tabulate:
     resources:
         **resources_for(sizing.bookkeeping),
     params:
-        job=plan.table.spec,
+        job=plan.tables["metrics.csv"].spec,
     script:
         "../scripts/job.py"

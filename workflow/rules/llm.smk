@@ -76,6 +76,6 @@ rule tabulate_llm:
     resources:
         **resources_for(sizing.bookkeeping),
     params:
-        job=plan.llm.table.spec,
+        job=plan.tables["llm.csv"].spec,
     script:
         "../scripts/job.py"

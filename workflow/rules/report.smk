@@ -1,11 +1,31 @@
+from pdecast.report.captions import CAPTIONS
+
+EXHIBIT = r"{section,[^/]+}/{kind,[a-z_]+}-{detail,[^/]+}"
+
+
+report: "../captions/study.rst"
+
+
+def exhibits(category, *suffixes):
+    """A folder of the report's files, as `snakemake --report` shows them."""
+    return report(
+        directory(RESULTS / category.lower()),
+        patterns=[f"{EXHIBIT}.{suffix}" for suffix in suffixes],
+        caption="../captions/exhibit.rst",
+        category=category,
+        subcategory="{section}",
+        labels={"kind": "{kind}", "of": "{detail}"},
+    )
+
+
 rule describe_study:
-    """Write down the study's settings, with every default filled in, and what its data holds."""
-    input:
-        expand(rules.assemble.output, dataset=plan.data.stores),
+    """Write down the study's settings, with every default filled in, and what is planned."""
     output:
         RESULTS / "study.json",
     log:
         LOGS / "describe.log",
+    # A report of a study that was cut short starts from this file.
+    priority: BEFORE_SHORT_JOBS + 1
     localrule: True
     conda:
         environment_for(sizing.bookkeeping)
@@ -21,13 +41,16 @@ rule describe_study:
 rule write_report:
     input:
         rules.describe_study.output,
+        rules.take_census.output,
         rules.tabulate.output,
         table_of_llm(),
         expand(rules.evaluate_run.output, run=plan.evaluations),
         table_of_speed(),
         all_weights(),
     output:
-        RESULTS / "report.html",
+        page=report(RESULTS / "report.html", caption="../captions/page.rst", category="Report"),
+        figures=exhibits("Figures", "pdf", "gif"),
+        tables=exhibits("Tables", "csv"),
     log:
         LOGS / "report.log",
     localrule: True
@@ -38,10 +61,11 @@ rule write_report:
         **resources_for(sizing.bookkeeping),
     params:
         job=plan.report.spec,
+        captions=CAPTIONS,
     script:
         "../scripts/job.py"
 
 
 onsuccess:
-    if Path(rules.write_report.output[0]).exists():
-        logger.info(f"The report is {rules.write_report.output[0]}")
+    if Path(rules.write_report.output.page).exists():
+        logger.info(f"The report is {rules.write_report.output.page}")

@@ -13,6 +13,6 @@ rule measure_speed:
     resources:
         **resources_for(sizing.benchmarks),
     params:
-        job=lambda wildcards: plan.speed.spec,
+        job=plan.tables["speed.csv"].spec,
     script:
         "../scripts/job.py"

@@ -11,7 +11,7 @@ from pdecast.errors import PdecastError
 app = App(name="pdecast", help="Forecast a physical field from its last few frames.")
 for command in (
     *(files.inspect, files.forecast, files.explain, training.train),
-    *(studies.status, studies.report, studies.clean),
+    *(studies.init, studies.status, studies.report, studies.clean),
 ):
     app.command(command)
 

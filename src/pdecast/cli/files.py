@@ -105,7 +105,7 @@ def forecast(
     steps
         How many frames to predict.
     method
-        One of auto, terms, llm, linear and persistence, or the method of the checkpoint.
+        One of auto, terms, icnpde_fit, llm, linear and persistence, or the checkpoint's method.
     checkpoint
         The folder of a training run. With auto, its model is one more candidate.
     out

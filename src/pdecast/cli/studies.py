@@ -1,5 +1,6 @@
 """The commands that work on a study's folders."""
 
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -7,17 +8,38 @@ from pathlib import Path
 from pdecast.errors import PdecastError
 
 
-def report(folder: Path, /) -> None:
-    """Build report.html from a study's result files.
+def init(folder: Path, /) -> None:
+    """Set up a folder in which to run studies, with no checkout of pdecast.
+
+    Parameters
+    ----------
+    folder
+        It may exist, but none of its files is replaced.
+    """
+    from pdecast.pipeline.project import create_project
+
+    print(f"Wrote {', '.join(create_project(folder))}")
+    print(f"Next: cd {shlex.quote(str(folder.absolute()))} && ./run study")
+
+
+def report(folder: Path, /, *, models: str | None = None) -> None:
+    """Build report.html, figures/ and tables/ from the stages of a study that have finished.
 
     Parameters
     ----------
     folder
         The study's results, such as results/laptop.
+    models
+        The methods to show beside the trivial ones, such as icnpde,avit. By default those of
+        report_models in config.yaml, or else all.
     """
     from pdecast.report.page import write_report
+    from pdecast.report.results import Results
 
-    print(write_report(folder))
+    results = Results(folder, [name.strip() for name in models.split(",")] if models else None)
+    print(write_report(results))
+    if results.unfinished:
+        print(f"Not finished, and so left out: {', '.join(results.unfinished)}", file=sys.stderr)
 
 
 def status(folder: Path, /) -> None:

@@ -36,11 +36,12 @@ def train(
     out
         The run's folder, which is new or holds this very run.
     start
-        A run to fine-tune. Fields that it does not know get new layers.
+        A run to fine-tune. Fields that it does not know get new layers. By default the weights of
+        icnpde_fit that come with pdecast.
     method
-        One of icnpde, which is the default, icnpde_fit, avit, unet, fno and diffusion.
+        One of icnpde_fit, which is the default, icnpde, avit, unet, fno and diffusion.
     preset
-        The model's size: small, which is the default, or paper.
+        Start from new weights of this size: small, as other methods do by default, or paper.
     minutes
         For the whole command, and over all its attempts.
     learning_rate

@@ -1,6 +1,6 @@
 """The default method: test every candidate on the last context frames, and use the best."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from pdecast.forecasters.expected_error import (
     relative_spread,
     saturated,
 )
+from pdecast.forecasters.icnpde_fit import shipped
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trivial import Linear, Mean, Persistence
 from pdecast.scores import Frames, unit_free_nrmse
@@ -22,6 +23,9 @@ from pdecast.trajectories.grid import Grid
 
 FEWEST_FRAMES = 3
 MOST_HELD_BACK = 4
+# The shipped model is not tried once a method has this skill, or outside these sizes.
+NEAR_EXACT = 0.99
+FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class _Audition:
     """How a candidate did on the held-back frames."""
 
     name: str
+    method: Forecaster
     forecast: Forecast
     errors: Errors
     skill: float
@@ -73,7 +78,7 @@ class Auto:
 
     def _one(self, context: Frames, steps: int, grid: Grid) -> tuple[Frames, _Audition, Errors]:
         for audition in self._ranking(context, steps, grid):
-            forecast = self.candidates[audition.name].forecast(context, steps, grid)
+            forecast = audition.method.forecast(context, steps, grid)
             values = np.where(np.isnan(context[:, -1:]), np.nan, forecast.values)
             if _believable(values, context, audition.skill):
                 break
@@ -91,7 +96,7 @@ class Auto:
         scored = _fields_with_data(context)
         unrelated = 2**0.5 * relative_spread(context[:, :, scored])
         auditions: list[_Audition] = []
-        for name, candidate in self.candidates.items():
+        for name, candidate in self._entrants(past, auditions):
             forecast = candidate.forecast(past, held, grid)
             errors = unit_free_nrmse(forecast.values[:, :, scored], truth[:, :, scored])[0]
             baseline = (auditions[0].errors if auditions else errors).mean()
@@ -100,11 +105,22 @@ class Auto:
             limit = np.inf if name == "linear" else max(2 * errors[-1], unrelated)
             outlook = np.minimum(continued(errors, steps), limit).mean()
             outlook *= 1.03 ** len(auditions)  # A near tie goes to the simpler method.
-            auditions.append(_Audition(name, forecast, errors, float(skill), float(outlook)))
+            scores = errors, float(skill), float(outlook)
+            auditions.append(_Audition(name, candidate, forecast, *scores))
 
         persistence = auditions[0]
         better = [each for each in auditions if each.clearly_beats(persistence)]
         return [*sorted(better, key=lambda each: each.outlook), persistence]
+
+    def _entrants(
+        self, past: Frames, so_far: Sequence[_Audition]
+    ) -> Iterator[tuple[str, Forecaster]]:
+        yield from self.candidates.items()
+        frames, _, *space = past.shape[1:]
+        suits = frames >= FEWEST_TO_LEARN_FROM and past[0, 0].size <= MOST_VALUES_PER_FRAME
+        is_wanted = so_far[0].errors.any() and max(each.skill for each in so_far) < NEAR_EXACT
+        if suits and min(space) > 1 and is_wanted and shipped.NAME not in self.candidates:
+            yield shipped.NAME, shipped.shipped_model()
 
 
 def _fields_with_data(context: Frames) -> Bool[np.ndarray, " field"]:

@@ -9,6 +9,7 @@ import xarray as xr
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast, Forecaster
+from pdecast.forecasters.icnpde_fit import shipped
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasting.context import Context
 from pdecast.registry import look_up
@@ -25,6 +26,8 @@ def load_method(method: str, checkpoint: Path | None, **llm_options: Any) -> For
     options = {name: value for name, value in llm_options.items() if value not in (None, False)}
     if options and method != "llm":
         raise PdecastError(f"--{next(iter(options))} goes with --method llm, not with {method}")
+    if method == shipped.NAME:
+        checkpoint = checkpoint or shipped.WEIGHTS
     if checkpoint is None:
         if entry.settings:
             raise PdecastError(f"{method} has to be trained; give its run with --checkpoint")

@@ -63,6 +63,7 @@ class Config(Settings):
     experiments: Selection = None
     datasets: Selection = None
     models: Selection = None
+    report_models: Selection = None
     data_dir: Location = Path("results/_store/data")
     runs_dir: Location = Path("results/_store/runs")
     device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -7,18 +7,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from filelock import FileLock, Timeout
 
 from pdecast.errors import PdecastError
 from pdecast.experiments.held_out import against_baselines
+from pdecast.forecasters.icnpde_fit import shipped
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Signature, Trainable
 from pdecast.forecasters.weights import load_forecaster, method_of
 from pdecast.pipeline.own_files import OwnFiles
+from pdecast.pipeline.units import in_sensible_units
 from pdecast.pipeline.validation import check_known, with_preset
 from pdecast.storage.atomic import atomic
 from pdecast.training.bar import progress_bar
@@ -30,7 +33,6 @@ from pdecast.training.settings import TrainingSettings
 from pdecast.trajectories.contract import grid_of
 from pdecast.trajectories.splits import settled, split
 from pdecast.trajectories.store import open_store, write_streams
-from pdecast.trajectories.streams import Stream
 
 # The studies', for the small presets. Other sizes get the default of `TrainingSettings`.
 RATES = {
@@ -50,9 +52,6 @@ RATE_FOR_REUSE = 0.2
 DIVERGED = "training diverged; give a lower --learning-rate, and a new --out"
 
 
-type Factors = dict[str, float]
-
-
 @dataclass(frozen=True)
 class Lesson:
     start: Path | None
@@ -67,10 +66,11 @@ def train_on_files(
     source: OwnFiles, files: Sequence[Path], run: Path, lesson: Lesson, terminal: TextIO
 ) -> str:
     """Returns what to tell the user."""
+    lesson = _with_default_start(lesson)
     earlier = _checked(lesson)
     device = pick_device(lesson.device)
     with _own_folder(run) as scratch:
-        write_streams(scratch / "data.zarr", _in_sensible_units(source.streams(files)))
+        write_streams(scratch / "data.zarr", in_sensible_units(source.streams(files)))
         data = open_store(scratch / "data.zarr")
         course = _course(data, lesson, earlier)
         name, seconds = course.method.name, 60 * lesson.minutes
@@ -92,26 +92,41 @@ def train_on_files(
         errors, rollouts = against_baselines({name: model}, test, course.context, TESTING * seconds)
         with atomic(run / "errors.csv") as draft:
             errors.to_csv(draft, float_format="%.6g")
-        grid, how = grid_of(data), settled("auto", data)
-    axis, things = ("time", "frames") if how == "by_time" else ("trajectory", "trajectories")
+        lines = [*_description(data, course, summary), *_error_lines(errors, rollouts, course)]
+    ending = f"\nWrote {run}; give it to `pdecast forecast` with --checkpoint"
+    return "\n".join(map(str.rstrip, [*lines, ending]))
+
+
+def _description(data: xr.Dataset, course: Course, summary: dict[str, Any]) -> Iterator[str]:
+    grid, by_time = grid_of(data), settled("auto", data) == "by_time"
+    axis, things = ("time", "frames") if by_time else ("trajectory", "trajectories")
     shares = " / ".join(str(part.sizes[axis]) for part in course.datasets[0].values())
-    start = "all of" if course.reuses_layers else "the trunk of"
-    lines = [
-        f"data     {Signature.of(grid)}, {'×'.join(map(str, grid.shape))}",
-        f"split    {shares} {things} for training / validation / test",
-        *[f"start    {start} {lesson.start}"] * bool(lesson.start),
-        f"model    {name}, {summary['weights']:,} weights; {summary['samples']:,} samples "
-        f"in {summary['seconds'] / 60:.1f} minutes on {summary['device']}",
-        *[f"note     {DIVERGED}"] * bool(summary["diverged_at"]),
-        f"test     {rollouts} held-out rollout{'s' * (rollouts > 1)}, from {course.context} frames",
-        "NRMSE    " + "".join(f"{column:<13}" for column in errors),
-        *(
-            f"  t+{horizon:<5}" + "".join(f"{value:<13.2e}" for value in row)
-            for horizon, row in errors.iterrows()
-        ),
-        f"\nWrote {run}; give it to `pdecast forecast` with --checkpoint",
-    ]
-    return "\n".join(map(str.rstrip, lines))
+    yield f"data     {Signature.of(grid)}, {'×'.join(map(str, grid.shape))}"
+    yield f"split    {shares} {things} for training / validation / test"
+    if course.pretrained == shipped.WEIGHTS:
+        yield "start    the weights that come with pdecast"
+    elif course.pretrained:
+        yield f"start    {'all' if course.reuses_layers else 'the trunk'} of {course.pretrained}"
+    yield (
+        f"model    {course.method.name}, {summary['weights']:,} weights; {summary['samples']:,} "
+        f"samples in {summary['seconds'] / 60:.1f} minutes on {summary['device']}"
+    )
+    if summary["diverged_at"]:
+        yield f"note     {DIVERGED}"
+
+
+def _error_lines(errors: pd.DataFrame, rollouts: int, course: Course) -> Iterator[str]:
+    plural = "s" * (rollouts > 1)
+    yield f"test     {rollouts} held-out rollout{plural}, from {course.context} frames"
+    yield "NRMSE    " + "".join(f"{column:<13}" for column in errors)
+    for horizon, row in errors.iterrows():
+        yield f"  t+{horizon:<5}" + "".join(f"{value:<13.2e}" for value in row)
+
+
+def _with_default_start(lesson: Lesson) -> Lesson:
+    """A preset asks for new weights."""
+    is_free = not (lesson.start or lesson.preset) and lesson.method in (None, shipped.NAME)
+    return replace(lesson, start=shipped.WEIGHTS) if is_free else lesson
 
 
 def _checked(lesson: Lesson) -> Trainable | None:
@@ -122,7 +137,7 @@ def _checked(lesson: Lesson) -> Trainable | None:
     if lesson.start is None:
         trainable = [name for name, method in METHODS.items() if method.settings]
         check_known("--method", filter(None, [lesson.method]), trainable)
-        presets = resolve_name(str(METHODS[lesson.method or "icnpde"].settings)).presets
+        presets = resolve_name(str(METHODS[lesson.method or shipped.NAME].settings)).presets
         check_known("--preset", filter(None, [lesson.preset]), presets)
         return None
     name, model = load_forecaster(lesson.start)
@@ -153,37 +168,12 @@ def _own_folder(run: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _in_sensible_units(streams: Iterator[Stream]) -> Iterator[Stream]:
-    factors = None
-    for stream in streams:
-        factors = factors or _factors(stream.read(slice(stream.frames - 2, stream.frames)))
-
-        def read(span: slice, stream: Stream = stream, factors: Factors = factors) -> xr.Dataset:
-            frames = stream.read(span)
-            return frames.assign({name: frames[name] * factor for name, factor in factors.items()})
-
-        yield replace(stream, read=read)
-
-
-def _factors(two_frames: xr.Dataset) -> Factors:
-    """Tiny values would vanish beside the metric's ε. A power of two changes no digit of them.
-
-    A field that is mere round-off, and so new in every frame, is scaled as the largest one is.
-    """
-    fields = {str(name): each.astype(float) for name, each in two_frames.items()}
-    sizes = {name: float(abs(each).max()) for name, each in fields.items()}
-    for name, each in fields.items():
-        if not (each.diff("time") ** 2).mean() < (each**2).mean():
-            sizes[name] = max(sizes.values())
-    return {name: 2.0 ** min(100, max(0, -math.frexp(size)[1])) for name, size in sizes.items()}
-
-
 def _course(data: xr.Dataset, lesson: Lesson, earlier: Trainable | None) -> Course:
     grid = grid_of(data)
     # Each split needs room for a context, and for some frames to predict.
     room = data.sizes["time"] // (6 if settled("auto", data) == "by_time" else 2)
     context = min(earlier.context if earlier else LONGEST_CONTEXT, max(SHORTEST_CONTEXT, room))
-    method = method_of(lesson.start) if lesson.start else METHODS[lesson.method or "icnpde"]
+    method = method_of(lesson.start) if lesson.start else METHODS[lesson.method or shipped.NAME]
     kind = resolve_name(str(method.settings))
     model = (
         earlier.settings if earlier else with_preset(kind, {"preset": lesson.preset or "small"}, "")

@@ -33,6 +33,8 @@ class Job:
     """The fingerprint of `modules`, or the study's recipe version."""
     watched: str = ""
     """A digest of anything else whose change should rerun the job, such as a template."""
+    mark: str = ""
+    """For a table, a digest of what it sums up. A report knows by it a table of another plan."""
     folder: str | None = None
     """Where an expensive result is kept. The rule's output is then a link to its manifest."""
     links: dict[str, str] | None = None

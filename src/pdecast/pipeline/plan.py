@@ -1,6 +1,8 @@
 """Every job of a study, with the keyed folders that its expensive results go to."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 from pdecast.forecasters.methods import METHODS
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.data_plan import DataPlan
-from pdecast.pipeline.jobs import Job, code_of
+from pdecast.pipeline.jobs import Job, code_of, kept_folders
 from pdecast.pipeline.llm_plan import LlmPlan
 from pdecast.pipeline.loading import find_study, load_study
 from pdecast.pipeline.own_models import own_method
@@ -76,30 +78,37 @@ class Plan:
         jobs = {f"tuning-{name}": job for name, job in self.searches.items()} | self.trainings
         write_roster(self.results, {name: Path(str(job.folder)) for name, job in jobs.items()})
 
+    @cached_property
+    def tables(self) -> dict[str, Job]:
+        """The jobs that end the stages which this study has, by the file that each writes."""
+        made_from = {
+            "data.json": (self._census, [*self.data.stores.values()]),
+            "metrics.csv": (self._metrics, [*self.evaluations.values(), *self.embeddings.values()]),
+            "llm.csv": (self.llm.table, [*self.llm.prompts.values(), *self.llm.baselines.values()]),
+            "speed.csv": (self._speed, []),
+        }
+        return {
+            name: replace(job, mark=digest([job.settings, _keys(sources)]))
+            for name, (job, sources) in made_from.items()
+        }
+
     @property
-    def table(self) -> Job:
+    def _metrics(self) -> Job:
         settings = {"runs": list(self.evaluations), "entries": self._entries()}
         modules = ["pdecast.experiments.tabulation"]
         return Job.create(f"{ACTIONS}:tabulate", settings, modules, "code")
 
     @property
-    def speed(self) -> Job:
+    def _speed(self) -> Job:
         settings, modules = {"speed": plain(self.study.speed)}, ["pdecast.experiments.speed.table"]
         return Job.create(f"{ACTIONS}:measure_speed", settings, modules, "code")
 
     @property
-    def description(self) -> Job:
-        names, study = list(self.study.datasets), plain(self.study)
-        if self.study.tuning:
-            del study["training"]["learning_rate"]
-        study |= {"entries": self._entries(), "searches": list(self.searches)}
-        study["runs"] = list(self.trainings)
+    def _census(self) -> Job:
+        names = list(self.study.datasets)
         return Job.create(
-            f"{ACTIONS}:describe",
-            {
-                "study": {"name": self.name, **study},
-                "splits": list(map(self.study.split_of, names)),
-            },
+            f"{ACTIONS}:take_census",
+            {"context": self.study.context, "splits": list(map(self.study.split_of, names))},
             ["pdecast.experiments.census"],
             "code",
             sources=[self.data.stores[name].folder for name in names],
@@ -109,13 +118,28 @@ class Plan:
         )
 
     @property
+    def description(self) -> Job:
+        """The settings, and enough of the plan for a report to tell what is still to come."""
+        study = plain(self.study)
+        if self.study.tuning:
+            del study["training"]["learning_rate"]
+        study |= {
+            "name": self.name,
+            "given_as": Path(self.config.study).name,
+            "report_models": self.config.report_models and list(self.config.report_models),
+            "entries": self._entries(),
+            "searches": list(self.searches),
+            "runs": dict(zip(self.trainings, _keys(self.trainings.values()), strict=True)),
+            "finetuned": self.finetuning(),
+            "marks": {name: job.mark for name, job in self.tables.items()},
+        }
+        return Job.create(f"{ACTIONS}:describe", {"study": study}, [], "code")
+
+    @property
     def report(self) -> Job:
         """Follows its code and its templates, and that of the results it may mark as older."""
-        templates = sorted(
-            each.read_text("utf-8")
-            for each in files("pdecast.report").iterdir()
-            if each.name.endswith(".jinja")
-        )
+        folder = files("pdecast.report") / "templates"
+        templates = sorted(each.read_text("utf-8") for each in folder.iterdir())
         job = Job.create(f"{ACTIONS}:report", {}, ["pdecast.report.page"], "code")
         parts = [job for name in self.data.stores for job in self.data.parts(name).values()]
         kept = [*parts, *self.data.stores.values(), *self.trainings.values()]
@@ -128,3 +152,7 @@ class Plan:
             entry.labels | {"show": list(self.study.experiments[entry.experiment].show)}
             for entry in self.selection.entries
         ]
+
+
+def _keys(jobs: Iterable[Job]) -> list[str]:
+    return [folder.name for job in jobs for folder in kept_folders(job.spec)]

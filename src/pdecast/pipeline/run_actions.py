@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+COST = "seconds_per_rollout"
+
 
 def train(
     work: Workplace, *, search: str | None, pretrained: str | None, **learning: Any
@@ -72,20 +74,22 @@ def evaluate(
         result.sample.to_netcdf(draft)
     with atomic(work.output / "errors.csv") as draft:
         result.errors.to_csv(draft, index=False)
-    return {"device": device, "seconds_per_rollout": result.seconds}
+    return {"device": device, COST: result.seconds}
 
 
 def gather(work: Workplace, *, trials: list[dict[str, str]]) -> None:
     """Join a run's trials under their labels, and link to the first sample of each data set."""
-    tables = []
+    tables, costs = [], []
     for trial in trials:
         folder = Path(trial["folder"])
         labels = {key: value for key, value in trial.items() if key != "folder"}
         errors = pd.read_csv(folder / "errors.csv")
         tables.append(pd.DataFrame(labels, errors.index).join(errors))
+        costs.append(labels | {COST: json.loads((folder / MANIFEST).read_text())[COST]})
         sample = work.output.parent / "samples" / trial["experiment"] / f"{trial['dataset']}.nc"
         if not sample.exists():
             link_to(folder / "sample.nc", sample)
+    pd.DataFrame(costs).to_csv(work.output.with_name("costs.csv"), index=False)
     pd.concat(tables).to_csv(work.output, index=False)
 
 

@@ -25,6 +25,7 @@ from pdecast.pipeline.provenance import provenance
 from pdecast.pipeline.torchrun import run_ranks
 from pdecast.storage.fingerprint import fingerprint
 from pdecast.storage.kept import MANIFEST, keep, set_aside
+from pdecast.storage.marks import mark_of
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def _run(job: Job, output: Path, terminal: TextIO, machine: Machine) -> None:
         _run(part, Path(link), terminal, machine)
     if job.folder is None:
         act(job, Workplace(output, terminal, machine))
+        if job.mark:
+            mark_of(output).write_text(job.mark)
         return
 
     folder = Path(job.folder)

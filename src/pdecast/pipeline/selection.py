@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from pdecast.errors import PdecastError
+from pdecast.forecasters.methods import BASELINES
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.lineup import Entry, Lineup, Run
 from pdecast.pipeline.llm_study import WHOLE, select_llm
@@ -67,6 +68,9 @@ def _check_names(study: Study, config: Config) -> None:
     check_known("datasets", config.datasets or (), [*study.datasets, *llm.equations])
     models = {model: None for each in study.experiments.values() for model in each.models}
     check_known("models", config.models or (), [*models, *whole, *llm.names])
+    shown = [*BASELINES, *models, *(m for sweep in llm.sweeps.values() for m in sweep.methods)]
+    known = dict.fromkeys([*shown, *whole, *llm.names])
+    check_known("report_models", config.report_models or (), known)
 
 
 def _among(names: Collection[str], wanted: Sequence[str] | None) -> tuple[str, ...]:

@@ -44,15 +44,19 @@ def measure_speed(work: Workplace, *, speed: dict[str, Any]) -> None:
     write_json(work.output.with_suffix(".json"), origin)
 
 
-def describe(
+def describe(work: Workplace, *, study: dict[str, Any]) -> None:
+    write_json(work.output, study | provenance())
+
+
+def take_census(
     work: Workplace,
     *,
-    study: dict[str, Any],
+    context: int,
     splits: list[SplitRule],
     sources: list[str],
     first_parts: list[str | None],
 ) -> None:
-    """The study's settings, and for each data set what it turned out to hold and what made it."""
+    """What each data set turned out to hold, and what made it."""
     from pdecast.experiments.census import census
 
     data = {}
@@ -61,11 +65,12 @@ def describe(
     ):
         made = [json.loads(Path(each, MANIFEST).read_text()) for each in folders if each]
         code = [{"modules": each["modules"], "code": each["code"]} for each in made]
-        data[dataset.attrs["name"]] = census(dataset, rule, study["context"]) | {"made_by": code}
-    write_json(work.output, study | {"data": data} | provenance())
+        data[dataset.attrs["name"]] = census(dataset, rule, context) | {"made_by": code}
+    write_json(work.output, data)
 
 
 def report(work: Workplace) -> None:
     from pdecast.report.page import write_report
+    from pdecast.report.results import Results
 
-    write_report(work.output.parent)
+    write_report(Results(work.output.parent))

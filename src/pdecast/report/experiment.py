@@ -1,80 +1,108 @@
-"""What the report shows of one experiment: whatever its `show` lists."""
+"""What the report shows of one experiment: whatever its `show` lists, as far as it has finished."""
 
-from collections.abc import Collection
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from pdecast.forecasters.methods import BASELINES
 from pdecast.report import curves, pictures
+from pdecast.report.gallery import Exhibit, Gallery
 from pdecast.report.results import Results
-from pdecast.report.style import as_data_url
 from pdecast.report.tables import ERRORS, error_table, ratio_table, readout_table, with_labels
 
 SIDE_BY_SIDE_LEAD = 16
 
 
-def experiment_section(results: Results, name: str) -> dict[str, Any]:
-    show = results.study["experiments"][name]["show"]
-    entries = with_labels(results.entries[results.entries["experiment"] == name])
-    metrics = with_labels(results.metrics[results.metrics["experiment"] == name])
-    errors, trained = metrics[metrics["metric"] == "nrmse"], entries.dropna(subset="seed")
-    section: dict[str, Any] = dict.fromkeys(["growth", "sweep", "curves"])
-    if "errors" in show:
-        variants = errors.groupby("model")["variant"].nunique().max()
-        if variants > 2 or (variants > 1 and errors["horizon"].nunique() == 1):
-            section["sweep"] = as_data_url(curves.sweep(metrics))
-        else:
-            section["growth"] = as_data_url(curves.error_growth(metrics))
-    if "curves" in show and not trained.empty:
-        section["curves"] = as_data_url(curves.learning_curves(trained, results.curve))
-    section["datasets"] = {
-        dataset: _dataset(results, rows, metrics[metrics["dataset"] == dataset], show)
-        for dataset, rows in entries.groupby("dataset", sort=False)
-    }
-    return section
+@dataclass(frozen=True)
+class ExperimentSection:
+    results: Results
+    gallery: Gallery
+    name: str
 
+    def content(self) -> dict[str, Any]:
+        entries, metrics = (
+            with_labels(self._own(rows)) for rows in (self.results.entries, self.results.metrics)
+        )
+        return {
+            "overview": list(self._overview(entries, metrics)),
+            "datasets": {
+                dataset: self._dataset(entries[entries["dataset"] == dataset], rows)
+                for dataset, rows in metrics.groupby("dataset", sort=False)
+            },
+        }
 
-def _dataset(
-    results: Results, entries: pd.DataFrame, metrics: pd.DataFrame, show: Collection[str]
-) -> dict[str, Any]:
-    experiment, dataset = entries[["experiment", "dataset"]].iloc[0]
-    firsts = entries.drop_duplicates("model")
-    # Pictures of the trivial methods teach nothing, unless there is no other.
-    if not (serious := firsts[~firsts["model"].isin(BASELINES)]).empty:
-        firsts = serious
-    shown: dict[str, Any] = {}
-    if "errors" in show:
-        pairs = results.comparisons
-        pairs = pairs[(pairs["experiment"] == experiment) & (pairs["dataset"] == dataset)]
-        shown |= {
+    def _shows(self, exhibit: str) -> bool:
+        return exhibit in self.results.study["experiments"][self.name]["show"]
+
+    def _own(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return self.results.shown(rows[rows["experiment"] == self.name])
+
+    def _overview(self, entries: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[Exhibit]:
+        errors, palette = metrics[metrics["metric"] == "nrmse"], self.results.palette
+        if self._shows("errors") and len(errors):
+            variants = errors.groupby("model")["variant"].nunique().max()
+            is_sweep = variants > 2 and not errors["variant"].str.contains(";").any()
+            if is_sweep or (variants > 1 and errors["horizon"].nunique() == 1):
+                yield self.gallery.figure(curves.sweep(errors, palette), self.name, "sweep")
+            else:
+                yield self.gallery.figure(curves.error_growth(errors, palette), self.name, "growth")
+        trained = entries[entries["run"].isin(self.results.runs)]
+        if self._shows("curves") and len(trained):
+            by_run = {run: self.results.curve(run) for run in trained["run"].unique()}
+            figure = curves.learning_curves(trained, by_run, palette)
+            yield self.gallery.figure(figure, self.name, "learning")
+
+    def _dataset(self, entries: pd.DataFrame, metrics: pd.DataFrame) -> dict[str, Any]:
+        dataset, firsts = metrics["dataset"].iloc[0], entries.drop_duplicates("model")
+        # Pictures of the trivial methods teach nothing, unless there is no other.
+        if not (serious := firsts[~firsts["model"].isin(BASELINES)]).empty:
+            firsts = serious
+        tables, further = [], []
+        if self._shows("errors"):
+            pairs = self._own(self.results.comparisons)
+            ratios = ratio_table(pairs[pairs["dataset"] == dataset], firsts["model"].iloc[0])
+            tables = [
+                self.gallery.table(error_table(metrics, "nrmse"), self.name, "errors", dataset),
+                self.gallery.table(ratios, self.name, "ratios", dataset),
+            ]
+            further = [
+                self.gallery.table(error_table(metrics, each), self.name, "further", dataset, each)
+                for each in ERRORS
+                if each != "nrmse"
+            ]
+        return {
             "trajectories": metrics["n"].iloc[0],
             "split": metrics["split"].iloc[0],
-            "errors": error_table(metrics, "nrmse"),
-            "ratios": ratio_table(pairs, firsts["model"].iloc[0]),
-            "further": [error_table(metrics, metric) for metric in ERRORS if metric != "nrmse"],
+            "tables": tables,
+            "further": further,
+            "pictures": [*self._rollouts(firsts, metrics), *self._embeddings(entries, metrics)],
         }
-    if {"rollouts", "stencils"} & set(show):
-        samples = {e.model: results.sample(e.run, experiment, dataset) for e in firsts.itertuples()}
-    if "rollouts" in show:
-        leads = sorted(metrics.loc[metrics["metric"] == "nrmse", "horizon"].unique())
-        shown["rollout"] = as_data_url(pictures.along_the_rollout(samples, leads))
-        truth = next(iter(samples.values()))["truth"]
-        if truth.sizes["field"] > 1 and truth.ndim > 3:
-            shown["lead"] = min(SIDE_BY_SIDE_LEAD, leads[-1])
-            shown["fields"] = as_data_url(pictures.side_by_side(samples, shown["lead"]))
-    if "stencils" in show:
-        emitting = {model: sample for model, sample in samples.items() if "stencils" in sample}
-        shown["stencils"] = {m: as_data_url(pictures.stencils(s)) for m, s in emitting.items()}
-    if "embedding" in show:
-        parameter = results.study["embedding"]["parameter"]
-        shown["embeddings"] = {
-            entry.label: {
-                "picture": as_data_url(
-                    pictures.embedding_maps(results.embedding(entry.run, dataset), parameter)
-                ),
-                "table": readout_table(metrics[metrics["run"] == entry.run]),
-            }
-            for entry in entries.dropna(subset="seed").drop_duplicates("run").itertuples()
-        }
-    return shown
+
+    def _rollouts(self, entries: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[Exhibit]:
+        wanted = self._shows("rollouts") or self._shows("stencils")
+        samples = self.results.samples(entries) if wanted else {}
+        dataset, show = metrics["dataset"].iloc[0], self.gallery.figure
+        if samples and self._shows("rollouts"):
+            leads = sorted(metrics.loc[metrics["metric"] == "nrmse", "horizon"].unique())
+            figure = pictures.along_the_rollout(samples, leads, self.results.palette)
+            yield show(figure, self.name, "rollout", dataset)
+            truth, lead = next(iter(samples.values()))["truth"], min(SIDE_BY_SIDE_LEAD, leads[-1])
+            if truth.sizes["field"] > 1 and truth.ndim > 3:
+                figure = pictures.side_by_side(samples, lead)
+                yield show(figure, self.name, "fields", dataset, f"t+{lead}")
+        for model, sample in samples.items():
+            if self._shows("stencils") and "stencils" in sample:
+                yield show(pictures.stencils(sample), self.name, "stencils", dataset, model)
+
+    def _embeddings(self, entries: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[Exhibit | None]:
+        parameter = self.results.study["embedding"]["parameter"]
+        for entry in entries.drop_duplicates("run").itertuples():
+            contexts = self.results.of_run(entry.run, f"embedding-{entry.dataset}.csv")
+            if self._shows("embedding") and contexts is not None:
+                about = entry.dataset, entry.label
+                maps = pictures.embedding_maps(contexts, parameter)
+                yield self.gallery.figure(maps, self.name, "embedding", *about)
+                readouts = readout_table(metrics[metrics["run"] == entry.run])
+                yield self.gallery.table(readouts, self.name, "readout", *about)

@@ -1,6 +1,5 @@
 """The language-model study's curves: errors and beliefs, with the authors' beside ours."""
 
-from itertools import cycle
 from typing import Any
 
 import pandas as pd
@@ -8,11 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pdecast.experiments.llm.summary import CONSOLIDATED, SYNTAX_ONLY
-from pdecast.forecasters.methods import METHODS
-from pdecast.report.style import WIDTH, colour_of
+from pdecast.report.style import WIDTH, Palette, add_legend, grid_of_panels, label_y
 
 X_LABELS = {
-    "N_T": "frames shown, $N_T$ (the step is $T/N_T$)",
+    "N_T": "frames shown, $N_T$",
     "context": "frames shown, at a fixed step",
     "N_X": "points per frame, $N_X$",
     "step": "frames ahead",
@@ -27,63 +25,56 @@ SHARES = {
     "p_code": "P(valid code)",
     "coverage": "truth in the 90% interval",
 }
-MODEL_COLOURS = (
-    "#d55e00",
-    "#a50f60",
-    "#e69f00",
-    "#7b3294",
-    "#8c510a",
-    "#f781bf",
-    "#b2182b",
-    "#000",
-)
-AUTHORS_COLOURS = ("#3f007d", "#807dba", "#bcbddc", "#d55e00")
-# Explicit schemes are dark green, and implicit ones light.
+AUTHORS_COLOURS = ("#3f007d", "#807dba", "#bcbddc")
+# The authors' main models. Their others are drawn where we ran one of the same name.
+MAIN_MODELS = ("Llama-3.1-8B", "Llama-3.2-3B", "Llama-3.2-1B")
+MARKERS = {"median": "o", "greedy": "s", "sample": "D"}
+# Explicit schemes are dark olive, and implicit ones light.
 OTHER_COLOURS = (
-    dict.fromkeys(["FTCS", "leapfrog"], "#00785a")
-    | dict.fromkeys(["IMEX", "BTCS", "Crank-Nicolson"], "#7fcdbb")
+    dict.fromkeys(["FTCS", "leapfrog"], "#666633")
+    | dict.fromkeys(["IMEX", "BTCS", "Crank-Nicolson"], "#bbcc33")
     | {"last_value": "#d9c58b", "AR1": "#a6761d"}
 )
 
+type Styles = dict[str, dict[str, Any]]
 
-class Styles:
-    """How each line is drawn, the same in all of a sweep's figures."""
 
-    def __init__(self, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
-        self.by_label: dict[str, dict] = {}
-        colours = cycle(MODEL_COLOURS)
-        for line in ours.drop_duplicates("label").itertuples():
-            if line.decoder:
-                style = {"color": next(colours), "marker": "o", "ms": 4, "lw": 2, "zorder": 3}
-            elif line.model in METHODS:
-                style = {"color": colour_of(line.model), "marker": ".", "ms": 4, "lw": 1.2}
-            elif line.model in OTHER_COLOURS:
-                style = {"color": OTHER_COLOURS[line.model], "lw": 1}
-            else:
-                style = {"color": "k", "ls": ":", "lw": 1}
-            self.by_label[line.label] = style
-        for n, label in enumerate(theirs["label"].unique()):
-            colour = AUTHORS_COLOURS[n % len(AUTHORS_COLOURS)]
-            self.by_label[label] = {"color": colour, "ls": "--", "lw": 1.2}
+def styles_of(ours: pd.DataFrame, theirs: pd.DataFrame, palette: Palette) -> Styles:
+    """How the line with each label is drawn."""
+    styles: Styles = {}
+    for line in ours.drop_duplicates("label").itertuples():
+        if line.decoder:
+            name = line.model.removesuffix("+words")
+            style = {"color": palette[name], "marker": MARKERS[line.decoder], "ms": 3, "lw": 1.6}
+            styles[line.label] = style | {"zorder": 3, "ls": "-" if name == line.model else "-."}
+        elif line.model in palette:
+            styles[line.label] = {"color": palette[line.model], "marker": ".", "ms": 3}
+        elif line.model in OTHER_COLOURS:
+            styles[line.label] = {"color": OTHER_COLOURS[line.model], "lw": 0.8}
+        else:
+            styles[line.label] = {"color": "k", "ls": ":", "lw": 0.8}
+    known = palette | dict(zip(MAIN_MODELS, AUTHORS_COLOURS, strict=True))
+    for line in theirs.drop_duplicates("label").itertuples():
+        styles[line.label] = {"color": known.get(line.model, "k"), "ls": "--"}
+    return styles
 
 
 def error_curves(rows: pd.DataFrame, styles: Styles, y_label: str) -> Figure:
     """A log-log panel per equation, from one metric's labelled rows."""
     by_equation = rows.groupby("equation", sort=False)
-    lines, columns = -(-len(by_equation) // 3), min(len(by_equation), 3)
-    figure = Figure(figsize=(min(WIDTH, 3 + 4 * columns), 0.6 + 3 * lines))
-    for n, (equation, panel) in enumerate(by_equation):
-        axes = figure.add_subplot(lines, columns, n + 1, title=equation, yscale="log")
+    figure, panels = grid_of_panels(len(by_equation))
+    for axes, (equation, panel) in zip(panels, by_equation, strict=True):
+        axes.set(title=equation, yscale="log")
         _draw(axes, panel, styles)
         _label_x(axes, panel)
-        axes.set_ylabel(y_label if n % columns == 0 else "")
-    _legend(figure, loc="outside right upper")
+    label_y(panels, y_label)
+    add_legend(figure)
     return figure
 
 
 def belief_curves(rows: pd.DataFrame, styles: Styles) -> Figure:
     """For one equation: the three entropies above, and below them syntax and coverage."""
-    figure = Figure(figsize=(WIDTH, 5.2))
+    figure = Figure(figsize=(WIDTH, 3.4))
     above, below = figure.subplots(2, 3, sharex=True, sharey="row")
     titles = ENTROPIES | SHARES
     for axes, (metric, title) in zip([*above, *below], titles.items(), strict=True):
@@ -97,18 +88,18 @@ def belief_curves(rows: pd.DataFrame, styles: Styles) -> Figure:
     below[-1].axhline(0.9, color="k", ls=":", lw=1)
     above[0].set(ylabel="entropy (nats)", ylim=(0, 1.2 * rows["value"].max()))
     below[0].set(ylabel="share", ylim=(0, 1.03))
-    _legend(figure, loc="outside lower center", ncols=4)
+    add_legend(figure)
     return figure
 
 
 def _draw(axes: Axes, rows: pd.DataFrame, styles: Styles) -> None:
     for label, line in rows.groupby("label", sort=False):
-        style = styles.by_label[label]
+        style = styles[label]
         axes.plot(line["x_value"], line["value"], label=label, **style)
     # A few starts give very wide intervals, which should not set the scale.
     axes.set_ylim(axes.get_ylim())
     for label, line in rows[rows["decoder"].fillna("") != ""].groupby("label"):
-        colour = styles.by_label[label]["color"]
+        colour = styles[label]["color"]
         axes.vlines(line["x_value"], line["ci_low"], line["ci_high"], colour, lw=1, alpha=0.5)
 
 
@@ -130,11 +121,5 @@ def _mark_stages(axes: Axes) -> None:
     }
     for stage, x in stages.items():
         if left * 0.9 < x < right * 0.9:
-            axes.text(x, 0.94, stage, transform=axes.get_xaxis_transform(), size=7, color="#555")
+            axes.text(x, 0.94, stage, transform=axes.get_xaxis_transform(), size=5, color="#555")
     axes.set_xlim(left, right)
-
-
-def _legend(figure: Figure, **placement: Any) -> None:
-    handles = {line.get_label(): line for axes in figure.axes for line in axes.get_lines()}
-    named = [line for label, line in handles.items() if not str(label).startswith("_")]
-    figure.legend(handles=named, **placement)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 
-from pdecast.report.style import WIDTH
+from pdecast.report.style import COLUMN, WIDTH
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Picture:
 
 def token_distributions(pictures: Sequence[Picture]) -> Figure:
     """The likeliest codes at each position, a panel for each length of context."""
-    figure = Figure(figsize=(WIDTH, 3))
+    figure = Figure(figsize=(WIDTH, 2.1))
     panels = figure.subplots(1, len(pictures), squeeze=False)[0]
     for axes, picture in zip(panels, pictures, strict=True):
         assert picture.likeliest is not None
@@ -51,7 +51,7 @@ def token_distributions(pictures: Sequence[Picture]) -> Figure:
         # The likeliest is drawn last, on top.
         layers = (np.fliplr(each) for each in (positions, offsets))
         dots = axes.scatter(
-            *layers, c=np.fliplr(picture.probabilities), s=16, cmap="viridis_r", vmin=0
+            *layers, c=np.fliplr(picture.probabilities), s=8, cmap="viridis_r", vmin=0
         )
         axes.axhline(0, color="k", lw=0.6, zorder=0)
         axes.set(title=f"{picture.shown} frames shown", xlabel="position in the frame")
@@ -63,7 +63,7 @@ def token_distributions(pictures: Sequence[Picture]) -> Figure:
 
 def code_changes(picture: Picture) -> Figure:
     """How far each code moves between frames: copying the last frame would be wrong by this."""
-    figure = Figure(figsize=(WIDTH / 2, 2.8))
+    figure = Figure(figsize=(COLUMN, 2))
     changes = np.diff(picture.true_codes, axis=0)
     axes = figure.subplots()
     _space_time(axes, picture, changes, "change in the true codes", CenteredNorm(), "RdBu_r")
@@ -77,7 +77,7 @@ def space_time(picture: Picture) -> Figure:
     errors = {"error": picture.forecast[0] - truth}
     if len(picture.forecast) > 1:
         errors[f"error of the mean of {len(picture.forecast)}"] = picture.forecast.mean(0) - truth
-    figure = Figure(figsize=(WIDTH, 2.8))
+    figure = Figure(figsize=(WIDTH, 2))
     panels = figure.subplots(1, 2 + len(errors))
     scale = Normalize(picture.solution.min(), picture.solution.max())
     wholes = {"truth": truth, "forecast": picture.forecast[0]}
@@ -100,11 +100,11 @@ def bias(picture: Picture) -> Figure:
         "$u_x$": np.gradient(mean, picture.points, axis=1),
         "$u_t$": np.diff(mean, axis=0, prepend=before) / (picture.times[1] - picture.times[0]),
     }
-    figure = Figure(figsize=(WIDTH, 2.6))
+    figure = Figure(figsize=(WIDTH, 1.9))
     panels = figure.subplots(1, len(against), sharey=True)
     error, steps = np.abs(mean - picture.solution[picture.shown :]), np.indices(mean.shape)[0] + 1
     for axes, (name, values) in zip(panels, against.items(), strict=True):
-        dots = axes.scatter(values, error, c=steps, s=10)
+        dots = axes.scatter(values, error, c=steps, s=5)
         axes.set_xlabel(f"predicted {name}")
     panels[0].set_ylabel("absolute error")
     figure.colorbar(dots, ax=panels, label="frames ahead")
@@ -116,6 +116,7 @@ def _space_time(
 ) -> None:
     """`frames` end at the picture's last time. A 2D frame is laid out row by row."""
     across = picture.points if picture.is_line else np.arange(frames.shape[1]) + 1
-    mesh = axes.pcolormesh(across, picture.times[-len(frames) :], frames, norm=scale, cmap=colours)
+    times = picture.times[-len(frames) :]
+    mesh = axes.pcolormesh(across, times, frames, norm=scale, cmap=colours, rasterized=True)
     axes.set(title=title, xlabel="x" if picture.is_line else "position in the frame")
     axes.figure.colorbar(mesh, ax=axes)

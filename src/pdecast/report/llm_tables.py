@@ -1,13 +1,12 @@
 """Rows of llm.csv, arranged for reading."""
 
-import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pdecast.report.llm_curves import ENTROPIES
-from pdecast.report.tables import Cell, Table
+from pdecast.report.table import Cell, Table
 
 MOST_COLUMNS = 6
 
@@ -23,43 +22,36 @@ def error_table(ours: pd.DataFrame, theirs: pd.DataFrame) -> Table:
         by_x = {row.x_value: row for row in line[line["metric"] == "rmse"].itertuples()}
         if not by_x:
             continue
-        cells = [_error(by_x[x], best[x]) if x in by_x else Cell() for x in shown]
+        cells = [thousandths(by_x[x], best[x]) if x in by_x else Cell() for x in shown]
         slope = next(line[line["metric"] == "slope"].itertuples(), None)
-        fitted = Cell(f"{slope.value:.2f}", _limits(slope, "{:.2f}")) if slope else Cell()
-        rows[label] = [*cells, fitted, Cell(str(line["n_ic"].max()))]
+        rows[label] = [*cells, _signed(slope) if slope else Cell(), Cell(str(line["n_ic"].max()))]
     x_name = errors["x_name"].iloc[0]
     return Table("RMSE × 1000", [*(f"{x_name} = {x}" for x in shown), "slope", "starts"], rows)
 
 
 def stage_table(ours: pd.DataFrame) -> Table:
     """Whether each kind of entropy peaks in the exploratory stage."""
-    rows = {}
+    cells = []
     judged = ours[ours["metric"].str.startswith(("stages_", "rise_"))]
     for label, line in judged.groupby("label", sort=False):
         by_metric = {row.metric: row for row in line.itertuples()}
-        kinds = (metric.removeprefix("nats_") for metric in ENTROPIES)
-        rows[label] = [_stages(by_metric[f"stages_{k}"], by_metric[f"rise_{k}"]) for k in kinds]
-    return Table("Three stages?", list(ENTROPIES.values()), rows)
+        for metric, title in ENTROPIES.items():
+            stages, rise = (by_metric[metric.replace("nats", each)] for each in ("stages", "rise"))
+            peaks = "no" if not stages.value else "yes" if rise.ci_low > 0 else "within noise"
+            row = f"{label}: {title}"
+            cells += [(row, "peaks", Cell(peaks)), (row, "rise in nats", _signed(rise))]
+    return Table.of("Three stages?", cells)
 
 
-def _error(row: Any, best: float) -> Cell:
-    limits = (_thousandths(row.ci_low), _thousandths(row.ci_high))
-    note = "" if math.isnan(row.ci_low) else " – ".join(limits)
-    return Cell(_thousandths(row.value), note, bold=row.value == best)
+def thousandths(row: Any, best: float) -> Cell:
+    values = 1000 * row.value, 1000 * row.ci_low, 1000 * row.ci_high
+    return Cell.of(*values, bold=row.value == best)
 
 
-def _stages(stages: Any, rise: Any) -> Cell:
-    verdict = "no" if not stages.value else "yes" if rise.ci_low > 0 else "yes, but within noise"
-    limits = _limits(rise, "{:+.2f}")
-    change = f"{rise.value:+.2f} nats from 2 to {rise.x_value} frames"
-    return Cell(verdict, f"{change} ({limits})" if limits else change)
+def with_labels(rows: pd.DataFrame) -> pd.DataFrame:
+    decoded = rows["model"] + ", " + rows["decoder"]
+    return rows.assign(label=decoded.where(rows["decoder"] != "", rows["model"]))
 
 
-def _limits(row: Any, form: str) -> str:
-    return (
-        "" if math.isnan(row.ci_low) else " to ".join(map(form.format, (row.ci_low, row.ci_high)))
-    )
-
-
-def _thousandths(value: float) -> str:
-    return f"{1000 * value:#.3g}" if value < 0.09995 else f"{1000 * value:.0f}"
+def _signed(row: Any) -> Cell:
+    return Cell.of(row.value, row.ci_low, row.ci_high, form="{:+.2f}".format)

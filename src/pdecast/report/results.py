@@ -1,8 +1,9 @@
-"""The result files of one study, as the report reads them."""
+"""The result files of one study, as the report reads them. Any stage may be unfinished."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,71 +11,160 @@ import pandas as pd
 import xarray as xr
 
 from pdecast.errors import PdecastError
-from pdecast.experiments.metrics import NAMES
+from pdecast.experiments import comparisons, metrics
+from pdecast.experiments.llm import summary
+from pdecast.forecasters.methods import BASELINES
+from pdecast.report.style import Palette
 from pdecast.storage.fingerprint import fingerprint
 from pdecast.storage.kept import MANIFEST
+from pdecast.storage.marks import is_current
+
+type Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Results:
     folder: Path
+    chosen: Sequence[str] | None = None
+    """The methods to show, in place of those that the config chose."""
 
     def __post_init__(self) -> None:
-        for name in ("study.json", "metrics.csv", "comparisons.csv"):
-            if not (self.folder / name).is_file():
-                raise PdecastError(f"{self.folder} has no {name}; run the study first")
+        if not (self.folder / "study.json").is_file():
+            raise PdecastError(
+                f"{self.folder} has no study.json; give the folder of a study that has been "
+                "started, such as results/laptop"
+            )
+        if unknown := [name for name in self.chosen or () if name not in self.methods]:
+            raise PdecastError(f"--models: {unknown[0]!r} is not one of {', '.join(self.methods)}")
 
     @cached_property
-    def study(self) -> dict[str, Any]:
-        return json.loads((self.folder / "study.json").read_text())
+    def study(self) -> Json:
+        return self._json("study.json")
 
     @cached_property
-    def metrics(self) -> pd.DataFrame:
-        return pd.read_csv(self.folder / "metrics.csv", converters=NAMES, dtype={"seed": "Int64"})
+    def unfinished(self) -> list[str]:
+        """The stages whose results are missing, or are left from other settings."""
+        study, missing = self.study, self.study["runs"].keys() - self.runs.keys()
+        lacking = {
+            "data": not self._has("data.json"),
+            "train": missing - set(study["finetuned"]),
+            "finetune": missing & set(study["finetuned"]),
+            "evaluate": study["entries"] and not self._has("metrics.csv"),
+            "llm": study["llm"]["sweeps"] and not self._has("llm.csv"),
+            "speed": study["speed"] and not self._has("speed.csv"),
+        }
+        return [stage for stage, lacks in lacking.items() if lacks]
 
     @cached_property
-    def comparisons(self) -> pd.DataFrame:
-        return pd.read_csv(self.folder / "comparisons.csv", converters=NAMES)
+    def language_models(self) -> list[str]:
+        llm = self.study["llm"]
+        return [model["name"] for model in llm["models"]] if llm["sweeps"] else []
+
+    @cached_property
+    def methods(self) -> list[str]:
+        probed = (m for sweep in self.study["llm"]["sweeps"].values() for m in sweep["methods"])
+        as_one = ["llm"] * bool(self.language_models)
+        names = *BASELINES, *self.entries["model"], *probed, *as_one, *self.language_models
+        return list(dict.fromkeys(names))
+
+    @cached_property
+    def palette(self) -> Palette:
+        return Palette(self.methods, self.language_models)
+
+    @cached_property
+    def hidden(self) -> list[str]:
+        chosen = {*(self.chosen or self.study["report_models"] or self.methods), *BASELINES, "llm"}
+        if "llm" in (self.chosen or self.study["report_models"] or ()):
+            chosen.update(self.language_models)
+        return [name for name in self.methods if name not in chosen]
+
+    def shown(self, rows: pd.DataFrame) -> pd.DataFrame:
+        hidden = [*self.hidden, *(f"{name}+words" for name in self.hidden)]
+        return rows[~rows.filter(["model", "against_model"]).isin(hidden).any(axis=1)]
+
+    @cached_property
+    def data(self) -> Json:
+        return self._json("data.json") if self._has("data.json") else {}
 
     @cached_property
     def entries(self) -> pd.DataFrame:
-        """Who took part in which experiment, with what run."""
-        columns = ["experiment", "dataset", "model", "variant", "run", "seed"]
+        """Who takes part in which experiment, with what run."""
+        columns = ["experiment", "dataset", "model", "variant", "run", "seed", "split"]
         return pd.DataFrame(self.study["entries"], columns=columns).astype({"seed": "Int64"})
 
     @cached_property
-    def searches(self) -> list[dict[str, Any]]:
-        paths = (self.folder / "tuning" / f"{name}.json" for name in self.study["searches"])
-        return [json.loads(path.read_text()) for path in paths]
+    def runs(self) -> dict[str, Json]:
+        """The manifests of the finished ones. A link may lead to a run with earlier settings."""
+        links = {name: self.folder / "runs" / name / MANIFEST for name in self.study["runs"]}
+        return {
+            name: json.loads(link.read_text())
+            for name, link in links.items()
+            if link.exists() and link.resolve().parent.name in (name, self.study["runs"][name])
+        }
 
     @cached_property
-    def speed(self) -> pd.DataFrame | None:
-        return pd.read_csv(self.folder / "speed.csv") if self.study["speed"] else None
+    def metrics(self) -> pd.DataFrame:
+        table = self._table("metrics.csv", "metrics.csv", metrics.COLUMNS)
+        return table.astype({"seed": "Int64"})
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        return self._table("comparisons.csv", "metrics.csv", comparisons.COLUMNS)
+
+    @cached_property
+    def llm(self) -> pd.DataFrame:
+        return self._table("llm.csv", "llm.csv", summary.COLUMNS)
+
+    @cached_property
+    def llm_notes(self) -> list[Json]:
+        return self._json("llm.json") if len(self.llm) else []
+
+    @cached_property
+    def speed(self) -> pd.DataFrame:
+        return self._table("speed.csv", "speed.csv", [])
+
+    @cached_property
+    def searches(self) -> list[Json]:
+        names = (f"tuning/{name}.json" for name in self.study["searches"])
+        return [self._json(name) for name in names if (self.folder / name).exists()]
 
     def curve(self, run: str) -> pd.DataFrame:
-        return pd.read_csv(self.folder / "runs" / run / "curve.csv", converters=NAMES)
+        return pd.read_csv(self.folder / "runs" / run / "curve.csv", converters=metrics.NAMES)
 
-    def sample(self, run: str, experiment: str, dataset: str) -> xr.Dataset:
-        return xr.load_dataset(
-            self.folder / "runs" / run / "samples" / experiment / f"{dataset}.nc"
-        )
+    def of_run(self, run: str, name: str) -> pd.DataFrame | None:
+        """One of the tables in a run's folder, if it is there."""
+        path = self.folder / "runs" / run / name
+        return pd.read_csv(path, converters=metrics.NAMES) if path.exists() else None
 
-    def embedding(self, run: str, dataset: str) -> pd.DataFrame:
-        return pd.read_csv(self.folder / "runs" / run / f"embedding-{dataset}.csv")
+    def samples(self, entries: pd.DataFrame) -> dict[str, xr.Dataset]:
+        """The sample rollouts that are there, by model."""
+        paths = {
+            str(row.model): self.folder
+            / f"runs/{row.run}/samples/{row.experiment}/{row.dataset}.nc"
+            for row in entries.itertuples()
+        }
+        return {model: xr.load_dataset(path) for model, path in paths.items() if path.exists()}
 
-    def run_manifest(self, run: str) -> dict[str, Any]:
-        path = self.folder / "runs" / run / MANIFEST
-        if not path.exists():
-            raise PdecastError(f"{path} is missing; run the study again")
-        manifest = json.loads(path.read_text())
-        return manifest | {"older_code": is_from_older_code(manifest)}
+    def _has(self, table: str) -> bool:
+        return is_current(self.folder / table, self.study["marks"][table])
 
-    def data_is_from_older_code(self, dataset: str) -> bool:
-        return any(map(is_from_older_code, self.study["data"][dataset]["made_by"]))
+    def _json(self, name: str) -> Any:
+        return json.loads((self.folder / name).read_text())
+
+    def _table(self, name: str, made_with: str, columns: list[str]) -> pd.DataFrame:
+        if not self._has(made_with):
+            return pd.DataFrame(columns=columns)
+        names = metrics.NAMES | dict.fromkeys(["equation", "decoder"], str)
+        return pd.read_csv(self.folder / name, converters=names)
 
 
-def is_from_older_code(manifest: dict[str, Any]) -> bool:
+def is_from_older_code(manifest: Json) -> bool:
     """A user's own model is retrained at every edit, and may not be importable from here."""
     if "own_code" in manifest.get("settings", {}):
         return False
-    return manifest["code"] != fingerprint(manifest["modules"])
+    return manifest["code"] != _fingerprint(*manifest["modules"])
+
+
+@cache
+def _fingerprint(*modules: str) -> str:
+    return fingerprint(modules)

@@ -1,12 +1,14 @@
-"""How figures look, and how they get into the page."""
+"""How figures look. They are drawn at the size at which a journal prints them."""
 
-import base64
-import io
-import zlib
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+# One column of 89 mm, and two of 183 mm, in inches.
+COLUMN, WIDTH = 3.5, 7.2
 
 # Greys for the trivial methods, then Okabe and Ito's and Paul Tol's colour-blind safe colours.
 COLOURS = {
@@ -23,21 +25,33 @@ COLOURS = {
     "diffusion": "#882255",
     "llm": "#cc79a7",
 }
-OWN_COLOURS = ("#aa4499", "#999933", "#ddcc77")
-WIDTH = 10
+OWN_COLOURS = ("#aa4499", "#999933", "#ddcc77", "#ee8866", "#88ccee")
+LANGUAGE_COLOURS = (
+    *(COLOURS["llm"], "#cc3311", "#663333", "#ee7733"),
+    *("#ee3377", "#997700", "#ffaabb", "#222255"),
+)
 
 STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "axes.titlesize": 10,
+    "axes.titlesize": 8,
     "figure.constrained_layout.use": True,
-    "font.size": 9,
+    "font.size": 7,
     "legend.frameon": False,
+    "lines.linewidth": 1.1,
+    # Journals refuse Matplotlib's usual Type 3 fonts.
+    "pdf.fonttype": 42,
 }
 
 
-def colour_of(method: str) -> str:
-    return COLOURS.get(method) or OWN_COLOURS[zlib.crc32(method.encode()) % len(OWN_COLOURS)]
+class Palette(dict[str, str]):
+    """Each of a study's methods and language models, with its one colour."""
+
+    def __init__(self, methods: Sequence[str], language_models: Sequence[str]) -> None:
+        own = [name for name in methods if name not in COLOURS and name not in language_models]
+        super().__init__(COLOURS)
+        self.update(zip(own, cycle(OWN_COLOURS)))
+        self.update(zip(language_models, cycle(LANGUAGE_COLOURS)))
 
 
 def as_typed(name: object) -> str:
@@ -45,21 +59,30 @@ def as_typed(name: object) -> str:
     return str(name).replace("$", r"\$")
 
 
-def row_of_panels(count: int) -> tuple[Figure, list[Axes]]:
-    """At most three panels to a line, all of one size whatever their number."""
-    lines, columns = -(-count // 3), min(count, 3)
-    figure = Figure(figsize=(min(WIDTH, 3.5 + 3 * columns), 2.8 * lines))
+def with_units(name: object, units: object) -> str:
+    return as_typed(f"{name} ({units})" if units else name)
+
+
+def grid_of_panels(count: int) -> tuple[Figure, list[Axes]]:
+    """A lone panel takes one column of a page, and more take both."""
+    columns = min(count, 3) if count not in (4, 7, 8) else 4
+    lines = -(-count // columns)
+    height = (2.2 if columns < 3 else 1.8) * lines
+    figure = Figure(figsize=(COLUMN if count == 1 else WIDTH, height))
     return figure, [figure.add_subplot(lines, columns, n + 1) for n in range(count)]
 
 
+def label_y(panels: Sequence[Axes], label: str) -> None:
+    for axes in panels:
+        if (place := axes.get_subplotspec()) and place.is_first_col():
+            axes.set_ylabel(label)
+
+
 def add_legend(figure: Figure) -> None:
-    """One for all the panels, with each label once."""
+    """One for all the panels, in room that it adds below them."""
     pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
     handles = {as_typed(label): handle for pair in pairs for handle, label in pair}
-    figure.legend(handles.values(), handles, loc="outside right upper")
-
-
-def as_data_url(figure: Figure) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=130)
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+    inches_per_entry = 0.5 + 0.055 * max(map(len, handles), default=0)
+    columns = max(1, int(figure.get_figwidth() / inches_per_entry))
+    figure.set_figheight(figure.get_figheight() + 0.1 + 0.15 * -(-len(handles) // columns))
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=columns)

@@ -1,13 +1,16 @@
 """The result files' rows, arranged for reading."""
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import pandas as pd
 
 from pdecast.experiments.evaluation import SAFEGUARDS
+from pdecast.experiments.metrics import NAMES
+from pdecast.report.results import Json, is_from_older_code
+from pdecast.report.table import Cell, Table
 
 ERRORS = {
     "nrmse": "NRMSE",
@@ -16,34 +19,11 @@ ERRORS = {
     "nrmse_mid": "Middle waves",
     "nrmse_high": "Short waves",
     "drift": "Drift",
-    "by_terms": "Share left to terms",
+    "by_terms": "Share by terms",
     "damped": "Share of cells damped",
     "fell_back": "Share that fell back",
 }
 READOUTS = {"readout_r2": "R²", "neighbour_agreement": "nearest θ agrees"}
-
-
-@dataclass(frozen=True)
-class Cell:
-    value: str = ""
-    interval: str = ""
-    warning: str = ""
-    bold: bool = False
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    columns: list[str]
-    rows: dict[str, list[Cell]]
-
-    @classmethod
-    def of(cls, title: str, cells: Iterable[tuple[str, str, Cell]]) -> "Table":
-        """From (row, column, cell), in the order in which rows and columns first occur."""
-        known = {(row, column): cell for row, column, cell in cells}
-        columns = list(dict.fromkeys(column for _, column in known))
-        rows = {row: [known.get((row, column), Cell()) for column in columns] for row, _ in known}
-        return cls(title, columns, rows)
 
 
 def label_of(model: str, variant: str) -> str:
@@ -52,9 +32,14 @@ def label_of(model: str, variant: str) -> str:
 
 def with_labels(rows: pd.DataFrame) -> pd.DataFrame:
     """Add a `label` that names the method and variant, and the seed where there are several."""
-    labels = pd.Series(list(map(label_of, rows["model"], rows["variant"])), rows.index)
+    labels = pd.Series(list(map(label_of, rows["model"], rows["variant"])), rows.index, dtype=str)
     several = rows.groupby("model")["seed"].transform("nunique") > 1
     return rows.assign(label=labels.mask(several, labels + ", seed " + rows["seed"].astype(str)))
+
+
+def cell_of(row: Any, *, bold: bool = False, diverged: float = 0) -> Cell:
+    warning = f"{100 * diverged:.3g}% diverged" if diverged else ""
+    return Cell.of(row.value, row.ci_low, row.ci_high, warning=warning, bold=bold)
 
 
 def error_table(metrics: pd.DataFrame, metric: str) -> Table:
@@ -62,17 +47,17 @@ def error_table(metrics: pd.DataFrame, metric: str) -> Table:
     errors = metrics[metrics["metric"] == metric]
     best = errors.groupby("horizon")["value"].min()
     diverged = metrics[metrics["metric"] == "diverged"].set_index(["label", "horizon"])["value"]
-
-    is_error = metric not in SAFEGUARDS
-
-    def cell(row: Any) -> Cell:
-        share = diverged[row.label, row.horizon]
-        warning = f"{100 * share:.3g}% diverged" if share else ""
-        return Cell(
-            _number(row.value), _interval(row), warning, is_error and row.value == best[row.horizon]
-        )
-
-    cells = ((row.label, f"t+{row.horizon}", cell(row)) for row in errors.itertuples())
+    cells = []
+    for row in errors.itertuples():
+        is_best = metric not in SAFEGUARDS and row.value == best[row.horizon]
+        cell = cell_of(row, bold=is_best, diverged=diverged[row.label, row.horizon])
+        cells.append((row.label, f"t+{row.horizon}", cell))
+    if metric == "nrmse":
+        task = errors[["experiment", "dataset", "model", "horizon"]].drop_duplicates()
+        cells += [
+            (f"paper: {label_of(row.model, row.variant)}", f"t+{row.horizon}", Cell(row.nrmse))
+            for row in _published().merge(task).itertuples()
+        ]
     return Table.of(ERRORS[metric], cells)
 
 
@@ -82,36 +67,51 @@ def ratio_table(comparisons: pd.DataFrame, reference: str) -> Table:
     own = comparisons["model"] == comparisons["against_model"]
     across = ~own & (comparisons["against_model"] == reference)
     rows = comparisons[across | (own & (comparisons["variant"] != first))]
+    rows = rows.drop_duplicates(["horizon", "model", "variant", "against_model"])
     cells = (
         (
-            label_of(row.model, row.variant)
-            + f" / {label_of(row.against_model, row.against_variant)}",
-            f"t+{row.horizon}",
-            Cell(_number(row.ratio), _interval(row), bold=row.ci_low > 1 or row.ci_high < 1),
+            f"{label_of(r.model, r.variant)} / {label_of(r.against_model, r.against_variant)}",
+            f"t+{r.horizon}",
+            Cell.of(r.ratio, r.ci_low, r.ci_high, bold=r.ci_low > 1 or r.ci_high < 1),
         )
-        for row in rows.drop_duplicates(
-            ["horizon", "model", "variant", "against_model"]
-        ).itertuples()
+        for r in rows.itertuples()
     )
     return Table.of("Ratio", cells)
 
 
 def readout_table(metrics: pd.DataFrame) -> Table:
     cells = (
-        (READOUTS[row.metric], row.variant.split(";")[-1], Cell(_number(row.value), _interval(row)))
+        (READOUTS[row.metric], row.variant.split(";")[-1], cell_of(row))
         for row in metrics[metrics["metric"].isin(READOUTS)].itertuples()
     )
     return Table.of("Readout", cells)
 
 
-def rate_table(searches: Sequence[dict[str, Any]]) -> Table:
+def run_table(runs: Mapping[str, Json]) -> Table:
+    def cells(run: Json) -> list[Cell]:
+        diverged = f"diverged by step {run['diverged_at']}" if run["diverged_at"] else ""
+        return [
+            Cell(str(run["weights"])),
+            Cell(str(run["samples"])),
+            Cell(f"{run['learning_rate']:g}"),
+            Cell(f"{run['best_step']} of {run['steps']}", warning=diverged),
+            Cell(f"{run['seconds'] / 60:.1f}"),
+            Cell(f"{run['ranks']} × " * (run["ranks"] > 1) + run["device"]),
+            Cell((run["commit"] or "")[:8], warning="made by older code" * is_from_older_code(run)),
+        ]
+
+    columns = ["Weights", "Samples", "Learning rate", "Best step", "Minutes", "Device", "Commit"]
+    return Table("Run", columns, {name: cells(run) for name, run in runs.items()})
+
+
+def rate_table(searches: Sequence[Json]) -> Table:
     cells = (
         (
             f"{each['settings']['method']}, {each['settings']['training']['optimizer']}",
             f"{rate:g}",
             Cell(warning="diverged")
             if error is None
-            else Cell(_number(error), bold=rate == each["learning_rate"]),
+            else Cell.of(error, bold=rate == each["learning_rate"]),
         )
         for each in searches
         for rate, error in zip(each["settings"]["rates"], each["errors"], strict=True)
@@ -125,7 +125,7 @@ def speed_table(speed: pd.DataFrame) -> Table:
         (
             f"{row['benchmark']}, {row['size']}, {row['device']}: {row['variant']}",
             title,
-            Cell("" if math.isnan(row[name]) else f"{row[name]:.4g}"),
+            Cell.of(row[name]),
         )
         for row in speed.to_dict("records")
         for name, title in columns.items()
@@ -133,9 +133,8 @@ def speed_table(speed: pd.DataFrame) -> Table:
     return Table.of("Benchmark", cells)
 
 
-def _interval(row: Any) -> str:
-    return "" if math.isnan(row.ci_low) else f"{_number(row.ci_low)} – {_number(row.ci_high)}"
-
-
-def _number(value: float) -> str:
-    return f"{value:#.3g}"
+@cache
+def _published() -> pd.DataFrame:
+    """The tables of the IC-NPDE paper, with their digits as printed."""
+    with files("pdecast.experiments").joinpath("published.csv").open() as file:
+        return pd.read_csv(file, converters=NAMES | {"nrmse": str})

@@ -1,0 +1,90 @@
+"""A folder in which studies run outside the repository: what `pdecast init` writes."""
+
+import base64
+import hashlib
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+from pdecast.errors import PdecastError
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel holds the workflow inside the package, and a checkout beside `src`.
+HOME = PACKAGE if (PACKAGE / "Snakefile").exists() else PACKAGE.parents[1]
+SNAKEFILE = HOME / "Snakefile"
+WORKFLOW = ("Snakefile", "config.yaml", "envs", "pixi.toml", "run", "slurm", "workflow")
+COPIED = (
+    "config.yaml",
+    "envs/conda-pypi-map.json",
+    "slurm/config.yaml",
+    "workflow/profiles/local/config.yaml",
+)
+SHORT_SNAKEFILE = """\
+from pdecast.pipeline.project import SNAKEFILE
+
+
+include: SNAKEFILE
+
+
+# An included file's default target does not carry over.
+workflow.default_target = "report"
+"""
+
+
+def create_project(folder: Path) -> list[str]:
+    """Returns the files' names. If any exists already, nothing is written."""
+    wheel = f"envs/pdecast-{metadata.version('pdecast')}-py3-none-any.whl"
+    texts = {name: (HOME / name).read_text("utf-8") for name in (*COPIED, "pixi.toml", "run")}
+    texts |= {
+        "pixi.toml": _manifest(texts["pixi.toml"], wheel),
+        "run": re.sub(r"#   \./run test.*\n", "", texts["run"]),
+        "Snakefile": SHORT_SNAKEFILE,
+    }
+    files = {name: text.encode() for name, text in texts.items()} | {wheel: _wheel()}
+    if taken := [name for name in files if (folder / name).exists(follow_symlinks=False)]:
+        raise PdecastError(f"{folder} already has {', '.join(taken)}; choose another folder")
+    try:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+    except OSError as error:
+        raise PdecastError(f"cannot write to {folder}: {error.strerror}") from None
+    (folder / "run").chmod(0o755)
+    return sorted(files)
+
+
+def _manifest(ours: str, wheel: str) -> str:
+    """With the wheel in place of the checkout, and without the tasks that test it."""
+    package = f'pdecast = {{ path = "{wheel}", extras = ["baselines", "embedding", "llm"] }}'
+    kept = ours.partition("\ntest = ")[0] + "\n"
+    return re.sub(r"^pdecast = .*", package, kept, flags=re.MULTILINE)
+
+
+def _wheel() -> bytes:
+    """This very pdecast, packed again, since whatever it was installed from may be gone."""
+    installed = metadata.distribution("pdecast")
+    about = f"pdecast-{installed.version}.dist-info"
+    files = {f"pdecast/{name}": path.read_bytes() for name, path in _packaged()}
+    for name in ("METADATA", "WHEEL", "entry_points.txt"):
+        files[f"{about}/{name}"] = str(installed.read_text(name)).encode()
+    record = [f"{name},sha256={_hash(each)},{len(each)}" for name, each in files.items()]
+    files[f"{about}/RECORD"] = "\n".join([*record, f"{about}/RECORD,,"]).encode()
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as wheel:
+        for name, content in files.items():
+            wheel.writestr(name, content)
+    return archive.getvalue()
+
+
+def _packaged() -> Iterator[tuple[str, Path]]:
+    for root, top in [(PACKAGE, PACKAGE), *((HOME, HOME / name) for name in WORKFLOW)]:
+        for path in (top, *top.rglob("*")):
+            if path.is_file() and "__pycache__" not in path.parts:
+                yield path.relative_to(root).as_posix(), path
+
+
+def _hash(content: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()

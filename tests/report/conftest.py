@@ -1,0 +1,62 @@
+"""The `paper` study's folder, as it would be if it had found just what the papers publish."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pdecast.experiments.comparisons import compare
+from pdecast.experiments.llm import summary
+from pdecast.experiments.llm.published import published
+from pdecast.experiments.metrics import NAMES, summarise
+from pdecast.pipeline.plan import Plan
+from pdecast.pipeline.provenance import provenance
+
+STUDIES = Path(__file__).parents[2] / "workflow/studies"
+SWEEPS = {"entropy": "nt_sweep", "rollout_entropy": "rollout"}
+
+
+@pytest.fixture(scope="session")
+def description():
+    return Plan({"study": "paper"}, STUDIES).description.settings["study"] | provenance()
+
+
+@pytest.fixture
+def as_published(tmp_path, description):
+    def write(trajectories=8, scatter=0.002, change=lambda table: table):
+        (tmp_path / "study.json").write_text(json.dumps(description))
+        table = pd.read_csv(files("pdecast.experiments") / "published.csv", converters=NAMES)
+        shared = table.query("model == 'icnpde' and experiment in ['joint', 'single']")
+        shared = shared[shared.groupby("dataset")["experiment"].transform("nunique") == 2]
+        both = shared.assign(
+            variant="trained_in=" + shared["experiment"], experiment="joint_vs_single"
+        )
+        errors = scattered(change(pd.concat([table, both])), "nrmse", trajectories, scatter)
+        errors = errors.assign(run="", seed=0, split="test", start_id=errors["start"])
+        errors = errors.rename(columns={"start": "trajectory"})
+        summarise(errors).to_csv(tmp_path / "metrics.csv", index=False)
+        compare(errors).to_csv(tmp_path / "comparisons.csv", index=False)
+        return tmp_path
+
+    return write
+
+
+@pytest.fixture
+def llm_as_published(tmp_path, description):
+    (tmp_path / "study.json").write_text(json.dumps(description))
+    rows = published().query("not (experiment == 'entropy' and x_name == 'N_X')")
+    rows = rows.query("metric != 'maxae' and model.str.contains('Llama|FTCS|^persistence$')")
+    rows = rows.replace({"experiment": SWEEPS, "metric": {"nats": "nats_truncated"}})
+    rows = rows.assign(protocol="authors", decoder="")
+    scores = scattered(rows, "value", 4, 0.002)
+    summary.summarise(scores).to_csv(tmp_path / "llm.csv", index=False)
+    return tmp_path
+
+
+def scattered(means, column, count, scatter):
+    rows = means.merge(pd.DataFrame({"start": range(count)}), how="cross")
+    noise = np.random.default_rng(0).lognormal(0, scatter, len(rows))
+    return rows.assign(**{column: rows[column] * noise})

@@ -1,0 +1,90 @@
+"""Verdicts follow the data. The papers' own tables are the data here."""
+
+import math
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pdecast.report.findings import icnpde, llm, own, verdicts
+from pdecast.report.findings.verdicts import OPEN, REFUTED, SUPPORTED, Estimate, Finding
+from pdecast.report.results import Results
+
+
+def verdicts_of(claims, folder):
+    return dict(enumerate((each.verdict for each in claims.findings(Results(folder))), start=1))
+
+
+def test_the_papers_tables_support_its_claims_but_for_joint_training(as_published):
+    found = verdicts_of(icnpde, as_published())
+    assert [n for n in found if found[n] == SUPPORTED] == [1, 2, 7, 8]
+    assert [n for n in found if found[n] == REFUTED] == [10]
+
+
+def test_with_the_models_swapped_they_do_not(as_published):
+    swapped = {"model": {"icnpde": "avit", "avit": "icnpde"}}
+    found = verdicts_of(icnpde, as_published(change=lambda table: table.replace(swapped)))
+    assert {found[n] for n in (1, 2, 7)} == {REFUTED}
+
+
+def test_a_few_trajectories_decide_nothing(as_published):
+    assert set(verdicts_of(icnpde, as_published(trajectories=3)).values()) == {OPEN}
+
+
+def test_models_that_lose_to_persistence_decide_nothing(as_published):
+    def with_persistence(table):
+        first = table.drop_duplicates(["experiment", "dataset", "horizon"])
+        return pd.concat([table, first.assign(model="persistence", variant="", nrmse=1e-5)])
+
+    assert set(verdicts_of(icnpde, as_published(change=with_persistence)).values()) == {OPEN}
+
+
+def test_a_claim_against_four_baselines_is_not_supported_by_three(as_published):
+    folder = as_published(change=lambda table: table[table["model"] != "fno"])
+    assert verdicts_of(icnpde, folder)[7] == OPEN
+
+
+def test_the_authors_language_models_bear_out_their_claims(llm_as_published):
+    found = llm.findings(Results(llm_as_published))
+    # They publish no persistence on the Chebyshev grid.
+    assert [n for n, each in enumerate(found, start=1) if each.verdict != SUPPORTED] == [11]
+    slopes = [found[n].tests[0].estimate.value for n in (0, 1, 3)]
+    assert slopes == pytest.approx([-0.77, 0.55, 1.34], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("ours", "rival", "ratio"), [(1e-3, 1e-2, 0.1), (1e-6, 1e-3, 0.1), (1e-5, 1e-9, 1)]
+)
+def test_errors_below_the_floor_count_as_equal(as_published, ours, rival, ratio):
+    task = {"experiment": "fitted", "dataset": "burgers", "variant": "", "horizon": 1}
+    table = pd.DataFrame(task | {"model": ["icnpde_fit", "terms"], "nrmse": [ours, rival]})
+    (test,) = own.findings(Results(as_published(change=lambda _: table)))[2].tests
+    assert (test.estimate.low, test.estimate.high) == pytest.approx((ratio, ratio), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "needs", "verdict"),
+    [
+        ("", "all", OPEN),
+        ("++", "all", SUPPORTED),
+        ("+?", "all", OPEN),
+        ("++-", "all", REFUTED),
+        ("++-", "most", SUPPORTED),
+        ("+?-", "most", OPEN),
+        ("+-", "most", REFUTED),
+        ("++", 3, OPEN),
+        ("+++-", 3, SUPPORTED),
+    ],
+)
+def test_a_verdict_counts_the_tests_that_hold(outcomes, needs, verdict):
+    estimates = {"+": Estimate(3, 2, 4), "?": Estimate(3, 0.9, 4), "-": Estimate(0.5, 0.4, 0.6)}
+    tests = [verdicts.Test("", estimates[each], above=1) for each in outcomes]
+    assert Finding("", "", "", tests, needs).verdict == verdict
+
+
+@given(st.floats(1e-9, 1e9), st.floats(1e-9, 1e9), st.floats(1, 10), st.floats(1, 10))
+def test_a_ratio_is_no_surer_than_either_part(top, bottom, one, other):
+    ratio = Estimate(top, top / one, top * one) / Estimate(bottom, bottom / other, bottom * other)
+    assert max(one, other) * 0.999 < ratio.high / ratio.value < one * other * 1.001
+    assert math.isnan((Estimate(top) / Estimate(bottom, bottom, bottom)).low)
