@@ -10,11 +10,12 @@ import pytest
 import xarray as xr
 
 from language_models import save_tiny_model
+from pdecast.sources.simulate.base import record
 from project import ROOT, Project
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "results/reference/README.md"]
-# test_install.py runs the first, and the second is what runs this test.
-ELSEWHERE = re.compile(r"pip install|\./run test")
+# The first is in test_install.py and the second in test_smoke.py. The third runs this test.
+ELSEWHERE = re.compile(r"pip install|\./run study --report|\./run test")
 
 
 def blocks(language):
@@ -80,6 +81,16 @@ def test_a_command_works(project, command):
 def test_the_python_example_works(project):
     (example,) = (block for block in blocks("python") if block.startswith("import pdecast"))
     run(project, shlex.join(["python", "-c", example]))
+
+
+def test_the_example_of_an_equation_gives_a_travelling_wave():
+    (example,) = (block for block in blocks("python") if block.startswith("# advection.py"))
+    names = {}
+    exec(example, names)
+    family = names["Advection"](speed=2)
+    grid = family.grid((8,), 1 / 16)
+    first, second = record(family.run(0, 0, grid), 2, grid)["u"].values[0]
+    np.testing.assert_allclose(second, np.roll(first, 1), atol=1e-6)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

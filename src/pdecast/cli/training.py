@@ -45,7 +45,7 @@ def train(
     minutes
         For the whole command, and over all its attempts.
     learning_rate
-        By default the one that was found for the method on Euler's equations.
+        By default the one that a search found for the method.
     device
         auto takes a GPU when there is one.
     frames
