@@ -77,6 +77,19 @@ def test_a_checkpoint_that_does_not_fit_is_reported(exact):
         Auto({"model": Misfit()}).forecast(exact.context, 8, exact.grid)
 
 
+def test_a_checkpoint_is_left_the_frames_that_it_reads(exact):
+    class Reader:
+        frames = 15
+
+        def forecast(self, context, steps, grid):
+            return Forecast(context[:, [-15] * steps])
+
+    model = Reader()
+    assert exact.errors(Auto({"model": model}).forecast(exact.context, 8, exact.grid)).max() < 1e-5
+    with pytest.raises(PdecastError, match="auto needs 16 to test its methods, and got 15"):
+        Auto({"model": model}).forecast(exact.context[:, 1:], 8, exact.grid)
+
+
 def test_three_frames_are_enough_and_two_are_not(exact):
     assert exact.errors(Auto().forecast(exact.context[:, -3:], 8, exact.grid)).max() < 1e-4
     with pytest.raises(PdecastError, match="too few frames"):

@@ -45,6 +45,26 @@ def test_a_claim_against_four_baselines_is_not_supported_by_three(as_published):
     assert verdicts_of(icnpde, folder)[7] == OPEN
 
 
+def test_one_data_set_decides_no_claim_about_most(as_published):
+    found = verdicts_of(icnpde, as_published(change=lambda t: t[t["dataset"] == "burgers"]))
+    assert {found[n] for n in (1, 2, 10)} == {OPEN}
+
+
+def test_losing_to_a_trivial_method_counts_even_if_both_lose_to_persistence(as_published):
+    errors = {"model": ["persistence", "linear", "icnpde_fit"], "nrmse": [0.1, 0.5, 4]}
+    task = pd.DataFrame({"experiment": "unseen", "dataset": "euler", "variant": ""} | errors)
+    table = task.merge(pd.DataFrame({"horizon": [1, 16]}), how="cross")
+    assert verdicts_of(own, as_published(change=lambda _: table))[6] == REFUTED
+
+
+def test_an_entropy_that_peaks_late_is_not_the_three_stages(llm_as_published):
+    table = pd.read_csv(llm_as_published / "llm.csv")
+    late = (table["metric"] == "nats_truncated") & (table["x_value"] == 20)
+    table.loc[late, ["value", "ci_low", "ci_high"]] += 2
+    table.to_csv(llm_as_published / "llm.csv", index=False)
+    assert verdicts_of(llm, llm_as_published)[5] == REFUTED
+
+
 def test_the_authors_language_models_bear_out_their_claims(llm_as_published):
     found = llm.findings(Results(llm_as_published))
     # They publish no persistence on the Chebyshev grid.

@@ -14,14 +14,15 @@ STAGES = ["data", "train", "finetune", "evaluate", "llm", "speed"]
 
 
 def test_with_nothing_finished_it_names_every_stage_and_decides_nothing(tmp_path, description):
-    named = description | {"name": "<i>", "given_as": "my $(study).yaml"}
+    named = description | {"name": "<i>", "asked_for": {"study": "a/$(b).yaml", "models": "avit"}}
     (tmp_path / "study.json").write_text(json.dumps(named))
     page = write_report(Results(tmp_path)).read_text("utf-8")
     assert f"<b>{', '.join(STAGES)}</b>" in page
     assert "It is not a reproduction" in page
     assert page.count('class="verdict"') == page.count('data-verdict="not decidable') == 31
     assert "the &lt;i&gt; study" in page
-    assert "--config 'study=my $(study).yaml'" in html.unescape(page)
+    assert (tmp_path / "tables/study/findings-all.tex").read_text("utf-8").isascii()
+    assert "--config 'study=a/$(b).yaml' models=avit" in html.unescape(page)
 
 
 def test_a_table_that_was_made_for_other_settings_is_left_out(as_published, description):

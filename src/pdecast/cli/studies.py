@@ -30,8 +30,8 @@ def report(folder: Path, /, *, models: str | None = None) -> None:
     folder
         The study's results, such as results/laptop.
     models
-        The methods to show beside the trivial ones, such as icnpde,avit. By default those of
-        report_models in config.yaml, or else all.
+        The methods to show beside the trivial ones, such as icnpde,avit. By default those that
+        report_models named when the study last ran, or else all.
     """
     from pdecast.report.page import write_report
     from pdecast.report.results import Results

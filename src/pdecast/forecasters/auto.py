@@ -60,11 +60,14 @@ class Auto:
             **(learned or {}),
             "terms": Terms(),
         }
+        # The frames that must be left once some are held back.
+        self._read = max(getattr(each, "frames", 1) for each in self.candidates.values())
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        if context.shape[1] < FEWEST_FRAMES:
+        fewest = max(FEWEST_FRAMES, self._read + 1)
+        if context.shape[1] < fewest:
             raise PdecastError(
-                f"too few frames: auto needs {FEWEST_FRAMES} to test its methods, "
+                f"too few frames: auto needs {fewest} to test its methods, "
                 f"and got {context.shape[1]}"
             )
         members = (self._one(member[None], steps, grid) for member in context)
@@ -91,7 +94,7 @@ class Auto:
 
     def _ranking(self, context: Frames, steps: int, grid: Grid) -> list[_Audition]:
         """The candidates that should beat persistence, best first, and then persistence."""
-        held = int(np.clip(context.shape[1] // 4, 1, MOST_HELD_BACK))
+        held = min(max(context.shape[1] // 4, 1), MOST_HELD_BACK, context.shape[1] - self._read)
         past, truth = context[:, :-held], context[:, -held:]
         scored = _fields_with_data(context)
         unrelated = 2**0.5 * relative_spread(context[:, :, scored])

@@ -55,7 +55,9 @@ def plot(context: Context, forecast: Packed, method: str, path: Path) -> None:
     with matplotlib.rc_context(STYLE):
         if path.suffix == ".gif":
             first, *rest = _movie(scene)
-            first.save(path, append_images=rest, duration=150, loop=0, comment=FORECAST_MARK)
+            first.save(
+                path, save_all=True, append_images=rest, duration=150, loop=0, comment=FORECAST_MARK
+            )
         else:
             figure = _space_time(scene) if len(scene.points) == 1 else _panels(scene)
             figure.savefig(path, dpi=130, metadata={"comment": FORECAST_MARK})

@@ -22,6 +22,7 @@ from pdecast.sources.simulate.spline.problems import DATASET
 from pdecast.storage.fingerprint import digest, fingerprint
 
 ACTIONS = "pdecast.pipeline.summary_actions"
+SELECTIONS = ("experiments", "datasets", "models")
 
 
 class Plan:
@@ -123,9 +124,11 @@ class Plan:
         study = plain(self.study)
         if self.study.tuning:
             del study["training"]["learning_rate"]
+        asked = {key: ",".join(getattr(self.config, key) or ()) for key in SELECTIONS}
+        asked = {"study": self.config.study} | asked
         study |= {
             "name": self.name,
-            "given_as": Path(self.config.study).name,
+            "asked_for": {key: value for key, value in asked.items() if value},
             "report_models": self.config.report_models and list(self.config.report_models),
             "entries": self._entries(),
             "searches": list(self.searches),

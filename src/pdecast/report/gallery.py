@@ -66,8 +66,9 @@ class Gallery:
 
     def movie(self, frames: Sequence[Image.Image], section: str, *detail: str) -> Exhibit:
         path = self._claim(FIGURES, ".gif", section, "movie", detail)
-        frames[0].save(path, append_images=frames[1:], duration=MILLISECONDS_PER_FRAME, loop=0)
-        url, inches = _data_url("gif", path.read_bytes()), frames[0].info["inches"]
+        first, *rest = frames
+        first.save(path, save_all=True, append_images=rest, duration=MILLISECONDS_PER_FRAME, loop=0)
+        url, inches = _data_url("gif", path.read_bytes()), first.info["inches"]
         return self._exhibit(path, "movie", detail, image=url, inches=inches)
 
     def table(self, table: Table, section: str, kind: str, *detail: str) -> Exhibit | None:

@@ -35,11 +35,12 @@ def write_report(results: Results) -> Path:
 
 def _content(results: Results, gallery: Gallery) -> dict[str, Any]:
     study = results.study
+    asked = [f"{key}={value}" for key, value in study["asked_for"].items()]
     findings = {name: claims.findings(results) for name, claims in CLAIMS.items()}
     gallery.table(finding_table(findings.items()), "study", "findings")
     return {
         "study": study,
-        "command": shlex.join(["./run", "study", "--config", f"study={study['given_as']}"]),
+        "command": shlex.join(["./run", "study", "--config", *asked]),
         "size": size_of(results),
         "unfinished": results.unfinished,
         "hidden": results.hidden,

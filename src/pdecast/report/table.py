@@ -10,7 +10,7 @@ LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
-    | {"×": r"$\times$", "²": "$^2$", "θ": r"$\theta$"}
+    | {"×": r"$\times$", "²": "$^2$", "θ": r"$\theta$", "−": "$-$"}
 )
 NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
 

@@ -7,25 +7,17 @@ from pathlib import Path
 import cyclopts
 import pandas as pd
 import torch
+from pydantic import TypeAdapter
 
-from pdecast.forecasters.icnpde.settings import (
-    HypernetworkSettings,
-    IcnpdeSettings,
-    OperatorSettings,
-)
+from pdecast.experiments.speed.icnpde import CONTEXT
+from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.methods import METHODS
 from pdecast.training.runs import Course, train_run
 from pdecast.training.settings import TrainingSettings
 from pdecast.trajectories.splits import split
 from pdecast.trajectories.store import open_store
 
-CONTEXT = 16
-# The laptop study's.
-OURS = IcnpdeSettings(
-    operator=OperatorSettings(width=32, groups=4),
-    hypernetwork=HypernetworkSettings(width=64, blocks=2, heads=2, head_width=64, drop_path=0),
-    substeps=1,
-)
+OURS = TypeAdapter(IcnpdeSettings).validate_python(IcnpdeSettings.presets["small"])
 VARIANTS = {
     "uncompiled": replace(OURS, compile=False),
     "ours": OURS,

@@ -18,6 +18,8 @@ A_THIRD = 0.4
 
 
 def findings(results: Results) -> list[Finding]:
+    # The paper's tables have four sets for joint training, five for single, and three with both.
+    is_broad = Pairs(results, "joint").covers(4) or Pairs(results, "single").covers(4)
     return [
         Finding(
             "IC-NPDE beats AViT one frame ahead",
@@ -25,6 +27,7 @@ def findings(results: Results) -> list[Finding]:
             "AViT's error over IC-NPDE's",
             next_frame := list(_against_avit(results, [1])),
             "most",
+            is_broad,
         ),
         Finding(
             "It beats AViT in most rollouts",
@@ -32,8 +35,9 @@ def findings(results: Results) -> list[Finding]:
             "AViT's error over IC-NPDE's",
             list(_against_avit(results, [4, 8, 16, 32])),
             "most",
+            is_broad,
         ),
-        _with_fewer_weights(results, next_frame),
+        _with_fewer_weights(results, next_frame, is_broad),
         Finding(
             "It learns from fewer samples",
             "1 epoch to reach 1% error on diffusion-reaction, where AViT needs 50",
@@ -62,6 +66,7 @@ def findings(results: Results) -> list[Finding]:
             "its error when trained alone over that when trained jointly",
             _variants(results, "joint_vs_single", "trained_in=single", "trained_in=joint", above=1),
             "most",
+            Pairs(results, "joint_vs_single").covers(3),
         ),
         Finding(
             "AdamW is no better than Adan",
@@ -91,15 +96,16 @@ def _runs(results: Results, experiment: str, dataset: str | None = None) -> list
     return [firsts[MODEL], firsts[RIVAL]] if {MODEL, RIVAL} <= set(firsts.index) else []
 
 
-def _with_fewer_weights(results: Results, next_frame: list[Test]) -> Finding:
+def _with_fewer_weights(results: Results, next_frame: list[Test], is_broad: bool) -> Finding:
     measure, tests = "AViT's error over IC-NPDE's", []
-    if runs := _runs(results, "joint"):
+    # The paper counts the weights for one data set.
+    if runs := _runs(results, "single") or _runs(results, "joint"):
         ours, theirs = (results.runs[run]["weights"] for run in runs)
         measure += f", which has {ours / theirs:.2f} times AViT's weights here"
         doubt = "IC-NPDE is not that much smaller here" * (ours / theirs > A_THIRD)
         tests = [test.doubted(doubt) for test in next_frame]
     claim = "It does so with a third of the weights"
-    return Finding(claim, "55 million against 158", measure, tests, "most")
+    return Finding(claim, "55 million against 158", measure, tests, "most", is_broad)
 
 
 def _samples_needed(results: Results) -> Iterator[Test]:
@@ -113,7 +119,7 @@ def _samples_needed(results: Results) -> Iterator[Test]:
         first = min(enough, default=math.inf)
         before = max(ours.index[ours.index < first], default=0)
         tested = single.between(RIVAL, MODEL).query("dataset == @dataset")
-        doubt = next((single.estimate(row).doubt for row in tested.itertuples()), "")
+        doubt = next((single.estimate(row).doubt for row in tested.itertuples()), "not evaluated")
         value = (before if math.isinf(first) else first) / needed
         yield Test(dataset, Estimate(value, before / needed, first / needed, doubt), below=1)
 
@@ -145,7 +151,8 @@ def _clusters(results: Results) -> Iterator[Test]:
         chance = (contexts["parameter"].value_counts(normalize=True) ** 2).sum()
         yield Test(f"{dataset}, against chance", trained, above=chance)
         if 0 in by_step and len(by_step) > 1:
-            yield Test(f"{dataset}, over the untrained network's", trained / by_step[0], above=1)
+            gain = Test(f"{dataset}, over the untrained network's", trained / by_step[0], above=1)
+            yield gain.doubted("that is perfect already" * (by_step[0].value == 1))
 
 
 def _finetuned(pairs: Pairs) -> Finding:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from pdecast.experiments.llm.summary import CONSOLIDATED, SYNTAX_ONLY
 from pdecast.report.findings.verdicts import Estimate, Finding, Test
 from pdecast.report.results import Results
 
@@ -98,7 +99,7 @@ def findings(results: Results) -> list[Finding]:
         Finding(
             "Larger models degrade less on longer frames",
             "1B against 8B, from 14 to 40 points: 6.7",
-            "the growth of the smallest model's error, over that of the largest",
+            "the growth of the smallest model's error from 14 points on, over that of the largest",
             list(_degradation(sweeps)),
         ),
         Finding(
@@ -185,7 +186,8 @@ def _degradation(sweeps: Sweeps) -> Iterator[Test]:
         (name for name in sizes if sweeps.find(MAIN, name, vary="N_X")), key=sizes.__getitem__
     )
     if len(ran) > 1 and (curves := sweeps.find(MAIN, ran[0], ran[-1], vary="N_X")):
-        small, large = (curve.at("rmse") / curve.at("rmse", 0) for curve in curves)
+        longer = (Curve(each.sweep.query("x_value >= 14"), each.model) for each in curves)
+        small, large = (curve.at("rmse") / curve.at("rmse", 0) for curve in longer)
         yield Test(f"{ran[0]} / {ran[-1]}", small / large, above=1)
 
 
@@ -194,10 +196,14 @@ def _stages(sweeps: Sweeps) -> Iterator[Test]:
         yield Test(
             f"{curve.model}: rise from 2 frames, in nats", curve.at("rise_truncated"), above=0
         )
-        rise = curve.sweep.query("model == @curve.model and metric == 'rise_truncated'")
-        later = Curve(curve.sweep[curve.sweep["x_value"] >= rise["x_value"].iloc[0]], curve.model)
-        fall = later.at("nats_truncated") / later.at("nats_truncated", 0)
-        yield Test(f"{curve.model}: the longest context over that peak", fall, below=1)
+        nats = curve.sweep.query("model == @curve.model and metric == 'nats_truncated'")
+        stages = (
+            nats["x_value"] >= CONSOLIDATED,
+            nats["x_value"].between(SYNTAX_ONLY + 1, CONSOLIDATED - 1),
+        )
+        late, peak = (Curve(nats[each].nlargest(1, "value"), curve.model) for each in stages)
+        fall = late.at("nats_truncated") / peak.at("nats_truncated")
+        yield Test(f"{curve.model}: the highest from 10 frames on, over that peak", fall, below=1)
 
 
 def _parameters(sweeps: Sweeps) -> Iterator[Test]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from pdecast.forecasters.methods import BASELINES
 from pdecast.report.findings.verdicts import Estimate, Test
 from pdecast.report.results import Results
 
@@ -21,6 +22,9 @@ class Pairs:
     @property
     def rows(self) -> pd.DataFrame:
         return self.results.comparisons[self.results.comparisons["experiment"] == self.experiment]
+
+    def covers(self, datasets: int) -> bool:
+        return self.rows["dataset"].nunique() >= datasets
 
     def variants(self, model: str, key: str = "") -> list[str]:
         """In the study's order. With a key, those that set it."""
@@ -53,7 +57,8 @@ class Pairs:
             "dataset == @row.dataset and against_model == 'persistence' and horizon == 1 "
             "and model in [@row.model, @row.against_model]"
         )
-        if ratio.doubt or trivial.empty or (trivial["ci_high"] < 1).any():
+        has_learned = trivial.empty or (trivial["ci_high"] < 1).any()
+        if ratio.doubt or has_learned or row.against_model in BASELINES:
             return ratio
         return replace(ratio, doubt="neither beats persistence")
 

@@ -78,14 +78,14 @@ class Finding:
     needs: Literal["all", "most"] | int = "all"
     """How many of the tests have to hold."""
     complete: bool = True
-    """Whether the study has all that the claim speaks of. A part can refute it, and no more."""
+    """Whether the study has all that the claim speaks of. A part can only refute one of "all"."""
 
     @property
     def verdict(self) -> str:
         outcomes, total = [test.holds for test in self.tests], len(self.tests)
         rules = {"all": total, "most": total // 2 + 1}
         needed = rules[self.needs] if isinstance(self.needs, str) else self.needs
-        if not 0 < needed <= total:
+        if not 0 < needed <= total or not (self.complete or self.needs == "all"):
             return OPEN
         if outcomes.count(True) >= needed:
             return SUPPORTED if self.complete else OPEN

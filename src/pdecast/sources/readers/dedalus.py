@@ -9,7 +9,7 @@ import xarray as xr
 
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
-from pdecast.sources.readers.hdf5 import check_parts, open_hdf5
+from pdecast.sources.readers.hdf5_access import check_parts, open_hdf5
 from pdecast.sources.readers.lazy import Key, reading, stacked
 
 

@@ -75,7 +75,7 @@ def _file_format(path: Path) -> str:
 def _hdf5_dialect(path: Path) -> str:
     from h5py import is_hdf5
 
-    from pdecast.sources.readers.hdf5 import open_hdf5
+    from pdecast.sources.readers.hdf5_access import open_hdf5
 
     if not is_hdf5(path):
         raise PdecastError(f"{path} is in none of the formats that are read: {', '.join(READERS)}")

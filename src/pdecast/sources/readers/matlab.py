@@ -34,7 +34,7 @@ def _arrays_in(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 
 def read_v73(path: Path, choices: Choices) -> xr.Dataset:
-    from pdecast.sources.readers.hdf5 import attributes, datasets_in, open_hdf5
+    from pdecast.sources.readers.hdf5_access import attributes, datasets_in, open_hdf5
 
     arrays = {
         name: _as_matlab_shows_it(stored)

@@ -10,7 +10,7 @@ import xarray as xr
 from ruamel.yaml import YAML
 
 from pdecast.sources.readers.choices import Choices
-from pdecast.sources.readers.hdf5 import attributes, numbers_in, open_hdf5
+from pdecast.sources.readers.hdf5_access import attributes, numbers_in, open_hdf5
 from pdecast.sources.readers.lazy import stacked, wrapped
 from pdecast.trajectories.contract import LEADING_DIMS
 

@@ -16,7 +16,7 @@ import xarray as xr
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.coordinates import not_a_box
-from pdecast.sources.readers.hdf5 import open_hdf5, texts
+from pdecast.sources.readers.hdf5_access import open_hdf5, texts
 from pdecast.sources.readers.lazy import Key, reading, stacked
 from pdecast.sources.readers.limits import MAX_AXIS_LENGTH, check_size
 

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from pdecast.sources.readers.choices import Choices
-from pdecast.sources.readers.hdf5 import attributes, open_hdf5, texts
+from pdecast.sources.readers.hdf5_access import attributes, open_hdf5, texts
 from pdecast.sources.readers.lazy import Key, deferred
 
 
