@@ -22,11 +22,11 @@ class Replay:
     """A learned method that knows the frames, and can be made to go wrong after the test."""
 
     def __init__(self, frames, later=1.0):
-        self.frames, self.later = frames, later
+        self.known, self.later = frames, later
 
     def forecast(self, context, steps, grid):
         seen = context.shape[1]
-        return Forecast(self.frames[None, seen : seen + steps] * (self.later if seen == 16 else 1))
+        return Forecast(self.known[None, seen : seen + steps] * (self.later if seen == 16 else 1))
 
 
 def test_each_member_of_a_batch_gets_its_own_method(exact):

@@ -27,6 +27,7 @@ FINETUNED = [name for name, run in plan.selection.runs.items() if run.pretrained
 TRAINED = [run for run in plan.trainings if run not in FINETUNED]
 # Training is the longest job, so it and its data go first and the rest runs beside it.
 BEFORE_SHORT_JOBS = 1
+EXHIBIT = r"{section,[^/]+}/{kind,[a-z_]+}-{detail,[^/]+}"
 
 workflow.register_resource("raw_files", plan.config.pdebench.at_once)
 if workflow.is_main_process:
@@ -138,3 +139,15 @@ def models_of_speed(wildcards):
 
 def table_of_speed():
     return rules.measure_speed.output if plan.study.speed else []
+
+
+def exhibits(category, *suffixes):
+    """A folder of the report's files, as `snakemake --report` shows them."""
+    return report(
+        directory(RESULTS / category.lower()),
+        patterns=[f"{EXHIBIT}.{suffix}" for suffix in suffixes],
+        caption="../captions/exhibit.rst",
+        category=category,
+        subcategory="{section}",
+        labels={"kind": "{kind}", "of": "{detail}"},
+    )

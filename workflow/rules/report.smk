@@ -1,21 +1,7 @@
 from pdecast.report.captions import CAPTIONS
 
-EXHIBIT = r"{section,[^/]+}/{kind,[a-z_]+}-{detail,[^/]+}"
-
 
 report: "../captions/study.rst"
-
-
-def exhibits(category, *suffixes):
-    """A folder of the report's files, as `snakemake --report` shows them."""
-    return report(
-        directory(RESULTS / category.lower()),
-        patterns=[f"{EXHIBIT}.{suffix}" for suffix in suffixes],
-        caption="../captions/exhibit.rst",
-        category=category,
-        subcategory="{section}",
-        labels={"kind": "{kind}", "of": "{detail}"},
-    )
 
 
 rule describe_study:
