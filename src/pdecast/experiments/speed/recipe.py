@@ -47,7 +47,7 @@ def emit(hypernetwork: Hypernetwork, context: Window) -> Theta:
     patches = hypernetwork.encoders.of(2)(hypernetwork.inputs[0](frames))
     tokens = rearrange(patches, "(b t) width x y -> b t x y width", b=len(context))
     for block in hypernetwork.blocks:
-        tokens = block(tokens, (True, True))
+        tokens = block(tokens, (True, True), slice(None))
     return hypernetwork.heads[0](hypernetwork.mlp(tokens.flatten(1, -2).mean(1)))
 
 
