@@ -11,6 +11,9 @@ runs_dir: results/_store/runs
 # auto takes a GPU when there is one; cpu and cuda insist.
 device: auto
 
+# The methods that the report shows, beside persistence and linear. All of them by default.
+# report_models: [icnpde, avit]
+
 # For `./run snakemake --profile slurm`. What is left blank is the cluster's default.
 slurm:
   partition:

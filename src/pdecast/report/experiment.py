@@ -48,10 +48,15 @@ class ExperimentSection:
                 yield self.gallery.figure(curves.sweep(errors, palette), self.name, "sweep")
             else:
                 yield self.gallery.figure(curves.error_growth(errors, palette), self.name, "growth")
-        trained = entries[entries["run"].isin(self.results.runs)]
-        if self._shows("curves") and len(trained):
-            by_run = {run: self.results.curve(run) for run in trained["run"].unique()}
-            figure = curves.learning_curves(trained, by_run, palette)
+        if self._shows("curves"):
+            yield from self._learning(entries[entries["run"].isin(self.results.runs)])
+
+    def _learning(self, entries: pd.DataFrame) -> Iterator[Exhibit]:
+        """A run that is only tested on a data set has no curve for it."""
+        by_run = {run: self.results.curve(run) for run in entries["run"].unique()}
+        seen = [row.dataset in set(by_run[row.run]["dataset"]) for row in entries.itertuples()]
+        if any(seen):
+            figure = curves.learning_curves(entries[seen], by_run, self.results.palette)
             yield self.gallery.figure(figure, self.name, "learning")
 
     def _dataset(self, entries: pd.DataFrame, metrics: pd.DataFrame) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def _errors(results: Results) -> pd.DataFrame:
 
 
 def _table(errors: pd.DataFrame) -> Table:
-    best, usual = errors.groupby("dataset")["value"].min(), errors["horizon"].max()
+    best, usual = errors.groupby("dataset")["value"].min(), int(errors["horizon"].max())
     cells = (
         (
             row.label,
@@ -115,6 +115,9 @@ def _against_cost(errors: pd.DataFrame, x_label: str, palette: Palette) -> Figur
         axes.set(title=title, xlabel=x_label, yscale="log")
         if errors["cost"].max() > 30 * errors["cost"].min() > 0:
             axes.set_xscale("log")
+        else:
+            axes.set_xlim(0, 1.1 * errors["cost"].max() or None)
+            axes.locator_params(axis="x", nbins=4)
     label_y(panels, "NRMSE")
     add_legend(figure)
     return figure

@@ -32,7 +32,8 @@ def movie(samples: Mapping[str, xr.Dataset], palette: Palette) -> list[Image.Ima
         figure.set_layout_engine("none")
         frames.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
     # With one palette for all frames, the colours do not flicker.
-    colours = frames[-1].quantize(COLOURS)
+    # It favours rare colours, or thin lines and the ends of the scale would lose theirs.
+    colours = frames[-1].quantize(COLOURS, Image.Quantize.MAXCOVERAGE)
     frames = [each.quantize(palette=colours, dither=Image.Dither.NONE) for each in frames]
     frames[0].info["inches"] = figure.get_figwidth()
     return frames

@@ -143,7 +143,9 @@ class Results:
             / f"runs/{row.run}/samples/{row.experiment}/{row.dataset}.nc"
             for row in entries.itertuples()
         }
-        return {model: xr.load_dataset(path) for model, path in paths.items() if path.exists()}
+        # To guess an engine, xarray would import Dedalus's, which takes over the logging.
+        found = {model: path for model, path in paths.items() if path.exists()}
+        return {model: xr.load_dataset(path, engine="netcdf4") for model, path in found.items()}
 
     def _has(self, table: str) -> bool:
         return is_current(self.folder / table, self.study["marks"][table])

@@ -152,7 +152,7 @@ def _clusters(results: Results) -> Iterator[Test]:
         yield Test(f"{dataset}, against chance", trained, above=chance)
         if 0 in by_step and len(by_step) > 1:
             gain = Test(f"{dataset}, over the untrained network's", trained / by_step[0], above=1)
-            yield gain.doubted("that is perfect already" * (by_step[0].value == 1))
+            yield gain.doubted("that is perfect already" * int(by_step[0].value == 1))
 
 
 def _finetuned(pairs: Pairs) -> Finding:

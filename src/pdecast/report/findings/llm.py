@@ -85,7 +85,7 @@ def findings(results: Results) -> list[Finding]:
     parameters = list(_parameters(sweeps))
     return [
         Finding(
-            "The error falls as 1/N_T with the number of frames shown",
+            "The error falls in inverse proportion to the number of frames shown",
             "−0.77, −0.98, −1.81",
             "the log-log slope from 10 frames on",
             sweeps.slopes([MAIN], FALLS, vary="N_T"),

@@ -30,7 +30,8 @@ class Estimate:
         ratio = self.value / other.value
         down = math.hypot(_log_gap(self.low, self.value), _log_gap(other.value, other.high))
         up = math.hypot(_log_gap(self.value, self.high), _log_gap(other.low, other.value))
-        return type(self)(ratio, ratio * math.exp(-down), ratio * math.exp(min(up, 700)), doubt)
+        high = math.inf if up > 20 else ratio * math.exp(up)
+        return type(self)(ratio, ratio * math.exp(-down), high, doubt)
 
 
 @dataclass(frozen=True)
