@@ -58,6 +58,7 @@ def kept_weights(project):
 def test_a_training_setting_reruns_training_and_what_follows(project):
     edit(project.folder / "mine.yaml", "steps: 4", "steps: 5")
     assert project.planned_rules() == RETRAINING
+    assert max(map(len, project.snakemake("--dry-run").splitlines())) < 500
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,13 @@ def code_of(*modules: str) -> str:
     return fingerprint(modules)
 
 
+class Spec(dict[str, Any]):
+    """Snakemake compares parameters by their `repr`, and prints both when they differ."""
+
+    def __repr__(self) -> str:
+        return f"job {digest(repr(dict(self)))}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     action: str
@@ -79,9 +86,9 @@ class Job:
         return [Path(folder) for folder in folders if folder]
 
     @property
-    def spec(self) -> dict[str, Any]:
+    def spec(self) -> Spec:
         """Snakemake notices changes only in parameters of built-in types."""
-        return asdict(self)
+        return Spec(asdict(self))
 
 
 def kept_folders(spec: dict[str, Any] | None) -> list[Path]:
