@@ -19,6 +19,7 @@ def test_with_nothing_finished_it_names_every_stage_and_decides_nothing(tmp_path
     page = write_report(Results(tmp_path)).read_text("utf-8")
     assert f"<b>{', '.join(STAGES)}</b>" in page
     assert "It is not a reproduction" in page
+    assert "only a part of the study: models avit." in page
     assert page.count('class="verdict"') == page.count('data-verdict="not decidable') == 31
     assert "the &lt;i&gt; study" in page
     assert (tmp_path / "tables/study/findings-all.tex").read_text("utf-8").isascii()

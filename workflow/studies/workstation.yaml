@@ -85,7 +85,7 @@ experiments:
     datasets:
       [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow, euler]
     training: {accumulate: 7, validation_windows: 8}
-    # Each trains for about five minutes on one core.
+    # These steps take about the same time on one core.
     training_by_model:
       icnpde_fit: &fit {steps: 840, batch_size: 2, accumulate: 1, learning_rate: 1e-2, validate_every: 210}
       icnpde: {steps: 690, validate_every: 115}

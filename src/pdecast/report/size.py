@@ -38,6 +38,8 @@ def size_of(results: Results) -> Size:
 
 def _sentences(results: Results, largest: Json | None) -> Iterator[str]:
     study, by_source = results.study, dict[str, list[str]]()
+    if part := [f"{key} {names}" for key, names in study["asked_for"].items() if key != "study"]:
+        yield f"It is only a part of the study: {'; '.join(part).replace(',', ', ')}."
     for name, recipe in study["datasets"].items():
         by_source.setdefault(source_of(recipe), []).append(name)
     if by_source:

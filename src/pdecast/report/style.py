@@ -32,6 +32,8 @@ LANGUAGE_COLOURS = (
 )
 
 STYLE: dict[Any, Any] = {
+    # 0.06 takes half the room of 6 × 10⁻².
+    "axes.formatter.min_exponent": 3,
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 8,

@@ -91,7 +91,7 @@ def findings(results: Results) -> list[Finding]:
             sweeps.slopes([MAIN], FALLS, vary="N_T"),
         ),
         Finding(
-            "The error grows as N_X with the number of points in a frame",
+            "The error grows in proportion to the number of points in a frame",
             "0.55, 1.00, 1.95",
             "the log-log slope from 20 points on",
             sweeps.slopes([MAIN], GROWS, vary="N_X"),
