@@ -93,10 +93,10 @@ def test_only_a_model_without_layers_per_data_set_is_tested_on_unseen_ones(plan)
 
 def test_a_model_can_have_steps_of_its_own_until_a_study_sets_them_for_all(plan):
     def steps(changes):
-        fitted = plan(changes, "fitted", experiments="fitted")
+        fitted = plan(changes, "workstation", experiments="fitted")
         return [job.settings["training"]["steps"] for job in fitted.trainings.values()]
 
-    assert (steps(""), steps("training: {steps: 5}")) == ([560, 950, 260], [5, 5, 5])
+    assert (steps(""), steps("training: {steps: 5}")) == ([840, 690, 425], [5, 5, 5])
 
 
 def test_a_grid_gives_every_combination_and_leaves_out_what_a_model_lacks(plan):
@@ -115,7 +115,7 @@ def test_a_grid_gives_every_combination_and_leaves_out_what_a_model_lacks(plan):
 
 
 def test_each_model_and_optimiser_is_searched_once_on_the_same_grid_and_samples(plan):
-    searches = plan(extends="workstation").searches
+    searches = plan("tuning: {found: null}", "workstation").searches
     assert len(searches) == 6
     alike = [
         (job.settings["rates"], job.settings["training"] | {"optimizer": ""})
@@ -141,7 +141,9 @@ def test_a_rate_that_is_given_wins_over_one_found_or_searched(plan):
 
 def test_another_grid_of_rates_retrains_what_was_tuned_on_it(plan):
     before, after = (plan(each, "workstation") for each in ("", "tuning: {rates: [1e-3, 2e-3]}"))
-    assert all(job.folder != after.trainings[name].folder for name, job in before.trainings.items())
+    for name, job in before.trainings.items():
+        has_its_own_rate = job.settings["method"] == "icnpde_fit"
+        assert (job.folder == after.trainings[name].folder) == has_its_own_rate
 
 
 @pytest.mark.parametrize(

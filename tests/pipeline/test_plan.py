@@ -81,7 +81,7 @@ def test_a_bad_study_is_refused_naming_the_key(plan, changes, message):
     ("config", "message"),
     [
         ({"stdy": "smoke"}, "stdy: unknown key"),
-        ({"study": "smok"}, "study: 'smok' is neither a file nor one of fitted, laptop, paper"),
+        ({"study": "smok"}, "study: 'smok' is neither a file nor one of laptop, paper"),
         ({"device": "gpu"}, "device: "),
         ({"pdebench": {"miror": "x"}}, "pdebench.miror: unknown key"),
         ({"pdebench": {"mirror": "/data"}}, "pdebench: mirror must be"),
@@ -162,11 +162,11 @@ def test_a_preset_replaces_the_sizes_that_it_inherits(plan):
 
 def test_part_of_a_study_plans_only_that_part_and_the_baselines(plan):
     part = plan(
-        "seeds: [0, 1]", "workstation", experiments="single", datasets="euler", models="icnpde"
+        "seeds: [0, 1]", "workstation", experiments="single", datasets="burgers", models="icnpde"
     )
-    assert list(part.data.stores) == ["euler"]
+    assert list(part.data.stores) == ["burgers"]
     assert set(part.evaluations) == {
-        "persistence", "linear", "single-icnpde-euler-seed0", "single-icnpde-euler-seed1",
+        "persistence", "linear", "single-icnpde-burgers-seed0", "single-icnpde-burgers-seed1",
     }  # fmt: skip
 
 

@@ -131,7 +131,7 @@ def test_a_row_of_the_table_can_be_recomputed_from_the_store_and_the_weights(res
 
 def test_the_report_shows_every_number_and_kind_of_picture_and_decides_no_claim(results):
     page = (results / "report.html").read_text(encoding="utf-8")
-    shown = set(re.findall(r"<code>(figures/.*?)</code>", page))
+    shown = set(re.findall(r"<code>(figures/[^<]+)</code>", page))
     assert shown == {path.relative_to(results).as_posix() for path in results.glob("figures/*/*")}
     kinds = {re.search(r"/(\w+)-", name)[1] for name in shown}
     assert kinds >= {"growth", "learning", "rollout", "stencils", "embedding", "movie", "beliefs"}
