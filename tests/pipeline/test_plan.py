@@ -121,6 +121,18 @@ def test_a_setting_changes_the_keys_of_what_depends_on_it(plan, changes, stages)
     assert changed(plan(), plan(changes)) == stages
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        "training: {learning_rate: 1e-4}",
+        "evaluation: {windows: 3}",
+        "datasets: {euler: {seed: 1}}",
+    ],
+)
+def test_errors_from_other_settings_bear_another_mark(plan, changes):
+    assert plan().tables["metrics.csv"].mark != plan(changes).tables["metrics.csv"].mark
+
+
 def test_a_larger_set_reuses_the_shards_that_exist(plan):
     small, large = plan(), plan("datasets: {euler: {trajectories: 8}}")
     assert list(large.data.shards["euler"].values())[:2] == list(

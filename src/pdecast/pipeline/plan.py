@@ -82,9 +82,11 @@ class Plan:
     @cached_property
     def tables(self) -> dict[str, Job]:
         """The jobs that end the stages which this study has, by the file that each writes."""
+        # An evaluation lies in its run's folder, so its own key does not cover the weights.
+        scored = [*self.trainings.values(), *self.evaluations.values(), *self.embeddings.values()]
         made_from = {
             "data.json": (self._census, [*self.data.stores.values()]),
-            "metrics.csv": (self._metrics, [*self.evaluations.values(), *self.embeddings.values()]),
+            "metrics.csv": (self._metrics, scored),
             "llm.csv": (self.llm.table, [*self.llm.prompts.values(), *self.llm.baselines.values()]),
             "speed.csv": (self._speed, []),
         }
