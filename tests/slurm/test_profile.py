@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 
 import pandas as pd
@@ -10,7 +9,7 @@ import pytest
 
 from cluster import running_cluster, wait_for
 from pdecast.pipeline.status import statuses
-from project import ROOT, Project
+from project import Project
 
 CONFIG = """
 study: part.yaml
@@ -47,7 +46,6 @@ def cluster():
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("slurm"), "part.yaml")
-    shutil.copytree(ROOT / "slurm", project.folder / "slurm")
     (project.folder / "config.yaml").write_text(CONFIG)
     (project.folder / "part.yaml").write_text(STUDY)
     with (project.folder / "Snakefile").open("a") as snakefile:
