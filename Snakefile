@@ -1,9 +1,15 @@
+from pdecast.pipeline.yaml_files import check_config_files
+
+check_config_files(["config.yaml", *workflow.config_settings.configfiles])
+
+
 configfile: "config.yaml"
 
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/resources.smk"
 include: "workflow/rules/data.smk"
+include: "workflow/rules/preflight.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/evaluate.smk"
 include: "workflow/rules/llm.smk"
@@ -25,6 +31,11 @@ rule data:
         stage("data", rules.take_census.output, done_by=["simulate", "download", "assemble"]),
 
 
+rule preflight:
+    input:
+        stage("preflight", [PREFLIGHT] if plan.trainings else [], done_by=["check_setup"]),
+
+
 rule train:
     input:
         stage("train", weights_of(TRAINED), done_by=["train_model"]),
@@ -37,7 +48,9 @@ rule finetune:
 
 rule evaluate:
     input:
-        stage("evaluate", rules.tabulate.output, done_by=["evaluate_run", "embed"]),
+        stage(
+            "evaluate", rules.tabulate.output, done_by=["evaluate_shard", "evaluate_run", "embed"]
+        ),
 
 
 rule llm:

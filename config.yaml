@@ -11,6 +11,9 @@ runs_dir: results/_store/runs
 # auto takes a GPU when there is one; cpu and cuda insist.
 device: auto
 
+# On a cluster or a GPU, training waits for a short check of the set-up.
+preflight: true
+
 # The methods that the report shows, beside persistence and linear. All of them by default.
 # report_models: [icnpde, avit]
 

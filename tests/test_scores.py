@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from builders import unit_grid
+from pdecast.experiments.evaluation import score_rollouts
 from pdecast.scores import nrmse, vrmse
 
 
@@ -31,3 +33,25 @@ def test_masked_cells_are_left_out_but_a_nan_forecast_is_not():
     truth = np.array([2.0, np.nan, 2.0]).reshape(1, 1, 1, 3)
     assert nrmse(truth + 1, truth).item() == pytest.approx(0.5)
     assert np.isnan(nrmse(np.roll(truth, 1), truth).item())
+
+
+@given(st.integers(0, 999), st.lists(st.integers(-30, 30), min_size=4, max_size=4))
+def test_no_score_depends_on_the_units_of_any_field(seed, powers):
+    rng, grid = np.random.default_rng(seed), unit_grid((16,), "abcd")
+    waves = np.sin(2 * np.pi * (grid.axes[0].points + rng.uniform(size=(2, 6, 4, 1))))
+    stretches = np.split(waves, 3, axis=1)
+    expected = score_rollouts(*stretches, grid)
+    units = 10.0 ** np.array(powers)[:, None]
+    for name, found in score_rollouts(*(units * each for each in stretches), grid).items():
+        np.testing.assert_allclose(found, expected[name], rtol=1e-9, atol=1e-12, err_msg=name)
+    assert expected["nrmse"].min() > 0.1
+
+
+@pytest.mark.parametrize("round_off", [0, 1e-17])
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_a_field_of_zeros_or_round_off_counts_for_nothing(round_off, unit):
+    truth, forecast = frames(0)[:, :, :2], frames(1)[:, :, :2]
+    truth[:, :, 0], forecast[:, :, 0] = 2, 3
+    truth[:, :, 1] *= round_off
+    forecast[:, :, 1] *= 1e-17
+    assert nrmse(unit * forecast, unit * truth) == pytest.approx(0.25)

@@ -196,3 +196,32 @@ def test_what_cannot_work_is_refused_with_the_way_out(pdecast, arguments, messag
 def test_the_default_rates_are_those_that_the_search_found():
     laptop = YAML(typ="safe").load(Path(__file__).parents[2] / "workflow/studies/laptop.yaml")
     assert laptop["tuning"]["found"].items() <= RATES.items()
+
+
+@pytest.mark.parametrize("changed", [0, 7, 18, 29])
+def test_one_changed_value_in_many_files_makes_it_another_run(pdecast, changed):
+    files = [waves(f"run{n:02}.nc", frames=12, phase=n / 5) for n in range(30)]
+    command = "train", *files, "--out", "run", "--method", "unet", "--minutes", 0.03
+    pdecast(*command)
+    data = xr.load_dataset(files[changed])
+    data["u"][1, 5] += 1e-3
+    data.to_netcdf(files[changed])
+    with pytest.raises(PdecastError, match="holds a run with other data"):
+        pdecast(*command)
+
+
+def test_a_checkpoint_knows_its_interval_in_any_unit_and_can_be_adapted_to_another(pdecast):
+    data = xr.load_dataset(waves("wave.nc"))
+    for name, unit, step in [
+        ("hourly", "hours", 1),
+        ("minutes", "minutes", 60),
+        ("daily", "days", 1),
+    ]:
+        time = ("time", step * np.arange(60), {"units": f"{unit} since 2000-01-01"})
+        data.assign_coords(time=time).to_netcdf(f"{name}.nc")
+    pdecast("train", "hourly.nc", "--out", "run", "--method", "unet", "--minutes", 0.03)
+    assert "Wrote" in pdecast("forecast", "minutes.nc", "--checkpoint", "run")
+    with pytest.raises(PdecastError, match=r"frames 1 hours apart, and these are 1 days .* --from"):
+        pdecast("forecast", "daily.nc", "--checkpoint", "run")
+    pdecast("train", "daily.nc", "--from", "run", "--out", "adapted", "--minutes", 0.03)
+    assert "Wrote" in pdecast("forecast", "daily.nc", "--checkpoint", "adapted")

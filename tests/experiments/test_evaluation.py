@@ -5,7 +5,7 @@ from scipy import stats
 
 from builders import distinct, noise, travelling_waves, unit_grid
 from pdecast.errors import PdecastError
-from pdecast.experiments.evaluation import EvaluationSettings, evaluate, score_rollouts
+from pdecast.experiments.evaluation import JOURNAL, EvaluationSettings, evaluate, score_rollouts
 from pdecast.experiments.metrics import LABELS, bootstrap_interval, summarise
 from pdecast.forecasters.trivial import Linear, Persistence
 from pdecast.trajectories.contract import make_trajectories
@@ -99,3 +99,35 @@ def test_more_trajectories_from_the_same_starts_do_not_narrow_the_interval():
 
 def test_one_start_gives_no_interval():
     assert np.isnan(bootstrap_interval(np.array([0.3, 0.4]), np.array([7, 7]))).all()
+
+
+@pytest.mark.parametrize("count", [2, 3, 7])
+def test_shards_add_up_to_the_whole_even_if_some_are_empty(count):
+    data, settings = noise(5, 12, unit_grid((8,))), EvaluationSettings(windows=2, batch_size=3)
+    whole = evaluate(Linear(), data, 4, settings)
+    shards = [evaluate(Linear(), data, 4, settings, shard=(n, count)) for n in range(count)]
+    joined = pd.concat((each.errors for each in shards if each.rollouts), ignore_index=True)
+    pd.testing.assert_frame_equal(joined, whole.errors)
+    assert [each.sample is not None for each in shards] == [True] + [False] * (count - 1)
+
+
+def test_a_broken_off_evaluation_carries_on_and_ends_as_an_unbroken_one(tmp_path):
+    data, settings = noise(5, 12, unit_grid((8,))), EvaluationSettings(windows=1, batch_size=2)
+    asked = []
+
+    class Killed(Linear):
+        def forecast(self, context, steps, grid):
+            asked.append(len(context))
+            if len(asked) == 3:
+                raise KeyboardInterrupt
+            return super().forecast(context, steps, grid)
+
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(Killed(), data, 4, settings, folder=tmp_path)
+    with (tmp_path / JOURNAL).open("a") as journal:
+        journal.write('{"rollout": [4, ')
+    resumed = evaluate(Killed(), data, 4, settings, folder=tmp_path)
+    unbroken = evaluate(Linear(), data, 4, settings)
+    assert asked == [2, 2, 1, 1]
+    pd.testing.assert_frame_equal(resumed.errors, unbroken.errors, check_exact=True)
+    assert resumed.sample.identical(unbroken.sample)

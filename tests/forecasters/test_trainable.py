@@ -9,7 +9,8 @@ from pdecast.scores import nrmse
 def loss(predicted, target, context=None, typical=1.0):
     context = target[:, None] if context is None else context
     size = torch.full((target.shape[1],), typical)
-    return floored_nrmse(predicted, Batch(context, target, size, unit_grid((target.shape[2],))))
+    batch = Batch(context, target, size, unit_grid((target.shape[2],)))
+    return floored_nrmse(predicted, batch).mean()
 
 
 @pytest.fixture(autouse=True)

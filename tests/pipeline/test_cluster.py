@@ -2,9 +2,11 @@
 
 import os
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import snakemake_executor_plugin_slurm as executor
 import yaml
 from snakemake_executor_plugin_slurm.submit_string import get_submit_command
 from snakemake_executor_plugin_slurm.utils import set_gres_string
@@ -13,10 +15,11 @@ from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 from pdecast.errors import PdecastError
 from pdecast.pipeline.cluster import RESOURCES, Needs, Slurm
 from pdecast.pipeline.machine import Machine
-from pdecast.pipeline.preemption import JobStates
 from pdecast.pipeline.retries import Retries
-from pdecast.pipeline.sizing import Sizing
+from pdecast.pipeline.sizing import MARGIN, Sizing
+from pdecast.pipeline.snakemake_compat import JobStates, keep_slurm_conf
 from pdecast.pipeline.validation import validate
+from pdecast.storage.atomic import write_json
 
 TRAINING = Needs(memory_mb=1000, minutes=10_000, ranks=32)
 
@@ -74,17 +77,20 @@ def test_what_yaml_would_misread_or_slurm_refuse_is_refused_first(text, message)
         slurm(text)
 
 
-def test_gpus_on_one_node_are_one_task():
+def test_gpus_on_one_node_are_one_task_that_slurm_may_not_spread():
     settings = slurm(
         "{qos: long, constraint: intel, gpu: {constraint: hopper, type: h100, count: 4}}"
     )
     command, machine = sbatch(settings, TRAINING)
-    assert command == ("-t 1440 -C hopper --qos=long --mem 4000 --cpus-per-task=16 --gpus=h100:4")
+    assert (
+        command
+        == "-t 1440 -C hopper --qos=long --mem 4000 --nodes=1 --cpus-per-task=16 --gpus=h100:4"
+    )
     assert (machine.device, machine.ranks, machine.nodes) == ("cuda", 4, 1)
     assert machine.deadline - time.time() == pytest.approx(24 * 3600 - 180, abs=30)
     command, machine = sbatch(settings, Needs(500, 5))
     assert command == "-t 15 -C intel --qos=long --mem 500 --ntasks=1 --cpus-per-task=1"
-    assert (machine.device, machine.deadline) == ("auto", None)
+    assert machine.device == "auto"
 
 
 def test_gpus_across_nodes_are_a_task_on_each():
@@ -148,3 +154,37 @@ def test_only_attempts_that_save_nothing_use_up_retries(tmp_path):
     assert (retries.setbacks("train", {}, 6), retries.allowed(job)) == (0, 6)
     (tmp_path / "starts.jsonl").touch()
     assert (retries.setbacks("train", {}, 7), retries.allowed(job)) == (1, 6)
+
+
+def test_started_inside_a_job_the_executor_keeps_slurm_conf(monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy() | {"SLURM_JOB_ID": "1", "SLURM_CONF": "c"})
+    monkeypatch.setattr(executor, "delete_slurm_environment", os.environ.clear)
+    keep_slurm_conf(submits=True)
+    executor.delete_slurm_environment()
+    assert os.environ == {"SLURM_CONF": "c"}
+
+
+def test_the_papers_evaluations_are_sized_from_the_catalogue_and_sharded(plan):
+    paper = plan(extends="paper", experiments="joint")
+    assert (paper.extents["burgers"].trajectories, paper.extents["burgers"].frames) == (
+        110_000,
+        200,
+    )
+    sizing = Sizing(paper)
+    for run in ("persistence", "joint-avit-seed0"):
+        shards = [shard for name, shard in paper.shards if name == run and "burgers" in shard]
+        assert len(shards) == 11
+        assert 1 < sizing.evaluation_shard(run, shards[0]).minutes < 24 * 60
+
+
+def test_measured_rates_replace_the_assumed_ones_on_that_hardware_only(plan, tmp_path):
+    paper = plan(extends="paper", experiments="finetune", runs_dir=str(tmp_path))
+    run, sizing = "finetune-unet-euler-seed0", Sizing(paper, on_cluster=lambda: True)
+    assumed, job = sizing.training(run), paper.preflight.job(on_cluster=True)
+    rates = {"device_seconds_per_sample": 0.036, "seconds_per_frame": 0, "cells": 128**2}
+    cases = dict.fromkeys(job.settings["cases"], rates)
+    write_json(Path(job.folder, "manifest.json"), {"cases": cases, "device": "H100", "ranks": 4})
+    # 100,000 steps of 32 samples.
+    assert sizing.training(run).minutes == pytest.approx(MARGIN * 32 * 60)
+    assert Sizing(paper).training(run) == assumed != sizing.training(run)
+    assert sizing.announcement().settings["hours"]["training"] > 7 * 32

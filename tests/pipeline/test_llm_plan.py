@@ -85,3 +85,8 @@ def test_the_paper_has_the_published_models_and_trains_icnpde_first(plan):
     job = llm.prompts["rollout/allen_cahn-authors-Llama-3.1-8B"]
     assert (job.settings["design"]["starts"], job.settings["decodings"][0]["repeats"]) == (20, 20)
     assert llm.runs_of("rollout/allen_cahn-causal-icnpde") == ["llm_tasks-icnpde-seed0"]
+
+
+def test_the_paper_runs_its_language_models_in_float16(plan):
+    prompts = plan(extends="paper", experiments="nt_sweep").llm.prompts.values()
+    assert {job.settings["model"]["precision"] for job in prompts} == {"float16"}

@@ -36,7 +36,10 @@ def changed(before, after):
         ("training:  # all commented out", "training: should hold"),
         ("training: {learning_rate: .nan}", "training.learning_rate: "),
         ("training: {learning_rate: }", "training.learning_rate: "),
-        ("training: {steps: 3}\ntraining: {batch_size: 1}", 'duplicate key "training"'),
+        (
+            "training: {steps: 3}\ntraining: {batch_size: 1}",
+            'line 3: the key "training" is given a second time',
+        ),
         ("training: 5", "training: should hold `key: value` pairs"),
         ("seeds: 3", "seeds: should be a list, such as [3]"),
         ("evaluation: {horizons: []}", "evaluation.horizons: "),

@@ -1,4 +1,4 @@
-"""A real SLURM on this machine: one node on loopback, with two stand-in GPUs.
+"""A real SLURM on this machine: two nodes on loopback, with two stand-in GPUs each.
 
 As a program, it runs the command that it is given while the cluster is up.
 """
@@ -18,14 +18,13 @@ CONFIGURATION = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={ports[0]}
-SlurmdPort={ports[1]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=root
 AuthInfo=socket={folder}/munge.sock,cred_expire=10
 StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
+SlurmdSpoolDir={folder}/spool/%n
 SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
 ProctrackType=proctrack/pgid
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
@@ -36,13 +35,14 @@ PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 ReturnToService=2
 GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=64000 Gres=gpu:standin:2 Feature=fast
+NodeName=DEFAULT CPUs=4 RealMemory=64000 Gres=gpu:standin:2 Feature=fast
+NodeName=one NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]}
+NodeName=two NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]}
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 PartitionName=accelerated Nodes=ALL MaxTime=INFINITE State=UP
 PartitionName=urgent Nodes=ALL MaxTime=INFINITE State=UP PriorityTier=9
 """
-# Snakemake's executor drops SLURM_CONF before its inner srun.
-SRUN = '#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {srun} "$@"\n'
+NODES = ("one", "two")
 
 
 class Cluster:
@@ -50,7 +50,7 @@ class Cluster:
         self.folder = folder
         self.environment = {
             "SLURM_CONF": str(folder / "slurm.conf"),
-            "PATH": f"{folder}/bin:{os.environ['PATH']}:/usr/sbin",
+            "PATH": f"{os.environ['PATH']}:/usr/sbin",
             "GLOO_SOCKET_IFNAME": "lo",
             "no_proxy": "127.0.0.1",
         }
@@ -85,7 +85,7 @@ def running_cluster():
         _configure(folder)
 
         def start(*command):
-            log = stack.enter_context((folder / f"{command[0]}.log").open("w"))
+            log = stack.enter_context((folder / f"{command[0]}.log").open("a"))
             environment = os.environ | cluster.environment
             daemon = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
             stack.enter_context(daemon)
@@ -95,8 +95,9 @@ def running_cluster():
         start("munged", "--foreground", f"--socket={folder}/munge.sock", *files)
         wait_for((folder / "munge.sock").exists, "munged", 30)
         start("slurmctld", "-D")
-        start("slurmd", "-D")
-        wait_for(lambda: "idle\n" in cluster.ask("sinfo", "-h", "-o", "%T"), "the node", 60)
+        for node in NODES:
+            start("slurmd", "-D", "-N", node)
+        wait_for(lambda: "2 idle\n" in cluster.ask("sinfo", "-h", "-o", "%D %T"), "the nodes", 60)
         try:
             yield cluster
         finally:
@@ -106,22 +107,18 @@ def running_cluster():
 
 def _configure(folder):
     folder.chmod(0o755)
-    for name in ("state", "spool", "bin"):
+    for name in ("state", "spool", *(f"spool/{node}" for node in NODES)):
         (folder / name).mkdir()
     (folder / "munge.key").write_bytes(os.urandom(128))
     (folder / "munge.key").chmod(0o400)
     for number in range(2):
         os.mknod(folder / f"gpu{number}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
     (folder / "gres.conf").write_text(f"Name=gpu Type=standin File={folder}/gpu[0-1]\n")
-    with (
-        socket.create_server(("127.0.0.1", 0)) as one,
-        socket.create_server(("127.0.0.1", 0)) as two,
-    ):
-        ports = [each.getsockname()[1] for each in (one, two)]
+    with ExitStack() as stack:
+        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
+        ports = [each.getsockname()[1] for each in servers]
     host = socket.gethostname().partition(".")[0]
     (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, host=host, ports=ports))
-    (folder / "bin/srun").write_text(SRUN.format(folder=folder, srun=shutil.which("srun")))
-    (folder / "bin/srun").chmod(0o755)
 
 
 if __name__ == "__main__":

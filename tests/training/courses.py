@@ -9,7 +9,12 @@ import torch
 from safetensors.torch import load_file
 
 from builders import tiny_settings, travelling_waves
+from pdecast.forecasters.avit.settings import AvitSettings
+from pdecast.forecasters.diffusion.settings import DiffusionSettings
+from pdecast.forecasters.fno.settings import FnoSettings
+from pdecast.forecasters.icnpde_fit.settings import IcnpdeFitSettings
 from pdecast.forecasters.methods import METHODS
+from pdecast.forecasters.unet.settings import UnetSettings
 from pdecast.training.runs import Course, train_run
 from pdecast.training.settings import TrainingSettings
 from pdecast.trajectories.splits import split
@@ -18,6 +23,17 @@ SHORT = TrainingSettings(
     steps=6, batch_size=2, accumulate=2, learning_rate=1e-2, validate_every=2, validation_windows=4
 )
 CPU = torch.device("cpu")
+# Each trainable method, with its drop path or noise.
+TINY = {
+    "icnpde": tiny_settings(),
+    "icnpde_fit": IcnpdeFitSettings(width=4, unroll=2, tries_terms=False),
+    "avit": AvitSettings(
+        width=8, blocks=2, heads=2, patch_kernels=(2, 2), drop_path=0.5, layer_scale=1.0
+    ),
+    "unet": UnetSettings(width=2, levels=1),
+    "fno": FnoSettings(width=4, blocks=1, modes=4),
+    "diffusion": DiffusionSettings(width=4, levels=2, noise_steps=11),
+}
 
 
 def course(settings=SHORT, datasets=None, **changes):
@@ -33,12 +49,16 @@ def long_course():
 
 
 def divisible_course():
-    """No drop path. A step leaves one data set's layers unused, and ranks get unequal shares."""
-    model = tiny_settings()
-    model = replace(model, hypernetwork=replace(model.hypernetwork, drop_path=0))
-    datasets = [travelling_waves(cells=n, name=f"waves{n}") for n in (8, 12, 16)]
-    settings = replace(SHORT, steps=8, batch_size=5, validation_windows=7, learning_rate=1e-3)
-    return course(settings, datasets, model=model)
+    """With drop path. A step leaves one data set's layers unused, and ranks get unequal shares."""
+    datasets = [travelling_waves(cells=n, name=f"waves{n}") for n in (8, 12, 16, 20)]
+    settings = replace(
+        SHORT, steps=8, batch_size=5, accumulate=3, validation_windows=7, learning_rate=1e-3
+    )
+    return course(settings, datasets)
+
+
+def batch_norm_course():
+    return replace(divisible_course(), method=METHODS["unet"], model=TINY["unet"])
 
 
 def weights_of(run):

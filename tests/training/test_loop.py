@@ -38,10 +38,11 @@ def test_training_beats_persistence_on_unseen_waves(tmp_path, optimizer):
     assert nrmse(forecast.values, frames[:, 4:5]) < 0.2 * nrmse(frames[:, 3:4], frames[:, 4:5])
 
 
-def test_float32_data_in_huge_units_trains_as_in_ordinary_ones(tmp_path):
+@pytest.mark.parametrize("unit", [2.0**70, 2.0**-70])
+def test_float32_data_in_any_units_trains_as_in_ordinary_ones(tmp_path, unit):
     train(tmp_path / "ordinary", datasets=[travelling_waves()])
     huge = travelling_waves()
-    huge["u"] *= np.float32(2.0**70)
+    huge["u"] *= np.float32(unit)
     train(tmp_path / "huge", datasets=[huge])
     ordinary, scaled = (pd.read_csv(run / "curve.csv")["loss"] for run in tmp_path.iterdir())
     np.testing.assert_allclose(scaled, ordinary, rtol=1e-3)

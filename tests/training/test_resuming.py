@@ -121,6 +121,16 @@ def test_two_ranks_match_one_and_one_carries_on_from_two(tmp_path):
     assert steps_taken(tmp_path / "long", courses.long_course())[0] == reached + 2
 
 
+def test_with_batch_norm_two_ranks_have_the_losses_of_one_and_all_its_statistics(tmp_path):
+    train_run(tmp_path / "one", courses.batch_norm_course(), CPU)
+    with start("batch_norm_course", tmp_path / "two", 600, TWO_RANKS) as ranks:
+        assert list(map(int, ranks.stdout)) == list(range(1, 9))
+    one, two = (curve_of(tmp_path / run).query("split == 'train'") for run in ("one", "two"))
+    pd.testing.assert_frame_equal(one, two, rtol=1e-4)
+    means = [each for name, each in weights_of(tmp_path / "two").items() if "running_mean" in name]
+    assert all(each.any() for each in means)
+
+
 @pytest.mark.parametrize(
     "damage",
     [

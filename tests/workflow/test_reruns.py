@@ -4,6 +4,7 @@ import base64
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
 from project import Project
@@ -184,3 +185,14 @@ def test_with_a_recipe_version_edits_rerun_nothing_and_the_report_says_so(projec
     assert project.planned_rules() == REPORTING
     project.snakemake()
     assert "made by older code" in (project.folder / "results/mine/report.html").read_text("utf-8")
+
+
+def test_an_evaluation_in_shards_gives_the_same_tables(project):
+    study, tables = project.folder / "mine.yaml", project.folder / "results/mine"
+    edit(study, "trajectories: 3, per_shard: 3", "trajectories: 20, per_shard: 20")
+    project.snakemake("evaluate")
+    whole = pd.read_csv(tables / "metrics.csv")
+    edit(study, "context: 4", "context: 4\nevaluation: {per_shard: 1}")
+    assert project.snakemake("evaluate").count("rule evaluate_shard:") == 3 * 2
+    pd.testing.assert_frame_equal(pd.read_csv(tables / "metrics.csv"), whole, rtol=1e-4, atol=1e-6)
+    assert (tables / "runs/linear/samples/joint/burgers.nc").exists()

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
+from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.weights import load_forecaster
 from pdecast.report.findings.verdicts import OPEN
 from pdecast.scores import nrmse
@@ -194,6 +195,21 @@ def test_a_bad_config_stops_the_workflow_before_any_job(project):
     output = project.snakemake("--config", "data_dri=elsewhere", succeeds=False)
     assert "data_dri: unknown key" in output
     assert "Building DAG" not in output
+
+
+def test_a_repeated_key_in_the_config_stops_the_workflow_with_its_line(project):
+    (project.folder / "more.yaml").write_text("own_datasets: {}\nown_datasets: {}\n")
+    output = project.snakemake("--configfile", "more.yaml", "--dry-run", succeeds=False)
+    assert 'more.yaml: line 2: the key "own_datasets" is given a second time' in output
+
+
+def test_the_preflight_runs_alone_and_checks_every_trained_method(project, results):
+    output = project.snakemake("preflight")
+    assert "rule train_model" not in output
+    assert (results / "preflight.txt").read_text("utf-8") in output
+    assert re.search(r"The study takes about [\d.e-]+ hours on the CPU", output)
+    cases = json.loads((results / "preflight.json").read_text())["cases"]
+    assert {key.partition("-")[0] for key in cases} >= {n for n, m in METHODS.items() if m.settings}
 
 
 def test_burgers_came_over_loopback_with_its_starts_shared_between_files(results):

@@ -8,8 +8,8 @@ from pdecast.errors import PdecastError
 from pdecast.pipeline.forcing import force_with_stage, set_forced_aside
 from pdecast.pipeline.frozen import freeze
 from pdecast.pipeline.plan import Plan
-from pdecast.pipeline.preemption import JobStates
-from pdecast.storage.kept import drop_dangling_links
+from pdecast.pipeline.snakemake_compat import JobStates, keep_slurm_conf, overlook_input
+from pdecast.storage.kept import MANIFEST, drop_dangling_links
 
 min_version("9.27")
 
@@ -23,6 +23,7 @@ except PdecastError as error:
 
 RESULTS = plan.results
 LOGS = RESULTS / "logs"
+PREFLIGHT = RESULTS / "preflight.txt"
 FINETUNED = [name for name, run in plan.selection.runs.items() if run.pretrained]
 TRAINED = [run for run in plan.trainings if run not in FINETUNED]
 # Training is the longest job, so it and its data go first and the rest runs beside it.
@@ -30,6 +31,8 @@ BEFORE_SHORT_JOBS = 1
 EXHIBIT = r"{section,[^/]+}/{kind,[a-z_]+}-{detail,[^/]+}"
 
 workflow.register_resource("raw_files", plan.config.pdebench.at_once)
+overlook_input(PREFLIGHT)
+keep_slurm_conf(submits=workflow.is_main_process)
 if workflow.is_main_process:
     drop_dangling_links(RESULTS)
     # Said before any job starts, in a dry run too.
@@ -79,20 +82,37 @@ def all_weights():
     return weights_of(plan.trainings)
 
 
+def preflight_before(job):
+    """Only costly training waits for the check, and only while it is unfinished."""
+    is_costly = plan.config.preflight and (on_cluster() or HAS_OWN_GPU)
+    return [PREFLIGHT] if is_costly and not Path(job.folder, MANIFEST).exists() else []
+
+
 def inputs_of_search(wildcards):
-    return stores_of(plan.selection.searches[wildcards.search].datasets)
+    stores = stores_of(plan.selection.searches[wildcards.search].datasets)
+    return [*stores, *preflight_before(plan.searches[wildcards.search])]
 
 
 def inputs_of_training(wildcards):
     run = plan.selection.runs[wildcards.run]
     rate = expand(rules.tune_rate.output, search=[run.search.name] if run.search else [])
     trunk = weights_of([run.pretrained.name] if run.pretrained else [])
-    return [*stores_of(run.datasets), *rate, *trunk]
+    return [*stores_of(run.datasets), *rate, *trunk, *preflight_before(plan.trainings[run.name])]
 
 
 def inputs_of_evaluation(wildcards):
     entries = [each for each in plan.selection.entries if each.run_name == wildcards.run]
-    return [*stores_of(each.dataset for each in entries), *weights_of([wildcards.run])]
+    shards = [shard for run, shard in plan.shards if run == wildcards.run]
+    return [
+        *stores_of(each.dataset for each in entries),
+        *weights_of([wildcards.run]),
+        *expand(rules.evaluate_shard.output, run=wildcards.run, shard=shards),
+    ]
+
+
+def inputs_of_evaluation_shard(wildcards):
+    workload = plan.workloads[plan.shards[wildcards.run, wildcards.shard].folder]
+    return [*stores_of([workload.entry.dataset]), *weights_of([wildcards.run])]
 
 
 def inputs_of_embedding(wildcards):

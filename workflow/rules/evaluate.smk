@@ -1,5 +1,24 @@
+rule evaluate_shard:
+    """Roll one method out on a share of a large data set's held-out trajectories."""
+    input:
+        inputs_of_evaluation_shard,
+    output:
+        RESULTS / "runs/{run}/shards/{shard}.json",
+    log:
+        LOGS / "evaluate/{run}/{shard}.log",
+    conda:
+        environment_for(sizing.evaluation_shard)
+    threads: threads_for(sizing.evaluation_shard)
+    resources:
+        **resources_for(sizing.evaluation_shard),
+    params:
+        job=lambda wildcards: plan.shards[wildcards.run, wildcards.shard].spec,
+    script:
+        "../scripts/job.py"
+
+
 rule evaluate_run:
-    """Roll one method out on held-out trajectories."""
+    """Roll one method out on the small data sets, and gather its errors on all."""
     input:
         inputs_of_evaluation,
     output:

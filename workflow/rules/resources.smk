@@ -8,7 +8,7 @@ from pdecast.pipeline.sizing import Sizing
 SHORT_MINUTES = 5
 ENVIRONMENTS = WORKFLOW.parent / "envs"
 
-sizing, slurm, retries = Sizing(plan), plan.config.slurm, Retries()
+slurm, retries = plan.config.slurm, Retries()
 
 # Off the cluster all jobs would take the first GPU, so by default they take turns.
 HAS_OWN_GPU = plan.config.device != "cpu" and bool(find_spec("nvidia") and which("nvidia-smi"))
@@ -20,7 +20,10 @@ def on_cluster():
     """Known only once the executor is. A job's own Snakemake must come to the same answer."""
     # A dry run replaces the executor, and this is the trace that a remote one leaves.
     previewed = workflow.dryrun and workflow.execution_settings.use_threads
-    return workflow.non_local_exec or workflow.remote_exec or previewed
+    return bool(workflow.non_local_exec or workflow.remote_exec or previewed)
+
+
+sizing = Sizing(plan, on_cluster)
 
 
 def environment_for(needs_of):

@@ -122,16 +122,16 @@ experiments:
 speed: {preset: paper}
 
 llm:
-  # The Llama weights are gated; docs/llm.md says how to get them.
+  # In float16, as the authors ran them. The Llama weights are gated; docs/llm.md says how to get them.
   models:
-    - meta-llama/Llama-3.1-8B
-    - meta-llama/Llama-3.2-3B
-    - meta-llama/Llama-3.2-1B
-    - meta-llama/Llama-3.1-8B-Instruct
-    - meta-llama/Llama-3.2-3B-Instruct
-    - meta-llama/Llama-3.2-1B-Instruct
-    - {model: microsoft/phi-4, name: Phi-4, temperature: 1, top_p: 1}
-    - {model: HuggingFaceTB/SmolLM3-3B-Base, top_p: 0.95}
+    - &authors {model: meta-llama/Llama-3.1-8B, precision: float16}
+    - {<<: *authors, model: meta-llama/Llama-3.2-3B}
+    - {<<: *authors, model: meta-llama/Llama-3.2-1B}
+    - {<<: *authors, model: meta-llama/Llama-3.1-8B-Instruct}
+    - {<<: *authors, model: meta-llama/Llama-3.2-3B-Instruct}
+    - {<<: *authors, model: meta-llama/Llama-3.2-1B-Instruct}
+    - {<<: *authors, model: microsoft/phi-4, name: Phi-4, temperature: 1, top_p: 1}
+    - {<<: *authors, model: HuggingFaceTB/SmolLM3-3B-Base, top_p: 0.95}
   protocol: [authors, causal]
   methods: [terms, icnpde]
   sweeps:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pdecast.scores import EPSILON
 from pdecast.trajectories.contract import grid_of
 from pdecast.trajectories.splits import SplitRule, settled, split
 
@@ -16,10 +15,8 @@ def census(dataset: xr.Dataset, rule: SplitRule, context: int) -> dict[str, Any]
     def test_also_in_training(label: str) -> int:
         return int(np.isin(parts["test"][label], parts["train"][label]).sum())
 
-    last = dataset.isel(trajectory=0, time=-1).astype(float)
     return {
         "fields": grid.fields,
-        "faint_fields": [name for name in grid.fields if 0 < last[name].std() ** 2 < 10 * EPSILON],
         "grid": grid.shape,
         "boundaries": [axis.boundary for axis in grid.axes],
         "interval": grid.interval,

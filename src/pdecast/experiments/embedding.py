@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import batched
 from typing import Annotated
 
 import numpy as np
@@ -14,6 +13,7 @@ from jaxtyping import Float
 from pdecast.errors import PdecastError
 from pdecast.extras import optional
 from pdecast.forecasters.base import Forecaster
+from pdecast.memory import MicroBatch
 from pdecast.settings import Settings
 from pdecast.trajectories.contract import grid_of, stack_fields
 from pdecast.trajectories.splits import Split
@@ -109,10 +109,12 @@ class _Contexts:
         self.labels = pd.DataFrame(labels | {"parameter": values[chosen]})
 
     def thetas(self, forecaster: Forecaster) -> Thetas:
-        thetas = []
-        for batch in batched(self.windows, BATCH):
-            forecast = forecaster.forecast(np.stack(list(map(stack_fields, batch))), 1, self.grid)
+        def emitted(some: slice) -> Thetas:
+            contexts = np.stack(list(map(stack_fields, self.windows[some])))
+            forecast = forecaster.forecast(contexts, 1, self.grid)
             if "pointwise" not in forecast.diagnostics:
                 raise PdecastError(f"{type(forecaster).__name__} emits no weights to embed")
-            thetas.append(forecast.diagnostics["pointwise"])
+            return forecast.diagnostics["pointwise"]
+
+        thetas = MicroBatch("embedding", BATCH).map(emitted, len(self.windows))
         return np.concatenate(thetas).astype(float)

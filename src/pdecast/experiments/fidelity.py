@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import fft
 
-from pdecast.scores import EPSILON, Frames
+from pdecast.scores import Epsilon, Frames, epsilon_of, rms
 
 # In cycles per cell: waves longer than 16 cells, of 4 to 16 cells, and shorter.
 BANDS = {"low": (0, 1 / 16), "mid": (1 / 16, 1 / 4), "high": (1 / 4, np.inf)}
@@ -15,7 +15,7 @@ CONSERVED = 1e-5
 
 
 def band_errors(
-    forecast: Frames, truth: Frames, periodic: Sequence[bool]
+    forecast: Frames, truth: Frames, periodic: Sequence[bool], epsilon: Epsilon | None = None
 ) -> dict[str, Float[np.ndarray, "batch time"]]:
     """NRMSE of the part of the error in each band. A field's three add up, in squares, to its own.
 
@@ -30,7 +30,7 @@ def band_errors(
         cycles.append(fft.fftfreq(cells) if wraps else np.arange(cells) / (2 * cells))
     wavenumber = np.sqrt(sum(each**2 for each in np.meshgrid(*cycles, indexing="ij")))
     power = np.abs(modes) ** 2 / (~np.isnan(truth)).sum(space, keepdims=True)
-    size = _size(truth) + EPSILON
+    size = rms(truth) + (epsilon_of(truth) if epsilon is None else epsilon)
     return {
         band: (np.sqrt(power[..., (low <= wavenumber) & (wavenumber < high)].sum(-1)) / size).mean(
             2
@@ -44,14 +44,10 @@ def drift(forecast: Frames, truth: Frames, context: Frames) -> Float[np.ndarray,
 
     The truth says which those are, over the context and the rollout. With none, the drift is NaN.
     """
-    space, size = tuple(range(3, truth.ndim)), _size(truth) + EPSILON
+    space, size = tuple(range(3, truth.ndim)), rms(truth) + epsilon_of(context, truth)
     means = [np.nanmean(each, space, dtype=float) for each in (context, truth)]
     spread = np.ptp(np.concatenate(means, axis=1), axis=1, keepdims=True)
     conserved = spread <= CONSERVED * size.max(axis=1, keepdims=True)
     error = np.abs(np.mean(forecast, space, dtype=float, where=~np.isnan(truth)) - means[1]) / size
     with np.errstate(invalid="ignore"):
         return np.where(conserved, error, 0).sum(2) / conserved.sum(2)
-
-
-def _size(truth: Frames) -> Float[np.ndarray, "batch time field"]:
-    return np.sqrt(np.nanmean(np.square(truth, dtype=float), tuple(range(3, truth.ndim))))

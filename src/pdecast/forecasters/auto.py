@@ -18,7 +18,7 @@ from pdecast.forecasters.expected_error import (
 from pdecast.forecasters.icnpde_fit import shipped
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trivial import Linear, Mean, Persistence
-from pdecast.scores import Frames, unit_free_nrmse
+from pdecast.scores import Frames, nrmse
 from pdecast.trajectories.grid import Grid
 
 FEWEST_FRAMES = 3
@@ -101,7 +101,7 @@ class Auto:
         auditions: list[_Audition] = []
         for name, candidate in self._entrants(past, auditions):
             forecast = candidate.forecast(past, held, grid)
-            errors = unit_free_nrmse(forecast.values[:, :, scored], truth[:, :, scored])[0]
+            errors = nrmse(forecast.values[:, :, scored], truth[:, :, scored])[0]
             baseline = (auditions[0].errors if auditions else errors).mean()
             skill = 1 - errors.mean() / baseline if baseline else 0.0
             # Only a straight line runs away without bound.

@@ -1,7 +1,7 @@
 """What every forecasting method looks like from outside."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
@@ -18,4 +18,13 @@ class Forecast:
 class Forecaster(Protocol):
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         """Continue each member of the batch for `steps` frames."""
+        ...
+
+
+@runtime_checkable
+class EmitsTheta(Protocol):
+    """A method that reads the weights θ of its solver from the context."""
+
+    def forecast_swapped(self, context: Frames, donor: Frames, steps: int, grid: Grid) -> Forecast:
+        """Continue `context` with the θ that it reads from `donor`."""
         ...

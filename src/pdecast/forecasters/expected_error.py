@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from pdecast.scores import Frames, unit_free_nrmse
+from pdecast.scores import Frames, nrmse
 
 type Errors = Float[np.ndarray, " lead"]
 
@@ -30,7 +30,7 @@ def after_refit(errors: Errors, step_error_before: float, step_error_now: float)
 def saturated(errors: Errors, forecast: Frames, context: Frames) -> Errors:
     """No error grows much beyond that between the forecast and an unrelated field."""
     last = np.broadcast_to(context[:, -1:], forecast.shape)
-    unrelated = np.hypot(relative_spread(context), unit_free_nrmse(forecast, last)[0])
+    unrelated = np.hypot(relative_spread(context), nrmse(forecast, last)[0])
     # The first few leads are too close to what was measured to be overruled.
     return np.minimum(errors, np.maximum(1.2 * unrelated, errors[:8].max()))
 
@@ -38,4 +38,4 @@ def saturated(errors: Errors, forecast: Frames, context: Frames) -> Errors:
 def relative_spread(context: Frames) -> float:
     """The NRMSE of replacing each field by its mean over space and time."""
     level = np.nanmean(context, axis=(1, *range(3, context.ndim)), keepdims=True, dtype=np.float64)
-    return float(np.median(unit_free_nrmse(np.broadcast_to(level, context.shape), context)))
+    return float(np.median(nrmse(np.broadcast_to(level, context.shape), context)))

@@ -11,6 +11,8 @@ class Method:
     """Given for a method that is trained. Keep it in a module that does not import torch."""
     serves_any_data: bool = False
     """Whether its weights also forecast fields and grids that they were not trained on."""
+    splits_batches: bool = True
+    """Whether ranks can share a batch. With BatchNorm they cannot, so more would be idle."""
 
 
 def _trained(name: str, model: str) -> Method:
@@ -28,7 +30,7 @@ METHODS = {
         _trained("icnpde", "Icnpde"),
         replace(_trained("icnpde_fit", "IcnpdeFit"), serves_any_data=True),
         _trained("avit", "Avit"),
-        _trained("unet", "Unet"),
+        replace(_trained("unet", "Unet"), splits_batches=False),
         _trained("fno", "Fno"),
         _trained("diffusion", "Diffusion"),
         Method("llm", "pdecast.forecasters.llm.model:Llm"),

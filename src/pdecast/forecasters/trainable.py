@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast
-from pdecast.scores import EPSILON, Frames
+from pdecast.forecasters.resolution import Resolution
+from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
 type Window = Float[Tensor, "batch time field *space"]
@@ -22,6 +23,7 @@ type State = Float[Tensor, "batch field *space"]
 # and in the data set. Otherwise a field that has died away would be all that training sees.
 CONTEXT_FLOOR = 0.1
 DATASET_FLOOR = 0.01
+ADAPT = "adapt it: pdecast train FILE --from CHECKPOINT --out NEW"
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class Signature:
     dataset: str
     fields: tuple[str, ...]
     periodic: tuple[bool, ...]
+    resolution: Resolution | None = field(default=None, compare=False)
+    """What it was trained at. Weights of format 1 do not say."""
 
     @classmethod
     def of(cls, grid: Grid) -> Self:
-        return cls(grid.dataset, _stored_names(grid), grid.periodic)
+        return cls(grid.dataset, _stored_names(grid), grid.periodic, Resolution.of(grid))
 
     @property
     def dims(self) -> int:
@@ -61,9 +65,16 @@ class Batch:
     context: Window
     target: State
     typical_size: Float[Tensor, " field"]
+    """Each field's root mean square in the data set, kept well above its ε."""
     grid: Grid
     later: Window | None = None
     """Frames after the target, for a model whose `frames_beyond` asks for them."""
+
+    def __getitem__(self, samples: slice) -> Self:
+        later = None if self.later is None else self.later[samples]
+        return replace(
+            self, context=self.context[samples], target=self.target[samples], later=later
+        )
 
 
 class Trainable(nn.Module, ABC):
@@ -71,6 +82,10 @@ class Trainable(nn.Module, ABC):
 
     frames = 1
     """The fewest frames that it can forecast from."""
+    needs_its_resolution = True
+    """Whether it refuses frames at another interval or spacing than it was trained at."""
+    needs_its_shape = False
+    """Whether it also refuses a box of another size."""
 
     def __init__(self, settings: Any, signatures: Sequence[Signature], context: int) -> None:
         super().__init__()
@@ -97,17 +112,19 @@ class Trainable(nn.Module, ABC):
         """The next frames and any diagnostics, using the layers of `signatures[dataset]`."""
 
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
-        """What training minimises."""
+        """What training minimises: a mean over the samples, so that a batch can be split."""
         return self.error(batch)
 
     def error(self, batch: Batch) -> Float[Tensor, ""]:
         """NRMSE of the next frame. Every method is validated by this, whatever its loss."""
         predicted, _ = self.rollout(batch.context, 1, self.dataset_index(batch.grid))
-        return floored_nrmse(predicted[:, 0], batch)
+        return floored_nrmse(predicted[:, 0], batch).mean()
 
     @torch.no_grad()
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         dataset = self.dataset_index(grid)
+        if mismatch := self._mismatch(self.signatures[dataset], grid):
+            raise PdecastError(f"{mismatch}, or {ADAPT}")
         if context.shape[1] < self.frames:
             raise PdecastError(
                 f"too few frames: the checkpoint reads {self.frames}, and gets {context.shape[1]}"
@@ -123,15 +140,21 @@ class Trainable(nn.Module, ABC):
         )
 
     def dataset_index(self, grid: Grid) -> int:
-        """The data set whose layers serve this grid: its namesake, or else the first that fits."""
+        """The data set whose layers serve this grid: of its resolution and name, if one is."""
         fitting = [known for known in self.signatures if known.fits(grid)]
         if not fitting:
             raise PdecastError(
                 f"the checkpoint has no layers for {Signature.of(grid)}; it was trained on "
                 f"{'; '.join(map(str, self.signatures))}. Match one with --fields and --periodic, "
-                "or adapt it: pdecast train FILE --from CHECKPOINT --out NEW"
+                f"or {ADAPT}"
             )
-        return self.signatures.index(max(fitting, key=lambda known: known.dataset == grid.dataset))
+        alike = [known for known in fitting if not self._mismatch(known, grid)] or fitting
+        return self.signatures.index(max(alike, key=lambda known: known.dataset == grid.dataset))
+
+    def _mismatch(self, known: Signature, grid: Grid) -> str | None:
+        if not (self.needs_its_resolution and known.resolution):
+            return None
+        return known.resolution.mismatch(Resolution.of(grid), same_shape=self.needs_its_shape)
 
 
 @dataclass(frozen=True)
@@ -152,7 +175,7 @@ class Scaling:
         return ((frames - self.mean) / self.spread).nan_to_num(nan=0, posinf=0, neginf=0)
 
 
-def floored_nrmse(predicted: State, batch: Batch) -> Float[Tensor, ""]:
+def floored_nrmse(predicted: State, batch: Batch) -> Float[Tensor, " batch"]:
     """NRMSE as `scores.nrmse` defines it, except for fields that have all but vanished."""
     present = ~batch.target.isnan().flatten(2)
     error = torch.where(present, (predicted - batch.target).flatten(2), 0)
@@ -160,7 +183,7 @@ def floored_nrmse(predicted: State, batch: Batch) -> Float[Tensor, ""]:
     rms_error = torch.linalg.vector_norm(error, dim=2) / present.sum(2).sqrt()
     size = torch.maximum(_rms(batch.target), CONTEXT_FLOOR * _rms(batch.context.transpose(1, 2)))
     size = torch.maximum(size, DATASET_FLOOR * batch.typical_size)
-    return (rms_error / (size + EPSILON)).mean()
+    return (rms_error / size.clamp(min=torch.finfo(size.dtype).tiny)).mean(1)
 
 
 def _stored_names(grid: Grid) -> tuple[str, ...]:

@@ -16,12 +16,13 @@ from torch import Tensor
 from pdecast.errors import PdecastError
 from pdecast.forecasters.layers import PerDataset
 from pdecast.forecasters.methods import METHODS, Method
+from pdecast.forecasters.resolution import Resolution
 from pdecast.forecasters.trainable import Signature, Trainable
 from pdecast.registry import look_up
 from pdecast.settings import Settings
 from pdecast.storage.atomic import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS = "weights.safetensors"
 
 
@@ -134,7 +135,15 @@ def _read(run: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 
 def _signatures(config: dict[str, Any]) -> list[Signature]:
-    return [Signature(s["dataset"], (*s["fields"],), (*s["periodic"],)) for s in config["datasets"]]
+    return [
+        Signature(
+            each["dataset"],
+            tuple(each["fields"]),
+            tuple(each["periodic"]),
+            Resolution(**each["resolution"]) if each.get("resolution") else None,
+        )
+        for each in config["datasets"]
+    ]
 
 
 def _method(config: dict[str, Any]) -> Method:

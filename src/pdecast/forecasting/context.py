@@ -13,6 +13,7 @@ from pdecast.errors import PdecastError
 from pdecast.forecasting.clock import Clock, evened, find_clock
 from pdecast.forecasting.layout import Layout, Packed, find_layout
 from pdecast.forecasting.selection import Selection, read_frames, select
+from pdecast.trajectories.contract import time_unit_of
 from pdecast.trajectories.grid import Grid
 
 
@@ -52,6 +53,7 @@ def prepare(
         fields=names,
         dataset=str(dataset.attrs.get("name", "")),
         mask=_fixed_mask(packed, names, selection),
+        time_unit=time_unit_of(chosen),
     )
     even, clock = evened(packed, times[selection.context], clock)
 

@@ -9,7 +9,7 @@ from pdecast.forecasting.clock import SPLINE_DEGREE, even_run, resample
 from pdecast.forecasting.context import Context
 from pdecast.forecasting.layout import Packed
 from pdecast.forecasting.selection import read_frames
-from pdecast.scores import Frames, unit_free_nrmse
+from pdecast.scores import Frames, epsilon_of, nrmse
 from pdecast.sources.readers.limits import MAX_VALUES_IN_MEMORY
 
 # Each later frame is read, and is then a row and a column of an interpolation matrix.
@@ -29,9 +29,10 @@ def verify(context: Context, forecast: Frames) -> TrueErrors:
     if truth.size == 0:
         return TrueErrors(np.zeros(0), np.zeros(0))
     persistence = np.broadcast_to(context.frames[-1], truth.shape)
+    epsilon = epsilon_of(context.frames[None], truth)
     return TrueErrors(
-        unit_free_nrmse(forecast[:, : truth.shape[1]], truth)[0],
-        unit_free_nrmse(persistence, truth)[0],
+        nrmse(forecast[:, : truth.shape[1]], truth, epsilon)[0],
+        nrmse(persistence, truth, epsilon)[0],
     )
 
 

@@ -99,17 +99,16 @@ class Slurm(Queue):
             "slurm_account": queue.account,
             "qos": queue.qos,
             "constraint": queue.constraint,
+            # Any `mpi` keeps the executor from wrapping the job in srun. That srun would lack
+            # SLURM_CONF, and answer SLURM's SIGTERM by killing the job before it can save.
+            "mpi": "",
         }
-        if not needs.ranks:
-            return request
-        # Any `mpi` keeps the executor from wrapping the job in srun, which answers SLURM's SIGTERM
-        # by killing it before it can save a checkpoint.
-        request["mpi"] = ""
         if not per_node:
             return request
         request["ranks"] = nodes * per_node
         if nodes == 1:
-            return request | {"gpu": per_node, "gpu_model": self.gpu.type}
+            # Or SLURM may spread the GPUs over nodes, and the job sees only those of the first.
+            return request | {"nodes": 1, "gpu": per_node, "gpu_model": self.gpu.type}
         # Without tasks_per_gpu, the executor would multiply the tasks by the GPUs.
         gres = ":".join(filter(None, ["gpu", self.gpu.type, str(per_node)]))
         spread = {"nodes": nodes, "tasks": nodes, "mpi": "srun", "tasks_per_gpu": 0}

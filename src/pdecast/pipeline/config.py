@@ -67,6 +67,8 @@ class Config(Settings):
     data_dir: Location = Path("results/_store/data")
     runs_dir: Location = Path("results/_store/runs")
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    preflight: bool = True
+    """Whether training on a cluster or a GPU waits for a short check of the set-up."""
     checkpoint_minutes: Positive = CHECKPOINT_MINUTES
     slurm: Annotated[Slurm, MayBeBlank] = field(default_factory=Slurm)
     pdebench: Annotated[Pdebench, MayBeBlank] = field(default_factory=Pdebench)

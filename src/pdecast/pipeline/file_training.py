@@ -1,5 +1,6 @@
 """Training on a user's files, with no study and no Snakemake, in a given time."""
 
+import hashlib
 import math
 import shutil
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,6 @@ from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Signature, Trainable
 from pdecast.forecasters.weights import load_forecaster, method_of
 from pdecast.pipeline.own_files import OwnFiles
-from pdecast.pipeline.units import in_sensible_units
 from pdecast.pipeline.validation import check_known, with_preset
 from pdecast.storage.atomic import atomic
 from pdecast.training.bar import progress_bar
@@ -30,9 +30,10 @@ from pdecast.training.loop import DivergedError
 from pdecast.training.progress import OWN_RUN_LOCK
 from pdecast.training.runs import Course, train_run
 from pdecast.training.settings import TrainingSettings
-from pdecast.trajectories.contract import grid_of
+from pdecast.trajectories.contract import grid_of, stack_fields
 from pdecast.trajectories.splits import settled, split
 from pdecast.trajectories.store import open_store, write_streams
+from pdecast.trajectories.streams import streams_of
 
 # The studies', for the small presets. Other sizes get the default of `TrainingSettings`.
 RATES = {
@@ -70,7 +71,7 @@ def train_on_files(
     earlier = _checked(lesson)
     device = pick_device(lesson.device)
     with _own_folder(run) as scratch:
-        write_streams(scratch / "data.zarr", in_sensible_units(source.streams(files)))
+        write_streams(scratch / "data.zarr", source.streams(files))
         data = open_store(scratch / "data.zarr")
         course = _course(data, lesson, earlier)
         name, seconds = course.method.name, 60 * lesson.minutes
@@ -207,7 +208,17 @@ def _course(data: xr.Dataset, lesson: Lesson, earlier: Trainable | None) -> Cour
         seed=0,
         pretrained=lesson.start,
         reuses_layers=reuses,
+        data_digest=_digest_of(data),
     )
+
+
+def _digest_of(data: xr.Dataset) -> str:
+    """Of every value and of the sampling. The files' names and dates do not count."""
+    digest = hashlib.blake2b(repr(Signature.of(grid_of(data))).encode())
+    for stream in streams_of(data):
+        for span in stream.stretches(0, stream.frames):
+            digest.update(np.ascontiguousarray(stack_fields(stream.read(span))))
+    return digest.hexdigest()
 
 
 def _named_as(signature: Signature, data: xr.Dataset) -> xr.Dataset:

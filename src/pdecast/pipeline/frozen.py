@@ -17,7 +17,8 @@ VARIABLE = "PDECAST_PLANNED_JOBS"
 
 
 def freeze(snakemake_jobs: Iterable[Any]) -> None:
-    specs = {str(job.output[0]): job.params.job for job in snakemake_jobs if job.params.get("job")}
+    submitted = (job for job in snakemake_jobs if not job.is_local)
+    specs = {str(job.output[0]): job.params.job for job in submitted if job.params.get("job")}
     path = Path(".snakemake", "pdecast", f"{digest(specs)}.json").absolute()
     write_json(path, specs)
     os.environ[VARIABLE] = str(path)

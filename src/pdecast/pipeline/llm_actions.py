@@ -73,6 +73,8 @@ def forecast(
         from pdecast.forecasters.weights import load_forecaster
 
         _, network = load_forecaster(Path(sources[0]))
+        # The sweeps measure what another interval costs it, so it must not refuse one.
+        network.needs_its_resolution = False
         contestant = partial(baselines.of_trained, method, network, network.context)
     else:
         forecaster = resolve_name(METHODS[method].forecaster)()

@@ -6,8 +6,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
 from pdecast.errors import PdecastError
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.forecasters.methods import Method
@@ -19,6 +17,7 @@ from pdecast.pipeline.recipes import Downloaded, Own, Recipe, Simulated
 from pdecast.pipeline.study import Experiment, Study
 from pdecast.pipeline.validation import check_known, check_name, merge, plain, validate, with_preset
 from pdecast.pipeline.variants import check_variants
+from pdecast.pipeline.yaml_files import read_yaml
 from pdecast.sources.download.catalogue import LAYOUTS
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.sources.simulate.spline.problems import DATASET
@@ -59,10 +58,7 @@ def load_study(path: Path, shipped: Path, config: Config, methods: Mapping[str, 
 def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
     if path.resolve() in children:
         raise PdecastError(f"extends: {path} ends up extending itself")
-    try:
-        content = YAML(typ="safe", pure=True).load(path)
-    except YAMLError as error:
-        raise PdecastError(f"not valid YAML: {error}") from None
+    content = read_yaml(path)
     if not isinstance(content, dict):
         raise PdecastError("a study holds `key: value` pairs, such as `extends: laptop`")
     if "extends" not in content:

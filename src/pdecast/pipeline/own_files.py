@@ -114,7 +114,10 @@ class OwnFiles:
             stretch = make_trajectories(
                 values[None].astype(np.float32 if single else np.float64),
                 replace(model.grid, dataset=self.name, fields=fields),
-            ).assign_coords(time=model.grid.interval * numbers[span])
+            )
+            stretch["time"] = stretch["time"].variable.copy(
+                data=model.grid.interval * numbers[span]
+            )
             return subsample(stretch, self.shape, "cell_means") if self.shape else stretch
 
 

@@ -10,10 +10,12 @@ from typing import Any
 from pdecast.forecasters.methods import METHODS
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.data_plan import DataPlan
+from pdecast.pipeline.extents import extent_of
 from pdecast.pipeline.jobs import Job, code_of, kept_folders
 from pdecast.pipeline.llm_plan import LlmPlan
 from pdecast.pipeline.loading import find_study, load_study
 from pdecast.pipeline.own_models import own_method
+from pdecast.pipeline.preflight_plan import PreflightPlan
 from pdecast.pipeline.roster import write_roster
 from pdecast.pipeline.run_plan import RunPlan
 from pdecast.pipeline.selection import select
@@ -37,7 +39,13 @@ class Plan:
         self.name, self.results = path.stem, Path("results", path.stem)
 
         self.data = DataPlan(self.study, self.config, self.results)
-        runs = RunPlan(self.selection, self.config, self.data, METHODS | own, self.results)
+        self.extents = {name: extent_of(name, self.data) for name in self.study.datasets}
+        methods = METHODS | own
+        runs = RunPlan(self.selection, self.config, self.data, self.extents, methods, self.results)
+        self.preflight = PreflightPlan(
+            self.selection, self.config, self.data, self.extents, methods
+        )
+        self.methods, self.shards, self.workloads = methods, runs.shards, runs.workloads
         self.searches, self.trainings = runs.searches, runs.trainings
         self.evaluations, self.embeddings = runs.evaluations, runs.embeddings
         # Of a method's runs on the language-model study's problems, the first competes there.
@@ -84,6 +92,7 @@ class Plan:
         """The jobs that end the stages which this study has, by the file that each writes."""
         # An evaluation lies in its run's folder, so its own key does not cover the weights.
         scored = [*self.trainings.values(), *self.evaluations.values(), *self.embeddings.values()]
+        scored += self.shards.values()
         made_from = {
             "data.json": (self._census, [*self.data.stores.values()]),
             "metrics.csv": (self._metrics, scored),

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pdecast.experiments.llm.journal import JOURNAL
 from pdecast.pipeline.jobs import kept_folders
+from pdecast.storage import journal
 from pdecast.storage.kept import MANIFEST
 from pdecast.training.progress import CHECKPOINT, SUMMARY
 
-# Of a run, of a search's runs, of a job's parts, and of a language model's sweep.
-SAVED_WORK = (CHECKPOINT, f"*/{CHECKPOINT}", f"*/{SUMMARY}", MANIFEST, JOURNAL)
+# Of a run, of a search's runs, of a job's parts, and of an evaluation or a sweep.
+SAVED_WORK = (CHECKPOINT, f"*/{CHECKPOINT}", f"*/{SUMMARY}", MANIFEST, f"*{journal.SUFFIX}")
 
 type Key = tuple[str, tuple[tuple[str, str], ...]]
 
@@ -59,7 +59,7 @@ def _saved_work(spec: dict[str, Any] | None) -> set[tuple[Path, int, int]]:
     paths = (path for f in kept_folders(spec) for name in SAVED_WORK for path in f.glob(name))
     stats = ((path, path.stat()) for path in paths)
     return {
-        (path, stat.st_size, 0 if path.name == JOURNAL else stat.st_mtime_ns)
+        (path, stat.st_size, 0 if path.suffix == journal.SUFFIX else stat.st_mtime_ns)
         for path, stat in stats
         if stat.st_size
     }

@@ -15,6 +15,7 @@ import pandas as pd
 import xarray as xr
 
 from pdecast.errors import PdecastError
+from pdecast.experiments import evaluation as scoring
 from pdecast.forecasters.methods import Method
 from pdecast.pipeline.data_actions import open_stores
 from pdecast.pipeline.running import Workplace
@@ -53,11 +54,10 @@ def evaluate(
     *,
     evaluation: dict[str, Any],
     changes: dict[str, Any],
+    shard: list[int],
     weights: str | None,
     **task: Any,
 ) -> dict[str, Any]:
-    from pdecast.experiments.evaluation import EvaluationSettings, evaluate
-
     method, (splits,), context = _task(**task)
     if weights is None:
         forecaster, device = resolve_name(method.forecaster)(**changes), "cpu"
@@ -67,28 +67,38 @@ def evaluate(
 
         chosen = pick_device(work.machine.device)
         forecaster, device = load_forecaster(Path(weights), chosen, changes)[1], describe(chosen)
-    settings = validate(EvaluationSettings, evaluation)
+    settings = validate(scoring.EvaluationSettings, evaluation)
     logger.info("evaluating %s into %s", method.name, work.output)
-    result = evaluate(forecaster, splits[settings.split], context, settings)
-    with atomic(work.output / "sample.nc") as draft:
-        result.sample.to_netcdf(draft)
+    result = scoring.evaluate(
+        forecaster,
+        splits[settings.split],
+        context,
+        settings,
+        donors=splits["train"],
+        shard=(shard[0], shard[1]),
+        folder=work.output,
+    )
     with atomic(work.output / "errors.csv") as draft:
         result.errors.to_csv(draft, index=False)
-    return {"device": device, COST: result.seconds}
+    (work.output / scoring.JOURNAL).unlink()
+    return {"device": device, "seconds": result.seconds, "rollouts": result.rollouts}
 
 
-def gather(work: Workplace, *, trials: list[dict[str, str]]) -> None:
+def gather(work: Workplace, *, trials: list[dict[str, Any]]) -> None:
     """Join a run's trials under their labels, and link to the first sample of each data set."""
     tables, costs = [], []
     for trial in trials:
-        folder = Path(trial["folder"])
-        labels = {key: value for key, value in trial.items() if key != "folder"}
-        errors = pd.read_csv(folder / "errors.csv")
+        labels = {key: value for key, value in trial.items() if key != "shards"}
+        made = {Path(f): json.loads(Path(f, MANIFEST).read_text()) for f in trial["shards"]}
+        # A data set with repeats has fewer trajectories than were planned for.
+        shards = [folder for folder in made if made[folder]["rollouts"]]
+        errors = pd.concat((pd.read_csv(f / "errors.csv") for f in shards), ignore_index=True)
         tables.append(pd.DataFrame(labels, errors.index).join(errors))
-        costs.append(labels | {COST: json.loads((folder / MANIFEST).read_text())[COST]})
+        seconds, rollouts = (sum(m[key] for m in made.values()) for key in ("seconds", "rollouts"))
+        costs.append(labels | {COST: seconds / rollouts})
         sample = work.output.parent / "samples" / trial["experiment"] / f"{trial['dataset']}.nc"
         if not sample.exists():
-            link_to(folder / "sample.nc", sample)
+            link_to(shards[0] / scoring.SAMPLE, sample)
     pd.DataFrame(costs).to_csv(work.output.with_name("costs.csv"), index=False)
     pd.concat(tables).to_csv(work.output, index=False)
 

@@ -1,13 +1,15 @@
 """The jobs of a study's runs: searches for learning rates, training, evaluation, embeddings."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pdecast.forecasters.methods import Method
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.data_plan import DataPlan
+from pdecast.pipeline.extents import Extent
 from pdecast.pipeline.jobs import Job, code_of
 from pdecast.pipeline.lineup import Entry, Run
 from pdecast.pipeline.selection import Selection
@@ -20,17 +22,25 @@ ACTIONS = "pdecast.pipeline.run_actions"
 SPLITTING = "pdecast.trajectories.splits"
 
 
+class Workload(NamedTuple):
+    """What one of a trial's shards has to do: its share of the entry's rollouts."""
+
+    entry: Entry
+    shards: int
+
+
 class RunPlan:
     def __init__(
         self,
         selection: Selection,
         config: Config,
         data: DataPlan,
+        extents: Mapping[str, Extent],
         methods: Mapping[str, Method],
         results: Path,
     ) -> None:
         self.study, self.config, self.data = selection.study, config, data
-        self.methods, self.results = methods, results
+        self.extents, self.methods, self.results = extents, methods, results
 
         self.searches = {name: self._search(run) for name, run in selection.searches.items()}
         self.trainings: dict[str, Job] = {}
@@ -45,6 +55,9 @@ class RunPlan:
                 by_run.setdefault(entry.run_name, []).append(entry)
             if entry.run and "embedding" in experiment.show:
                 self.embeddings[entry.run.name, entry.dataset] = self._embedding(entry)
+        self.shards: dict[tuple[str, str], Job] = {}
+        self.workloads: dict[str, Workload] = {}
+        """By the folder of the trial or shard."""
         self.evaluations = {name: self._evaluation(name, each) for name, each in by_run.items()}
 
     def _search(self, run: Run) -> Job:
@@ -70,26 +83,33 @@ class RunPlan:
         return replace(job, parallel=True)
 
     def _evaluation(self, name: str, entries: Sequence[Entry]) -> Job:
-        """One job for the run, made of a kept trial for each way in which it is tested."""
+        """The job that gathers a run's trials, one for each way in which it is tested.
+
+        It makes the small ones itself. A large one is cut into `shards`, which are jobs.
+        """
         parts, labelled = {}, []
         for entry in entries:
-            trial = self._trial(entry)
-            way = digest([entry.after_training, plain(entry.evaluation)])
-            parts[str(self.results / "runs" / name / "trials" / f"{entry.dataset}-{way}.json")] = (
-                trial
-            )
+            count = math.ceil(self.extents[entry.dataset].held_out / entry.evaluation.per_shard)
+            way = f"{entry.dataset}-{digest([entry.after_training, _scoring(entry)])}"
+            jobs = [self._trial(entry, [number, count]) for number in range(count)]
+            for number, job in enumerate(jobs):
+                if count == 1:
+                    parts[str(self.results / "runs" / name / "trials" / f"{way}.json")] = job
+                else:
+                    self.shards[name, f"{way}-{number + 1}of{count}"] = job
+                self.workloads[str(job.folder)] = Workload(entry, count)
             labels = {
                 key: entry.labels[key] for key in ("experiment", "dataset", "variant", "split")
             }
-            labelled.append(labels | {"folder": trial.folder})
+            labelled.append(labels | {"shards": [job.folder for job in jobs]})
         return replace(
             Job.create(f"{ACTIONS}:gather", {}, [], "code", trials=labelled), parts=parts
         )
 
-    def _trial(self, entry: Entry) -> Job:
+    def _trial(self, entry: Entry, shard: list[int]) -> Job:
         own = self.config.own_models.get(entry.model)
         changes = entry.after_training if entry.run else own and own.settings
-        settings = {"evaluation": plain(entry.evaluation), "changes": changes or {}}
+        settings = {"evaluation": _scoring(entry), "changes": changes or {}, "shard": shard}
         return self._derived("evaluate", entry, "pdecast.experiments.evaluation", settings)
 
     def _embedding(self, entry: Entry) -> Job:
@@ -133,3 +153,7 @@ class RunPlan:
             classes=asdict(known),
             sources=[self.data.stores[name].folder for name in datasets],
         )
+
+
+def _scoring(entry: Entry) -> dict[str, Any]:
+    return {key: value for key, value in plain(entry.evaluation).items() if key != "per_shard"}

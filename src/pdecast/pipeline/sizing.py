@@ -1,35 +1,49 @@
 """What each job needs, from the study's sizes. A method's arguments are its rule's wildcards.
 
-The rates are generous, and only have to be of the right order: a retry asks for more, and long
-jobs carry on where they stopped.
+Training and rollouts go by the rates that `preflight` has measured. The assumed rates only have to
+be of the right order: a retry asks for more, and long jobs carry on where they stopped.
 """
 
+import json
 import math
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from pdecast.forecasters.methods import BASELINES
 from pdecast.pipeline.cluster import Needs
+from pdecast.pipeline.extents import Extent
+from pdecast.pipeline.jobs import Job
 from pdecast.pipeline.lineup import Run
 from pdecast.pipeline.plan import Plan
-from pdecast.pipeline.recipes import Simulated
-from pdecast.trajectories.contract import space_dims
+from pdecast.pipeline.preflight_plan import ACTIONS
+from pdecast.pipeline.recipes import Own, Simulated
+from pdecast.pipeline.run_plan import Workload
+from pdecast.storage.kept import MANIFEST
 from pdecast.trajectories.store import open_store
 
 PYTHON_MB, TORCH_MB = 1500, 4000
 # At most four fields, in float64.
 MB_PER_CELL = 32e-6
-# What is assumed of a download or a user's file whose recipe does not say.
-USUAL_CELLS, USUAL_FRAMES, USUAL_TRAJECTORIES = 128**2, 200, 10_000
+PAPER_CELLS = 128**2
 # Per frame and cell^1.5, since a finer grid also takes shorter steps.
 SOLVER_MINUTES, DEDALUS_MINUTES = 1e-9, 2e-8
-# Per cell of a training sample.
+# Per cell of a training sample, or of a frame in a rollout.
 GPU_MINUTES, CPU_MINUTES = 1e-7, 1e-6
+# To read and score a rollout: for each, and per cell of each frame.
+SCORING_MINUTES, SCORING_MINUTES_PER_CELL = 2e-4, 1e-8
+# For a method that fits itself to each context: for each rollout, and per value of a frame.
+FITTING_MINUTES, FITTING_MINUTES_PER_VALUE = 0.05, 4e-6
+# Real data has to be read, and another node of the same kind may be slower.
+MARGIN = 1.3
 
 
 class Sizing:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.study = plan, plan.study
+    def __init__(self, plan: Plan, on_cluster: Callable[[], bool] = bool) -> None:
+        self.plan, self.study, self.on_cluster = plan, plan.study, on_cluster
         self.minutes_per_cell = CPU_MINUTES if plan.config.device == "cpu" else GPU_MINUTES
+        self.preflight_job = cache(plan.preflight.job)
 
     def simulation(self, dataset: str, part: str) -> Needs:
         recipe = self.study.datasets[dataset]
@@ -43,10 +57,21 @@ class Sizing:
         return Needs(PYTHON_MB, 0) if small else Needs(2 * PYTHON_MB, 120)
 
     def assembly(self, dataset: str) -> Needs:
-        recipe = self.study.datasets[dataset]
-        cells = math.prod(recipe.solver_grid) if isinstance(recipe, Simulated) else USUAL_CELLS
-        megabytes = self._frames(dataset) * cells * MB_PER_CELL
-        return Needs(PYTHON_MB + min(megabytes, PYTHON_MB), megabytes / 2000)
+        recipe, extent = self.study.datasets[dataset], self._extent(dataset)
+        cells = math.prod(recipe.solver_grid) if isinstance(recipe, Simulated) else extent.cells
+        megabytes = extent.trajectories * extent.frames * cells * MB_PER_CELL
+        minutes = megabytes / 2000 + extent.trajectories * SCORING_MINUTES
+        return Needs(PYTHON_MB + min(megabytes, PYTHON_MB), minutes)
+
+    def preflight(self) -> Needs:
+        """As many ranks as any training takes. Each may have to compile every case."""
+        cases = self.plan.preflight.cases.values()
+        needs = [self._training(run, repeats=1) for run, _ in cases]
+        ranks = max((each.ranks for each in needs), default=1)
+        memory = max((each.memory_mb for each in needs), default=TORCH_MB)
+        return Needs(
+            memory, 2 * len(cases) * min(ranks, max(1, self.plan.config.slurm.gpu.count)), ranks
+        )
 
     def training(self, run: str) -> Needs:
         return self._training(self.plan.selection.runs[run], repeats=1)
@@ -56,22 +81,13 @@ class Sizing:
         return self._training(self.plan.selection.searches[search], repeats=len(rates))
 
     def evaluation(self, run: str) -> Needs:
-        entries = [each for each in self.plan.selection.entries if each.run_name == run]
-        work = memory = 0.0
-        for entry in entries:
-            scoring, cells = entry.evaluation, self._cells(entry.dataset)
-            rollouts = self._trajectories(entry.dataset) / 10 * scoring.windows
-            # A diffusion model's frame takes many passes, though none of them backwards.
-            passes = max(1, entry.run.model.get("noise_steps", 0) / 10) if entry.run else 1
-            work += rollouts * max(scoring.horizons) * cells * passes
-            held = 12 * scoring.batch_size * (self.study.context + max(scoring.horizons))
-            memory = max(memory, held * cells * MB_PER_CELL)
-        if run in self.plan.trainings:
-            return Needs(TORCH_MB + memory, work * self.minutes_per_cell, ranks=1)
-        return Needs(PYTHON_MB + memory, work * CPU_MINUTES / 10)
+        return self._scoring(self.plan.evaluations[run].parts.values())
+
+    def evaluation_shard(self, run: str, shard: str) -> Needs:
+        return self._scoring([self.plan.shards[run, shard]])
 
     def embedding(self, run: str, dataset: str) -> Needs:
-        work = 10 * self.study.embedding.contexts * self._cells(dataset)
+        work = 10 * self.study.embedding.contexts * self._extent(dataset).cells
         return Needs(TORCH_MB + PYTHON_MB, 5 + work * self.minutes_per_cell, ranks=1)
 
     def prompting(self, shard: str) -> Needs:
@@ -92,31 +108,91 @@ class Sizing:
     def bookkeeping(self, **_: str) -> Needs:
         return Needs(PYTHON_MB + 20 * len(self.plan.evaluations), 0)
 
+    def announcement(self) -> Job:
+        """The job that prints the hours of the measured stages, without the margin."""
+        plan = self.plan
+        stages = {
+            "searches for learning rates": map(self.search, plan.searches),
+            "training": map(self.training, plan.trainings),
+            "evaluation": [
+                *map(self.evaluation, plan.evaluations),
+                *(self.evaluation_shard(*each) for each in plan.shards),
+            ],
+        }
+        hours = {
+            stage: sum(each.minutes for each in needs if each.ranks) / MARGIN / 60
+            for stage, needs in stages.items()
+        }
+        checked = self._checked()
+        settings = {"checked": {key: checked.get(key) for key in ("cases", "device", "ranks")}}
+        return Job.create(f"{ACTIONS}:announce", settings | {"hours": hours}, [], "code")
+
     def _training(self, run: Run, repeats: int) -> Needs:
-        training, cells = run.training, max(map(self._cells, run.datasets))
-        samples = repeats * training["steps"] * training["batch_size"] * training["accumulate"]
+        training, extents = run.training, list(map(self._extent, run.datasets))
+        cells, per_step = (
+            max(e.cells for e in extents),
+            training["batch_size"] * training["accumulate"],
+        )
+        # Batches take the data sets in turn, and each validation reads them all.
+        samples = training["steps"] * per_step / len(extents)
+        frames = training["steps"] / training["validate_every"] * training["validation_windows"]
+        minutes = sum(
+            samples * self._minutes(run, dataset, "device_seconds_per_sample")
+            + frames * self._minutes(run, dataset, "seconds_per_frame")
+            for dataset in run.datasets
+        )
         ahead = 10 * training["batch_size"] * (self.study.context + 1) * cells
         # A small data set is held in memory, and a checkpoint passes through it.
-        held = sum(min(1000, self._frames(d) * self._cells(d) * MB_PER_CELL) for d in run.datasets)
-        memory = TORCH_MB * (1 + min(1, cells / USUAL_CELLS)) + ahead * MB_PER_CELL + held
-        return Needs(memory, samples * cells * self.minutes_per_cell, training["batch_size"])
+        held = sum(min(1000, e.trajectories * e.frames * e.cells * MB_PER_CELL) for e in extents)
+        memory = TORCH_MB * (1 + min(1, cells / PAPER_CELLS)) + ahead * MB_PER_CELL + held
+        splits = self.plan.methods[run.method].splits_batches
+        return Needs(memory, repeats * minutes, per_step if splits else training["accumulate"])
 
-    def _cells(self, dataset: str) -> int:
+    def _scoring(self, trials: Iterable[Job]) -> Needs:
+        needs = [self._trial(self.plan.workloads[str(job.folder)]) for job in trials]
+        return Needs(
+            max((each.memory_mb for each in needs), default=PYTHON_MB),
+            sum(each.minutes for each in needs),
+            max((each.ranks for each in needs), default=0),
+        )
+
+    def _trial(self, workload: Workload) -> Needs:
+        entry, extent = workload.entry, self._extent(workload.entry.dataset)
+        scoring, context = entry.evaluation, self.study.context
+        frames = max(1, min(max(scoring.horizons), extent.frames - context))
+        rollouts = math.ceil(extent.held_out / workload.shards) * scoring.windows
+        minutes = SCORING_MINUTES + (context + frames) * extent.cells * SCORING_MINUTES_PER_CELL
+        if entry.run:
+            minutes += frames * self._minutes(entry.run, entry.dataset, "seconds_per_frame")
+        if entry.model not in BASELINES and (not entry.run or entry.run.model.get("tries_terms")):
+            minutes += FITTING_MINUTES + extent.fields * extent.cells * FITTING_MINUTES_PER_VALUE
+        memory = 12 * scoring.batch_size * (context + frames) * extent.cells * MB_PER_CELL
+        if entry.run:
+            return Needs(TORCH_MB + memory, rollouts * minutes, ranks=1)
+        return Needs(PYTHON_MB + memory, rollouts * minutes)
+
+    def _minutes(self, run: Run, dataset: str, rate: str) -> float:
+        """For a training sample or a rollout's frame. A measured rate is scaled by the cells."""
+        cells = self._extent(dataset).cells
+        if case := self._checked().get("cases", {}).get(self.plan.preflight.key_of(run, dataset)):
+            return MARGIN * case[rate] / 60 * cells / case["cells"]
+        # A diffusion model's frame takes many passes, though none of them backwards.
+        passes = run.model.get("noise_steps", 0) / 10 if rate == "seconds_per_frame" else 1
+        return max(1, passes) * cells * self.minutes_per_cell
+
+    def _checked(self) -> dict[str, Any]:
+        """The manifest of the preflight on this hardware, once it has run."""
+        manifest = Path(str(self.preflight_job(self.on_cluster()).folder), MANIFEST)
+        return json.loads(manifest.read_text()) if manifest.exists() else {}
+
+    def _extent(self, dataset: str) -> Extent:
         """The size of a user's files is known once they are assembled, and that is soon enough."""
-        grid = self.study.datasets[dataset].grid
-        if not grid and (store := self.plan.results / "data" / f"{dataset}.zarr").exists():
-            grid = _shape_of(store.resolve())
-        return math.prod(grid or [USUAL_CELLS])
-
-    def _trajectories(self, dataset: str) -> int:
-        return getattr(self.study.datasets[dataset], "trajectories", None) or USUAL_TRAJECTORIES
-
-    def _frames(self, dataset: str) -> int:
-        """Over all its trajectories."""
-        return self._trajectories(dataset) * (self.study.datasets[dataset].frames or USUAL_FRAMES)
+        store = self.plan.results / "data" / f"{dataset}.zarr"
+        if isinstance(self.study.datasets[dataset], Own) and store.exists():
+            return _extent_of_store(store.resolve())
+        return self.plan.extents[dataset]
 
 
 @cache
-def _shape_of(store: Path) -> tuple[int, ...]:
-    data = open_store(store)
-    return tuple(data.sizes[dim] for dim in space_dims(data))
+def _extent_of_store(store: Path) -> Extent:
+    return Extent.of(open_store(store))

@@ -6,9 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 
-import numpy as np
 import torch
 from torch.nn.utils import clip_grad_norm_
 
@@ -16,11 +14,13 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import Method
 from pdecast.forecasters.trainable import Batch, Trainable
 from pdecast.forecasters.weights import WEIGHTS, save_weights, snapshot_path
+from pdecast.memory import MicroBatch
 from pdecast.training.batches import Sampler
 from pdecast.training.checkpoint import Checkpoints
+from pdecast.training.gradients import Gradients
 from pdecast.training.optimiser import learning_rate, make_optimiser
 from pdecast.training.progress import Progress
-from pdecast.training.ranks import Ranks, SharedLoss
+from pdecast.training.ranks import Ranks
 from pdecast.training.settings import TrainingSettings
 from pdecast.training.stopping import StoppedError, stop_requests
 from pdecast.training.windows import Windows
@@ -50,14 +50,19 @@ class Trainer:
     checkpoint_seconds: float
 
     def __post_init__(self) -> None:
-        if self.ranks.count > self.settings.batch_size:
-            raise PdecastError(f"training.batch_size is too small for {self.ranks.count} ranks")
-        self.run = self.checkpoints.run
+        settings, self.run = self.settings, self.checkpoints.run
+        self.ranks.copy_from_writer(self.model.parameters())
         self.optimiser = make_optimiser(self.model, self.settings)
         with self.ranks.writer_first():
             self.progress = self.checkpoints.resume(self.model, self.optimiser)
         self.progress.plan(self.settings)
-        self._loss = SharedLoss(self.model, self.ranks)
+        self.gradients = Gradients(
+            self.model, self.ranks, settings.batch_size, settings.accumulate, self.seed
+        )
+        self._validating = {
+            each.grid.dataset: MicroBatch(f"validation on {each.grid.dataset}", settings.batch_size)
+            for each in self.validation
+        }
         self._snapshots = {round(share * self.settings.steps) for share in self.settings.snapshots}
         self._skipped_in_a_row = 0
         self._saved_at = self._shown_at = time.monotonic()
@@ -66,12 +71,10 @@ class Trainer:
         """A run that diverges ends early, with the best weights that it had by then."""
         progress, settings, ranks = self.progress, self.settings, self.ranks
         logger.info("starting at step %d of %d", progress.step, progress.steps)
-        sampler = Sampler(self.train, settings.batch_size, self.seed, ranks.index, ranks.count)
+        sampler = Sampler(self.train, settings.batch_size, self.seed)
+        own = sampler.batches(progress.step, settings.accumulate, self.gradients.parts)
         began = time.monotonic() - progress.seconds
-        with (
-            closing(sampler.batches(progress.step * settings.accumulate)) as batches,
-            stop_requests() as stop,
-        ):
+        with closing(own) as batches, stop_requests() as stop:
             self._take_stock()
             while progress.step < progress.steps and self._skipped_in_a_row < MAX_SKIPPED_IN_A_ROW:
                 self._step(batches)
@@ -91,35 +94,24 @@ class Trainer:
 
     def _step(self, batches: Iterator[Batch]) -> None:
         settings, step, ranks = self.settings, self.progress.step, self.ranks
-        torch.manual_seed(np.random.default_rng([self.seed, step, ranks.index]).integers(2**63))
-        self.model.train().zero_grad()
-        buffers = [each.clone() for each in self.model.buffers()]
-        datasets, losses = [], []
-        for number, batch in enumerate(islice(batches, settings.accumulate), start=1):
-            share = len(batch.target) / settings.batch_size
-            weight = share * ranks.count / settings.accumulate
-            loss = self._loss.backward(batch, weight, last=number == settings.accumulate)
-            datasets.append(batch.grid.dataset)
-            losses.append(share * loss)
+        statistics = self.gradients.running_statistics()
+        self.model.train()
+        losses = self.gradients.compute(step, zip(self.gradients.parts, batches, strict=False))
         norm = clip_grad_norm_(self.model.parameters(), settings.clip_norm)
-        *totals, norms = ranks.total([*losses, norm])
+        *totals, norms = ranks.total([*losses.tolist(), norm])
         if not math.isfinite(sum(totals) + norms):
-            self._skip(buffers)
+            logger.warning("step %d skipped: its loss or gradient is not finite", step)
+            # The forward pass has already spoilt running statistics, such as BatchNorm's.
+            self.gradients.restore(statistics)
+            self._skipped_in_a_row += 1
             return
         self._skipped_in_a_row = 0
-        for dataset, total in zip(datasets, totals, strict=True):
+        for batch, total in enumerate(totals, start=step * settings.accumulate):
+            dataset = self.train[batch % len(self.train)].grid.dataset
             self.progress.losses.setdefault(dataset, []).append(total)
         for group in self.optimiser.param_groups:
             group["lr"] = learning_rate(step, self.progress.steps, settings)
         self.optimiser.step()
-
-    def _skip(self, buffers: Sequence[torch.Tensor]) -> None:
-        """The forward pass has already spoilt running statistics, such as BatchNorm's."""
-        step = self.progress.step
-        logger.warning("step %d skipped: its loss or gradient is not finite", step)
-        for buffer, before in zip(self.model.buffers(), buffers, strict=True):
-            buffer.copy_(before)
-        self._skipped_in_a_row += 1
 
     def _checkpoint_if_due(self, stop: bool) -> None:
         """Before validation, which may take longer than the grace that a stopped job gets."""
@@ -160,7 +152,9 @@ class Trainer:
         self.model.eval()
         numbers = windows.sample(self.settings.validation_windows)
         own = numbers[self.ranks.index :: self.ranks.count]
-        size, total = -(-self.settings.batch_size // self.ranks.count), 0.0
-        for part in (own[at : at + size] for at in range(0, len(own), size)):
-            total += len(part) * self.model.error(windows.batch(windows.read(part))).item()
+
+        def summed_error(some: slice) -> float:
+            return len(own[some]) * self.model.error(windows.batch(windows.read(own[some]))).item()
+
+        total = sum(self._validating[windows.grid.dataset].map(summed_error, len(own)))
         return self.ranks.total([total])[0] / len(numbers)

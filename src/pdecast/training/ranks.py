@@ -1,18 +1,15 @@
 """The processes that train one model together. Without torchrun there is one."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
 
 import torch
 from jaxtyping import Float
-from torch import Tensor, distributed, nn
-from torch.nn.parallel import DistributedDataParallel
-
-from pdecast.forecasters.trainable import Batch, Trainable
+from torch import Tensor, distributed
 
 # The others wait this long for the first rank, which may be writing to a slow disk.
 PATIENCE = timedelta(hours=1)
@@ -39,9 +36,11 @@ class Ranks:
 
     def total(self, values: Sequence[float | Float[Tensor, ""]]) -> list[float]:
         """Each value's sum over the ranks. No rank goes on until all have given theirs."""
-        sums = torch.stack([torch.as_tensor(v, device=self.device).double() for v in values])
-        if self.count > 1:
-            distributed.all_reduce(sums)
+        numbers = [float(each) for each in values]
+        if self.count == 1:
+            return numbers
+        sums = torch.tensor(numbers, dtype=torch.float64, device=self.device)
+        distributed.all_reduce(sums)
         return sums.tolist()
 
     def meet(self) -> None:
@@ -55,35 +54,39 @@ class Ranks:
         if self.writes:
             self.meet()
 
+    def copy_from_writer(self, tensors: Iterable[Tensor]) -> None:
+        for tensor in tensors if self.count > 1 else ():
+            distributed.broadcast(_as_real(tensor.detach()), src=0)
 
-class SharedLoss:
-    """A model's loss, whose gradients are averaged over the ranks."""
+    def summed(self, own: list[Tensor | None], like: Sequence[Tensor]) -> list[Tensor | None]:
+        """Each tensor's sum over the ranks that have it, or None if none has."""
+        if self.count == 1:
+            return own
+        holders = self.total([float(each is not None) for each in own])
+        sums = [
+            (torch.zeros_like(model) if tensor is None else tensor.contiguous()) if held else None
+            for tensor, model, held in zip(own, like, holders, strict=True)
+        ]
+        # One message, since each has a latency that hundreds of small ones would multiply.
+        reals = [_as_real(each) for each in sums if each is not None]
+        if reals:
+            message = torch.cat([each.flatten() for each in reals])
+            distributed.all_reduce(message)
+            for real, total in zip(reals, message.split([r.numel() for r in reals]), strict=True):
+                real.copy_(total.view_as(real))
+        return sums
 
-    def __init__(self, model: Trainable, ranks: Ranks) -> None:
-        self.module: nn.Module = _Loss(model)
-        if ranks.count > 1:
-            if ranks.device.type == "cuda":
-                nn.SyncBatchNorm.convert_sync_batchnorm(model)
-            # A step leaves the layers of the other data sets unused.
-            self.module = DistributedDataParallel(self.module, find_unused_parameters=True)
-
-    def backward(self, batch: Batch, weight: float, *, last: bool) -> Float[Tensor, ""]:
-        """Add the gradient of the weighted loss. The ranks exchange theirs after the last batch."""
-        alone: AbstractContextManager[None] = nullcontext()
-        if isinstance(self.module, DistributedDataParallel) and not last:
-            alone = self.module.no_sync()
-        with alone:
-            loss = self.module(batch)
-            (weight * loss).backward()
-        return loss.detach()
+    def share_changes(self, tensors: Sequence[Tensor], before: Sequence[Tensor]) -> None:
+        """Give each tensor its mean over the ranks that have changed it."""
+        if self.count == 1 or not tensors:
+            return
+        changed = [not torch.equal(*pair) for pair in zip(tensors, before, strict=True)]
+        own = [each.double() if new else None for each, new in zip(tensors, changed, strict=True)]
+        sums = self.summed(own, [each.double() for each in tensors])
+        for tensor, total, count in zip(tensors, sums, self.total(changed), strict=True):
+            if total is not None:
+                tensor.copy_(total / count)
 
 
-class _Loss(nn.Module):
-    """DistributedDataParallel watches `forward`, and no other method."""
-
-    def __init__(self, model: Trainable) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, batch: Batch) -> Float[Tensor, ""]:
-        return self.model.loss(batch)
+def _as_real(tensor: Tensor) -> Tensor:
+    return torch.view_as_real(tensor) if tensor.is_complex() else tensor

@@ -48,6 +48,8 @@ class Course:
     """A finished run whose trunk this one starts from."""
     reuses_layers: bool = False
     """Whether it also starts from that run's layers for a data set like its own."""
+    data_digest: str = ""
+    """Of all the data, for a run whose folder is not keyed by it."""
 
 
 def train_run(
@@ -102,6 +104,7 @@ def train_run(
         "best_error": progress.best_error,
         "device": describe(device),
         "ranks": ranks.count,
+        "micro_batch": trainer.gradients.micro_batch,
         "resumed_at": progress.resumed_at,
         "diverged_at": None if sound and progress.step == progress.steps else progress.step,
     }
@@ -130,7 +133,7 @@ def _identity(course: Course, data: Sequence[Windows]) -> dict[str, str]:
     settings = [plain_settings(course.model), training, course.context, course.seed]
     return {
         "settings": digest([course.method.name, *settings]),
-        "data": digest([windows.digest for windows in data]),
+        "data": digest([course.data_digest, *(windows.digest for windows in data)]),
         "model code": fingerprint([module_of(course.method.forecaster)]),
         "first weights": _digest_of_weights(course.pretrained) if course.pretrained else "",
     }

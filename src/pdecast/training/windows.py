@@ -1,14 +1,15 @@
 """Cutting trajectories into batches of a context and the frame that follows it."""
 
 import hashlib
-from collections.abc import Sequence
+import math
 
 import numpy as np
 import torch
 import xarray as xr
 from jaxtyping import Float, Int
 
-from pdecast.forecasters.trainable import Batch, Window
+from pdecast.forecasters.trainable import DATASET_FLOOR, Batch, Window
+from pdecast.scores import epsilon_of, rms
 from pdecast.training.shards import Shards
 from pdecast.trajectories.contract import grid_of, stack_fields
 
@@ -16,7 +17,7 @@ type Numbers = Int[np.ndarray, " window"]
 
 # A split smaller than this is read once and kept, which small models need to stay busy.
 IN_MEMORY_BYTES = 2**29
-SIZE_SAMPLE = 64
+SAMPLED_FRAMES, SAMPLED_VALUES = 64, 2**24
 
 
 class Windows:
@@ -41,15 +42,14 @@ class Windows:
         self._loaded = stack_fields(dataset) if holds else None
         self._shards = None if holds else Shards.behind(dataset)
         self._dtype = np.result_type(*dataset.dtypes.values())
-        digest, squares = hashlib.sha256(f"{self.grid.dataset} {len(self)}".encode()), []
-        last = self.empty(1, 1).numpy()
-        for number in self.sample(SIZE_SAMPLE):
-            self._fill(last, [number])
-            target = last[0, 0]
-            digest.update(target.tobytes())
-            squares.append(np.nanmean(target.reshape(len(target), -1).astype(float) ** 2, axis=1))
-        self.typical_size = torch.as_tensor(np.sqrt(np.mean(squares, axis=0)), device=device)
+        targets = self._sampled_targets()
+        digest = hashlib.sha256(f"{self.grid.dataset} {len(self)}".encode())
+        digest.update(targets)
         self.digest = digest.hexdigest()
+        """Tells data sets apart, though not every change to one."""
+        size = np.sqrt(np.mean(rms(targets[None])[0] ** 2, axis=0))
+        floor = epsilon_of(targets[None])[0, 0] / DATASET_FLOOR
+        self.typical_size = torch.as_tensor(np.maximum(size, floor), device=device)
 
     def __len__(self) -> int:
         return self.dataset.sizes["trajectory"] * self.per_trajectory
@@ -81,10 +81,17 @@ class Windows:
         context, target, later = frames.tensor_split([self.context, self.context + 1], dim=1)
         return Batch(context, target[:, 0], self.typical_size, self.grid, later)
 
+    def _sampled_targets(self) -> Float[np.ndarray, "sample field *space"]:
+        shape = len(self.grid.fields), *self.grid.shape
+        numbers = self.sample(int(np.clip(SAMPLED_VALUES // math.prod(shape), 1, SAMPLED_FRAMES)))
+        targets = np.empty((len(numbers), 1, *shape), self._dtype)
+        self._fill(targets, numbers)
+        return targets[:, 0]
+
     def _fill(
         self,
         windows: Float[np.ndarray, "batch time field *space"],
-        numbers: Numbers | Sequence[int],
+        numbers: Numbers,
     ) -> None:
         """With as many of each window's last frames as there is room for."""
         length = windows.shape[1]

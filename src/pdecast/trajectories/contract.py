@@ -30,10 +30,12 @@ def make_trajectories(
 ) -> xr.Dataset:
     """Label an array whose first frame is at time zero."""
     dims = (*LEADING_DIMS, *(axis.name for axis in grid.axes))
+    # Not "units", from which xarray would make durations when it opens a store.
+    unit = {"unit": grid.time_unit} if grid.time_unit else {}
     return xr.Dataset(
         {field: (dims, values[:, :, index]) for index, field in enumerate(grid.fields)},
         coords={
-            "time": grid.interval * np.arange(values.shape[1]),
+            "time": ("time", grid.interval * np.arange(values.shape[1]), unit),
             **{a.name: (a.name, a.points, {"boundary": a.boundary}) for a in grid.axes},
             **{name: ("trajectory", list(each)) for name, each in (parameters or {}).items()},
         },
@@ -68,7 +70,13 @@ def grid_of(dataset: xr.Dataset) -> Grid:
         fields=field_names(dataset),
         dataset=dataset.attrs.get("name", ""),
         mask=mask if mask.any() else None,
+        time_unit=time_unit_of(dataset),
     )
+
+
+def time_unit_of(dataset: xr.Dataset) -> str:
+    attrs = dataset["time"].attrs
+    return str(attrs.get("units", attrs.get("unit", ""))).partition(" since ")[0].strip()
 
 
 def check_contract(dataset: xr.Dataset) -> None:

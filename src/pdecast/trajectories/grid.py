@@ -41,6 +41,8 @@ class Grid:
     """The data set's name. Models with layers per data set pick them by it."""
     mask: Bool[np.ndarray, "field *space"] | None = None
     """True where a field has no data, such as land. Frames hold NaN there and nowhere else."""
+    time_unit: str = ""
+    """That of `interval`, such as "hours", if the data names one."""
 
     @property
     def shape(self) -> tuple[int, ...]:

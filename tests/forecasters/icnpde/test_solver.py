@@ -153,3 +153,16 @@ def test_a_missing_or_broken_compiler_leaves_torchs_operations(
     case = problem(*PROBLEMS["channel"])
     assert all(map(torch.equal, ours(*case), ours(*case, compile=False)))
     assert ("cannot build" in caplog.text) == warns
+
+
+@pytest.mark.parametrize("batch", [1, 2, 32])
+def test_whether_a_gpu_compiles_does_not_depend_on_its_share_of_the_batch(batch):
+    def compiles(space, substeps):
+        state = torch.empty(batch, 1, *space, device="meta")
+        return solver.is_worth_compiling(state, IcnpdeSettings(substeps=substeps))
+
+    assert [compiles((1024,), 30), compiles((128, 128), 30), compiles((32, 32), 1)] == [
+        True,
+        True,
+        False,
+    ]

@@ -1,22 +1,20 @@
 """Running a sweep, with a line of JSON for each finished start, so that a rerun carries on."""
 
-import json
 import logging
 from collections.abc import Callable, Iterable
 from itertools import batched
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pdecast.experiments.llm.scoring import Entry
 from pdecast.experiments.llm.sweeps import Design
 from pdecast.experiments.llm.tasks import Posed, Protocol
 from pdecast.forecasters.llm.availability import PromptTooLongError
+from pdecast.storage.journal import SUFFIX, Journal
 
 logger = logging.getLogger(__name__)
 
-JOURNAL = "starts.jsonl"
+JOURNAL = f"starts{SUFFIX}"
 
 type Contestant = Callable[[Posed], Iterable[Entry]]
 
@@ -30,11 +28,8 @@ def run_sweep(
     batch: int,
 ) -> list[str]:
     """Score the starts that the journal lacks, `batch` at a time. Returns what was refused."""
-    journal, refusals = folder / JOURNAL, []
-    with journal.open("a+b") as file:
-        # A kill can leave half a line.
-        file.truncate(journal.read_bytes().rfind(b"\n") + 1)
-    done = {(line["x"], line["start"]) for line in read_journal(folder)}
+    journal, refusals = Journal(folder / JOURNAL), []
+    done = {(line["x"], line["start"]) for line in journal.resume()}
     for x, task in design.tasks(equation).items():
         for starts in batched((s for s in design.start_numbers if (x, s) not in done), batch):
             logger.info("%s, %s %d, starts %s", equation, design.vary, x, starts)
@@ -44,16 +39,14 @@ def run_sweep(
             except PromptTooLongError as error:
                 refusals.append(f"{design.vary} = {x}: {error}")
                 break
-            with journal.open("a") as file:
-                for n, start in enumerate(starts):
-                    results = [_result(each, n, design.is_pictured(x, start)) for each in entries]
-                    line = {"x": x, "start": start, "results": results}
-                    print(json.dumps(line, default=np.ndarray.tolist), file=file)
+            for n, start in enumerate(starts):
+                results = [_result(each, n, design.is_pictured(x, start)) for each in entries]
+                journal.append([{"x": x, "start": start, "results": results}])
     return refusals
 
 
 def read_journal(folder: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in (folder / JOURNAL).read_text().splitlines()]
+    return Journal(folder / JOURNAL).read()
 
 
 def _result(entry: Entry, n: int, pictured: bool) -> dict[str, Any]:

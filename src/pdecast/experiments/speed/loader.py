@@ -38,7 +38,7 @@ def loader(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
         fields = _write_both(folder, settings)
         windows = Windows(open_store(folder / "set.zarr"), CONTEXT, device, may_hold=False)
         sampler = Sampler([windows], WINDOWS_PER_BATCH, seed=0)
-        batches = [sampler.share(number)[1] for number in range(settings.loader_batches)]
+        batches = [sampler.windows_of(number)[1] for number in range(settings.loader_batches)]
         with h5py.File(folder / "set.h5") as file:
             from_hdf5 = partial(_read_hdf5, windows, [file[name] for name in fields])
             reads: dict[str, Read] = {"baseline": from_hdf5, "ours": windows.read}
@@ -76,7 +76,9 @@ def _waiting(sizes: Sizes, windows: Windows, from_hdf5: Read, check: Callable[[]
         return Seconds(float(np.mean(waits[1:])))
 
     def baseline() -> Seconds:
-        return wait_for((windows.batch(from_hdf5(sampler.share(n)[1])) for n in count()), timed=2)
+        return wait_for(
+            (windows.batch(from_hdf5(sampler.windows_of(n)[1])) for n in count()), timed=2
+        )
 
     def ours() -> Seconds:
         with closing(sampler.batches(0)) as batches:

@@ -1,6 +1,7 @@
 """Diffusion as a forecaster: the next frame is sampled beside noised copies of the last few."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from jaxtyping import Float, Int
@@ -12,11 +13,12 @@ from pdecast.forecasters.diffusion.denoiser import Denoiser
 from pdecast.forecasters.diffusion.settings import DiffusionSettings
 from pdecast.forecasters.layers import CONVOLUTIONS, PerDataset, PerDimension, SameConvolution
 from pdecast.forecasters.next_frame import NextFrame
+from pdecast.forecasters.randomness import per_sample
 from pdecast.forecasters.trainable import Batch, Scaling, Signature, State, Window
 
 
 class Diffusion(NextFrame):
-    """A forecast is one sample. Its noise is seeded, so the same call gives the same one."""
+    """A forecast is one sample. Its noise is seeded, so a context gets the same in any batch."""
 
     settings: DiffusionSettings
 
@@ -36,7 +38,7 @@ class Diffusion(NextFrame):
             beta_end=10 / settings.noise_steps,
             clip_sample=False,
         )
-        self.generator = torch.Generator()
+        self.generators: list[torch.Generator] = []
 
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
         """Smooth L1 of the noise, on the conditioning frames as well as on the next."""
@@ -45,8 +47,9 @@ class Diffusion(NextFrame):
         target = scaling.standardise(batch.target[:, None]).to(self.dtype)
         known, origin, unit = self._conditioning(context)
         clean = torch.cat([known, ((target - origin) / unit).nan_to_num(0, 0, 0)], dim=1)
-        noise = torch.randn_like(clean)
-        step = torch.randint(self.settings.noise_steps, (len(clean),), device=clean.device)
+        noise = per_sample(torch.randn, *clean.shape).to(clean)
+        draw_step = partial(torch.randint, self.settings.noise_steps)
+        step = per_sample(draw_step, len(clean)).to(clean.device)
         noisy = self.schedule.add_noise(clean, noise, step)
         guess = self._noise_in(noisy, step, self.dataset_index(batch.grid))
         return functional.smooth_l1_loss(guess, noise)
@@ -54,18 +57,19 @@ class Diffusion(NextFrame):
     def rollout(
         self, context: Window, steps: int, dataset: int
     ) -> tuple[Window, dict[str, Tensor]]:
-        self.generator.manual_seed(0)
+        self.generators = [torch.Generator().manual_seed(0) for _ in context]
         return super().rollout(context, steps, dataset)
 
     def predict(self, context: Window, dataset: int) -> State:
         known, origin, unit = self._conditioning(context)
-        noise = torch.randn(len(known), self.frames + 1, *known.shape[2:], generator=self.generator)
+        shape = self.frames + 1, *known.shape[2:]
+        noise = torch.stack([torch.randn(shape, generator=each) for each in self.generators])
         known_noise, sample = noise.to(known).split([self.frames, 1], dim=1)
         for step in self.schedule.timesteps:
             steps = step.expand(len(known)).to(known.device)
             noisy = torch.cat([self.schedule.add_noise(known, known_noise, steps), sample], dim=1)
             guess = self._noise_in(noisy, steps, dataset)[:, -1:]
-            sample = self.schedule.step(guess, step, sample, self.generator).prev_sample
+            sample = self.schedule.step(guess, step, sample, self.generators).prev_sample
         return (origin + unit * sample)[:, 0]
 
     def _conditioning(self, context: Window) -> tuple[Window, Tensor, Tensor]:

@@ -20,6 +20,8 @@ MARGIN = 1 / 8
 
 class Fno(NextFrame):
     settings: FnoSettings
+    # Its modes count waves across the box.
+    needs_its_shape = True
 
     def __init__(
         self, settings: FnoSettings, signatures: Sequence[Signature], context: int

@@ -17,8 +17,9 @@ from pdecast.forecasters.trainable import State
 # What the CPU kernel may keep of a batch's activations, before it turns to recomputing them.
 # More was no faster: touching fresh memory costs about what recomputing does.
 KEPT_BYTES = 2**25
-# torch.compile takes about a minute for each shape, which a batch of fewer cells would not repay.
-LEAST_CELLS_TO_COMPILE = 2**16
+# torch.compile takes about a minute for each shape, which fewer cells × substeps would not repay.
+# They are counted for one sample, so that neither ranks nor micro-batches change the choice.
+LEAST_WORK_TO_COMPILE = 2**14
 
 
 def advance(operator: Operator, state: State, theta: Theta, settings: IcnpdeSettings) -> State:
@@ -31,7 +32,7 @@ def advance(operator: Operator, state: State, theta: Theta, settings: IcnpdeSett
         budget = math.inf if settings.gradients == "adjoint" else KEPT_BYTES
         fused = FusedOperator(kernel, operator, state, folded, budget)
         return run(fused, state, folded, limits_own_memory=True)
-    compiled = settings.compile and _worth_compiling(state)
+    compiled = state.is_cuda and is_worth_compiling(state, settings) and _can_compile()
     return run(torch_rate(operator, bfloat16, compiled), state, theta)
 
 
@@ -52,7 +53,11 @@ def torch_rate(operator: Operator, bfloat16: bool, compiled: bool) -> Rate:
     return torch.compile(rate, dynamic=False)
 
 
-def _worth_compiling(state: State) -> bool:
-    if not state.is_cuda or state[:, 0].numel() < LEAST_CELLS_TO_COMPILE:
-        return False
+def is_worth_compiling(state: State, settings: IcnpdeSettings) -> bool:
+    work = math.prod(state.shape[2:]) * max(1, settings.substeps)
+    return settings.compile and work >= LEAST_WORK_TO_COMPILE
+
+
+@functools.cache
+def _can_compile() -> bool:
     return bool(find_spec("triton") and find_compiler())

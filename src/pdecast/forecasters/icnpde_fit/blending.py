@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.expected_error import Errors, continued
-from pdecast.scores import Frames, unit_free_nrmse
+from pdecast.scores import Frames, nrmse
 
 MOST_HELD_BACK = 4
 
@@ -18,7 +18,7 @@ def expected_errors(
     """From a trial on the context's last frames. With none to spare, those of persistence."""
     held = min(MOST_HELD_BACK, context.shape[1] // 4, context.shape[1] - fewest)
     tried = forecast(context[:, :-held], held) if held else context[:, -2:-1]
-    return continued(unit_free_nrmse(tried, context[:, -max(held, 1) :])[0], steps)
+    return continued(nrmse(tried, context[:, -max(held, 1) :])[0], steps)
 
 
 def share_of(terms: Forecast, ours: Errors) -> Float[np.ndarray, " lead"]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -15,6 +16,7 @@ from pdecast.forecasters.icnpde_fit.blending import expected_errors, share_of
 from pdecast.forecasters.icnpde_fit.correction import Correction
 from pdecast.forecasters.icnpde_fit.settings import IcnpdeFitSettings
 from pdecast.forecasters.icnpde_fit.stepper import Stepper
+from pdecast.forecasters.randomness import per_sample
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trainable import (
     Batch,
@@ -44,6 +46,7 @@ class IcnpdeFit(Trainable):
 
     settings: IcnpdeFitSettings
     frames = 4
+    needs_its_resolution = False
 
     def __init__(
         self, settings: IcnpdeFitSettings, signatures: Sequence[Signature], context: int
@@ -58,7 +61,7 @@ class IcnpdeFit(Trainable):
         return settings.unroll - 1
 
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
-        """The logarithm of NRMSE along a rollout, so that no lead or data set drowns the others."""
+        """The logarithm of NRMSE along a rollout, so that no lead or sample drowns the others."""
         parts = batch.context, batch.target[:, None], batch.later
         frames = torch.cat([each for each in parts if each is not None], dim=1)
         frames, periodic = _cropped(frames, batch.grid.periodic)
@@ -126,7 +129,9 @@ def _cropped(frames: Window, periodic: Sequence[bool]) -> tuple[Window, list[boo
     while frames[0, 0, 0].numel() > MOST_TRAINING_CELLS:
         axis = int(np.argmax(frames.shape[3:]))
         cells = frames.shape[3 + axis]
-        frames = frames.narrow(3 + axis, int(torch.randint(cells // 4 + 1, ())), 3 * cells // 4)
+        starts = per_sample(partial(torch.randint, cells // 4 + 1), len(frames)).tolist()
+        boxes = zip(frames, starts, strict=True)
+        frames = torch.stack([each.narrow(2 + axis, at, 3 * cells // 4) for each, at in boxes])
         wraps[axis] = False
     return frames, wraps
 

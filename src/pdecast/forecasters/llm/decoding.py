@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,7 +62,7 @@ def continue_prompts(
     decoding: Decoding,
     progress: Callable[[list[Tokens]], Iterable[Tokens]] = iter,
 ) -> Continuation:
-    """Write `steps` frames of `width` values after each prompt, all as one batch."""
+    """Write `steps` frames of `width` values after each prompt, as many at once as fit."""
     encoded = [tuple(model.encode(prompt)) for prompt in prompts]
     room = steps * width * (model.trie.depth + 1)
     longest = max(map(len, encoded))
@@ -70,30 +71,40 @@ def continue_prompts(
             f"the prompt takes {longest:,} tokens and the forecast up to {room:,} more, but "
             f"{model.settings.model} reads only {model.context:,}; use fewer frames or points"
         )
-    writer = _Writer(model, encoded, room, decoding)
+    rows = [(prompt, repeat) for prompt in encoded for repeat in range(decoding.draws)]
     separators = [model.trie.between_values] * (width - 1) + [model.trie.after_frame]
-    codes = [writer.write(separator) for separator in progress(separators * steps)]
+    # Loaded first, so that weights which do not fit are not taken for too large a batch.
+    network = model.network
 
-    def arranged(per_value: Sequence[np.ndarray]) -> np.ndarray:
-        stacked = np.stack(per_value, axis=1)
-        return stacked.reshape(len(prompts), decoding.draws, steps, width, *stacked.shape[2:])
+    def write(some: slice) -> list[np.ndarray]:
+        """The codes and any fields of `Beliefs`, by row and then by value."""
+        writer = _Writer(model, network, rows[some], room, decoding)
+        codes = [writer.write(separator) for separator in progress(separators * steps)]
+        fields = [codes, *writer.finish()] if decoding.exact else [codes]
+        return [np.stack(each, axis=1) for each in fields]
 
-    beliefs = Beliefs(*map(arranged, writer.finish())) if decoding.exact else None
-    return Continuation(arranged(codes), beliefs)
+    shape = len(prompts), decoding.draws, steps, width
+    joined = map(np.concatenate, zip(*model.micro_batch.map(write, len(rows)), strict=True))
+    codes, *beliefs = (each.reshape(*shape, *each.shape[2:]) for each in joined)
+    return Continuation(codes, Beliefs(*beliefs) if beliefs else None)
 
 
 class _Writer:
     """Extends every row by one value at a time. Tokens wait in `unread` until a pass is needed."""
 
     def __init__(
-        self, model: LanguageModel, prompts: list[Tokens], room: int, decoding: Decoding
+        self,
+        model: LanguageModel,
+        network: Any,
+        rows: Sequence[tuple[Tokens, int]],
+        room: int,
+        decoding: Decoding,
     ) -> None:
         from pdecast.forecasters.llm.readers import open_reader
 
         self.trie, self.settings, self.decoding = model.trie, model.settings, decoding
-        known = [prompt[:-HELD_BACK] for prompt in prompts]
-        self.reader = open_reader(model.network, self.trie, known, decoding.draws, room + HELD_BACK)
-        rows = [(prompt, repeat) for prompt in prompts for repeat in range(decoding.draws)]
+        known = [prompt[:-HELD_BACK] for prompt, _ in rows]
+        self.reader = open_reader(network, self.trie, known, room + HELD_BACK)
         self.unread = [prompt[-HELD_BACK:] for prompt, _ in rows]
         # Seeded by its own prompt, a row draws the same whatever else is in the batch.
         self.rngs = [np.random.default_rng([decoding.seed, n, *prompt]) for prompt, n in rows]

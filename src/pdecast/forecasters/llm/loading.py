@@ -13,6 +13,7 @@ from pdecast.forecasters.llm.availability import ModelUnavailableError, folder_o
 from pdecast.forecasters.llm.settings import ModelSettings
 from pdecast.forecasters.llm.trie import Trie
 from pdecast.forecasters.precision import has_native_bfloat16
+from pdecast.memory import MicroBatch
 
 
 class LanguageModel:
@@ -21,6 +22,7 @@ class LanguageModel:
     def __init__(self, settings: ModelSettings, device: torch.device | None = None) -> None:
         self.settings = settings
         self.device = device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.micro_batch = MicroBatch(f"prompting {settings.model}")
         self._source = str(folder_of(settings.model) or settings.model)
         with self._in_one_line():
             if obstacle := obstacle_to(settings.model):
@@ -56,7 +58,14 @@ class LanguageModel:
             )
         if self.device.type == "cpu":
             tune_for_cpu(network)
-        return network.to(self.device).eval()
+        try:
+            return network.to(self.device).eval()
+        except torch.OutOfMemoryError as error:
+            size = network.get_memory_footprint() / 1e9
+            raise PdecastError(
+                f"the {size:.1f} GB of {self.settings.model} do not fit the GPU's free memory; "
+                "use a larger GPU, or leave that model out"
+            ) from error
 
     def _encode(self, text: str, add_special_tokens: bool) -> list[int]:
         # Not verbose: lengths are checked against the model's context, by the caller.

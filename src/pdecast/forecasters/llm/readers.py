@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Protocol
 
 import numpy as np
@@ -36,37 +37,34 @@ class Reader(Protocol):
         ...
 
 
-def open_reader(
-    network: Any, trie: Trie, prompts: Sequence[Tokens], repeats: int, room: int
-) -> Reader:
-    """A row for each repeat of each prompt, to which `room` more tokens may be added."""
+def open_reader(network: Any, trie: Trie, prompts: Sequence[Tokens], room: int) -> Reader:
+    """A row for each prompt, to which `room` more tokens may be added."""
     only_attends = _attention_kinds(network.config.get_text_config()) <= {FULL, SLIDING}
     if only_attends and network.is_backend_compatible():
-        return CachedReader(network, trie, prompts, repeats, room)
-    return PlainReader(network, trie, prompts, repeats)
+        return CachedReader(network, trie, prompts, room)
+    return PlainReader(network, trie, prompts)
 
 
 class CachedReader:
     """Each token passes through the model once, and all rows and branches in one pass."""
 
-    def __init__(
-        self, network: Any, trie: Trie, prompts: Sequence[Tokens], repeats: int, room: int
-    ) -> None:
+    def __init__(self, network: Any, trie: Trie, prompts: Sequence[Tokens], room: int) -> None:
         self.network, self.alphabet, self.device = network, trie.alphabet, network.device
-        rows, longest = len(prompts) * repeats, max(map(len, prompts))
+        rows, longest = len(prompts), max(map(len, prompts))
         self.positions = torch.full((rows, longest), EMPTY, device=self.device)
         capacity = longest + room + len(trie.nodes)
         widened = network.config._attn_implementation == FLOAT32_ATTENTION
         dtype = torch.float32 if widened else network.dtype
         layers: list[Any] = []
-        for number, prompt in enumerate(prompts):
+        for prompt, repeats in groupby(range(rows), prompts.__getitem__):
             tokens, encoded = torch.tensor([prompt], device=self.device), DynamicCache()
             network(tokens, cache=encoded, use_cache=True, logits_to_keep=1)
             layers = layers or [
                 InPlaceLayer(each, rows, capacity, dtype) for each in encoded.layers
             ]
-            its_rows = slice(number * repeats, (number + 1) * repeats)
-            self.positions[its_rows, : len(prompt)] = torch.arange(len(prompt))
+            numbers = list(repeats)
+            its_rows = slice(numbers[0], numbers[-1] + 1)
+            self.positions[its_rows, : len(prompt)] = torch.arange(len(prompt), device=self.device)
             for layer, source in zip(layers, encoded.layers, strict=True):
                 layer.fill(its_rows, source, longest)
         self.layers, self.cache = layers, Cache(layers=layers)
@@ -137,9 +135,9 @@ class InPlaceLayer(DynamicLayer):
 class PlainReader:
     """A whole pass for every question: slow, but right for recurrent and ALiBi models too."""
 
-    def __init__(self, network: Any, trie: Trie, prompts: Sequence[Tokens], repeats: int) -> None:
+    def __init__(self, network: Any, trie: Trie, prompts: Sequence[Tokens]) -> None:
         self.network, self.alphabet = network, trie.alphabet
-        self.texts = [prompt for prompt in prompts for _ in range(repeats)]
+        self.texts = list(prompts)
 
     def read(self, chunks: Sequence[Tokens], last: int, branches: Sequence[Tokens] = ()) -> Outlook:
         self.texts = [text + chunk for text, chunk in zip(self.texts, chunks, strict=True)]

@@ -9,6 +9,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pdecast.forecasters.randomness import per_sample
+
 type Tokens = Float[Tensor, "batch time *patches width"]
 type Lines = Float[Tensor, "line heads length dim"]
 
@@ -122,5 +124,5 @@ class TimeSpaceBlock(nn.Module):
         """While training, skip the whole branch for some samples."""
         if not (self.training and self.drop_path):
             return branch
-        per_sample = branch.new_ones(len(branch), *[1] * (branch.ndim - 1))
-        return branch * functional.dropout(per_sample, self.drop_path)
+        kept = per_sample(torch.rand, len(branch), *[1] * (branch.ndim - 1)) >= self.drop_path
+        return branch * (kept / (1 - self.drop_path)).to(branch, non_blocking=True)

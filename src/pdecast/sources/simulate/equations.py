@@ -9,4 +9,5 @@ EQUATIONS = {
     "llm_tasks": "pdecast.sources.simulate.spline.equation:LlmTasks",
     "shallow_water": "pdecast.sources.simulate.shallow_water:ShallowWater",
     "shear_flow": "pdecast.sources.simulate.shear_flow:ShearFlow",
+    "waves": "pdecast.sources.simulate.waves:Waves",
 }

@@ -1,0 +1,53 @@
+from pkgutil import resolve_name
+
+import pytest
+import torch
+
+from builders import unit_grid
+from courses import CPU, SHORT, TINY
+from pdecast.errors import PdecastError
+from pdecast.forecasters.avit.model import Avit
+from pdecast.forecasters.methods import METHODS
+from pdecast.training import preflight
+from pdecast.training.preflight import Case, run_case
+from pdecast.training.ranks import Ranks
+from stand_in_gpu import stand_in_gpu
+
+
+def case(name, forecaster=None):
+    return Case(
+        name=name,
+        forecaster=forecaster or resolve_name(METHODS[name].forecaster),
+        model=TINY[name],
+        training=SHORT,
+        grid=unit_grid((40, 6), "uv", [True, False]),
+        context=4,
+        rollouts=2,
+    )
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_every_method_passes_on_another_device_and_is_timed(name):
+    with stand_in_gpu() as device:
+        found = run_case(case(name), Ranks(device))
+    assert found["difference"] < 0.1 * preflight.TOLERANCE
+    assert found["device_seconds_per_sample"] == pytest.approx(found["seconds_per_step"] / 4)
+    assert min(found["seconds_per_frame"], found["peak_gb"]) > 0
+
+
+@pytest.mark.parametrize("factor", [1.5, torch.nan])
+def test_a_device_that_computes_wrongly_is_found_out(factor):
+    class Faulty(Avit):
+        def predict(self, context, dataset):
+            return super().predict(context, dataset) * (1 if context.is_cpu else factor)
+
+    with stand_in_gpu() as device, pytest.raises(PdecastError, match="differs from the CPU's"):
+        run_case(case("avit", Faulty), Ranks(device))
+
+
+def test_a_model_that_draws_its_own_random_numbers_is_run_but_not_compared():
+    class Noisy(Avit):
+        def predict(self, context, dataset):
+            return super().predict(context + torch.randn_like(context), dataset)
+
+    assert run_case(case("avit", Noisy), Ranks(CPU))["difference"] is None
