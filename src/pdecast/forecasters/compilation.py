@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from filelock import FileLock
 
 from pdecast.storage.atomic import atomic
 
@@ -24,6 +25,8 @@ INSTRUCTIONS = {
     "AVX512": ("-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma"),
     "AVX2": ("-mavx2", "-mfma"),
 }
+# A library ends with this digest of the rest of it, which the loader ignores.
+SEAL = "sha256"
 
 
 def find_compiler() -> list[str] | None:
@@ -41,7 +44,7 @@ def load_library(source: Path, flags: Sequence[str]) -> ctypes.CDLL | None:
     command = [*compiler, *FLAGS, *instructions, *flags]
     texts = [path.read_text("utf-8") for path in (source, *sorted(source.parent.glob("*.h")))]
     system = shutil.which(compiler[0]), platform.machine(), platform.libc_ver()
-    key = hashlib.sha256(repr((command, texts, system)).encode()).hexdigest()[:16]
+    key = hashlib.sha256(repr((command, texts, system, SEAL)).encode()).hexdigest()[:16]
     name = f"{source.stem}-{key}.so"
     try:
         try:
@@ -57,12 +60,26 @@ def load_library(source: Path, flags: Sequence[str]) -> ctypes.CDLL | None:
 
 
 def _built(command: Sequence[str], source: Path, library: Path) -> ctypes.CDLL:
-    if not library.exists():
-        with atomic(library) as draft:
-            subprocess.run(
-                [*command, source, "-o", draft], check=True, capture_output=True, text=True
-            )
+    if not _is_whole(library):
+        # A whole library is never replaced: on a shared disk that kills those who have loaded it.
+        with FileLock(library.with_suffix(".lock")):
+            if not _is_whole(library):
+                _build(command, source, library)
     return ctypes.CDLL(str(library))
+
+
+def _build(command: Sequence[str], source: Path, library: Path) -> None:
+    with atomic(library) as draft:
+        subprocess.run([*command, source, "-o", draft], check=True, capture_output=True, text=True)
+        content = draft.read_bytes()
+        draft.write_bytes(content + hashlib.new(SEAL, content).digest())
+
+
+def _is_whole(library: Path) -> bool:
+    """Loading one that is not can kill the process."""
+    content = library.read_bytes() if library.is_file() else b""
+    size = hashlib.new(SEAL).digest_size
+    return hashlib.new(SEAL, content[:-size]).digest() == content[-size:]
 
 
 def _cache() -> Path:
