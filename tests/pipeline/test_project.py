@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -28,3 +29,12 @@ def test_a_missing_library_is_named_with_the_way_to_get_it(monkeypatch, module, 
     monkeypatch.setattr("pdecast.extras.find_spec", lambda name: None)
     with pytest.raises(PdecastError, match=f"{module} is not installed; .*{cure}"):
         optional(module)
+
+
+def test_an_init_that_was_killed_is_finished_by_the_next(tmp_path):
+    names = create_project(tmp_path)
+    with pytest.raises(PdecastError, match="already has"):
+        create_project(tmp_path)
+    (tmp_path / "run").unlink()
+    assert create_project(tmp_path) == names
+    assert os.access(tmp_path / "run", os.X_OK)

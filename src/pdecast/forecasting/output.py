@@ -7,7 +7,7 @@ from pathlib import Path
 
 import xarray as xr
 
-from pdecast.errors import PdecastError
+from pdecast.errors import PdecastError, plain_message
 from pdecast.forecasting.prediction import FORECAST_MARK
 from pdecast.storage.atomic import atomic
 
@@ -40,7 +40,8 @@ class Destination:
                     self.out.rename(draft.with_suffix(".earlier"))
         except (OSError, RuntimeError, ValueError) as error:
             targets = " and ".join(str(each) for each in (self.out, self.plot) if each)
-            raise PdecastError(f"cannot write {targets}: {' '.join(str(error).split())}") from error
+            reason = f"cannot write {targets}: {' '.join(str(error).split())}"
+            raise PdecastError(plain_message(error) or reason) from error
 
 
 def default_out(source: Path) -> Path:

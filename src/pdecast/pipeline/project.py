@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from pdecast.errors import PdecastError
+from pdecast.errors import PdecastError, plain_message
+from pdecast.storage.atomic import atomic
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the workflow inside the package, and a checkout beside `src`.
@@ -35,7 +36,7 @@ workflow.default_target = "report"
 
 
 def create_project(folder: Path) -> list[str]:
-    """Returns the files' names. If any exists already, nothing is written."""
+    """Returns the files' names. If any is the user's already, or cannot be written, none is."""
     wheel = f"envs/pdecast-{metadata.version('pdecast')}-py3-none-any.whl"
     texts = {name: (HOME / name).read_text("utf-8") for name in (*COPIED, "pixi.toml", "run")}
     texts |= {
@@ -44,16 +45,37 @@ def create_project(folder: Path) -> list[str]:
         "Snakefile": SHORT_SNAKEFILE,
     }
     files = {name: text.encode() for name, text in texts.items()} | {wheel: _wheel()}
-    if taken := [name for name in files if (folder / name).exists(follow_symlinks=False)]:
+    taken = [name for name in files if (folder / name).exists(follow_symlinks=False)]
+    # An attempt that was killed leaves some of the files, each as it would be written now.
+    resumable = len(taken) < len(files) and all(_holds(folder / n, files[n]) for n in taken)
+    if taken and not resumable:
         raise PdecastError(f"{folder} already has {', '.join(taken)}; choose another folder")
     try:
-        for name, content in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+        _write_all_or_none({folder / name: files[name] for name in files if name not in taken})
     except OSError as error:
-        raise PdecastError(f"cannot write to {folder}: {error.strerror}") from None
-    (folder / "run").chmod(0o755)
+        reason = plain_message(error) or f"cannot write to {folder}: {error.strerror}"
+        raise PdecastError(reason) from None
     return sorted(files)
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content
+
+
+def _write_all_or_none(files: dict[Path, bytes]) -> None:
+    new_folders = {parent for path in files for parent in path.parents if not parent.exists()}
+    try:
+        for path, content in files.items():
+            with atomic(path) as draft:
+                draft.write_bytes(content)
+                if content.startswith(b"#!"):
+                    draft.chmod(0o755)
+    except OSError:
+        for path in filter(Path.exists, files):
+            path.unlink()
+        for folder in sorted(filter(Path.exists, new_folders), reverse=True):
+            folder.rmdir()
+        raise
 
 
 def _manifest(ours: str, wheel: str) -> str:
@@ -73,9 +95,10 @@ def _wheel() -> bytes:
     record = [f"{name},sha256={_hash(each)},{len(each)}" for name, each in files.items()]
     files[f"{about}/RECORD"] = "\n".join([*record, f"{about}/RECORD,,"]).encode()
     archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as wheel:
+    with zipfile.ZipFile(archive, "w") as wheel:
         for name, content in files.items():
-            wheel.writestr(name, content)
+            # Without a date, so that every attempt gives the same bytes.
+            wheel.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return archive.getvalue()
 
 

@@ -14,6 +14,7 @@ from PIL import Image
 
 from pdecast.report.captions import CAPTIONS
 from pdecast.report.table import Table
+from pdecast.storage.atomic import atomic
 
 FOLDERS = FIGURES, TABLES = "figures", "tables"
 INDEX = "captions.csv"
@@ -55,27 +56,30 @@ class Gallery:
             _write_csv(home / INDEX, [["file", "caption"], *rows])
 
     def figure(self, figure: Figure, section: str, kind: str, *detail: str) -> Exhibit:
-        image = io.BytesIO()
+        image, pdf = io.BytesIO(), io.BytesIO()
         figure.savefig(image, format="webp", dpi=DPI, pil_kwargs={"quality": 80})
         # Laying it out again would double the time.
         figure.set_layout_engine("none")
         path = self._claim(FIGURES, ".pdf", section, kind, detail)
-        figure.savefig(path, dpi=300, metadata={"CreationDate": None})
+        figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
+        _write(path, pdf.getvalue())
         url = _data_url("webp", image.getvalue())
         return self._exhibit(path, kind, detail, image=url, inches=figure.get_figwidth())
 
     def movie(self, frames: Sequence[Image.Image], section: str, *detail: str) -> Exhibit:
         path = self._claim(FIGURES, ".gif", section, "movie", detail)
         first, *rest = frames
-        first.save(path, save_all=True, append_images=rest, duration=MILLISECONDS_PER_FRAME, loop=0)
-        url, inches = _data_url("gif", path.read_bytes()), first.info["inches"]
+        gif, pause = io.BytesIO(), MILLISECONDS_PER_FRAME
+        first.save(gif, "gif", save_all=True, append_images=rest, duration=pause, loop=0)
+        _write(path, gif.getvalue())
+        url, inches = _data_url("gif", gif.getvalue()), first.info["inches"]
         return self._exhibit(path, "movie", detail, image=url, inches=inches)
 
     def table(self, table: Table, section: str, kind: str, *detail: str) -> Exhibit | None:
         if not table.rows:
             return None
         latex = self._claim(TABLES, ".tex", section, kind, detail)
-        latex.write_text(table.latex(), encoding="utf-8")
+        _write(latex, table.latex().encode())
         path = self._claim(TABLES, ".csv", section, kind, detail)
         _write_csv(path, table.csv_rows())
         return self._exhibit(path, kind, detail, table=table)
@@ -105,9 +109,14 @@ def _data_url(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def _write(path: Path, content: bytes) -> None:
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
 def _write_csv(path: Path, rows: Iterable[Sequence[str]]) -> None:
     # Without the byte-order mark, Excel garbles all that is not ASCII.
-    with path.open("w", newline="", encoding="utf-8-sig") as file:
+    with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
 
 

@@ -8,6 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pdecast.errors import PdecastError, disk_fault
+
+SCRATCH = ".partial-"
+PROBE_BYTES = 2**20
+
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
@@ -15,10 +20,16 @@ def atomic(target: Path) -> Iterator[Path]:
 
     An existing file is replaced. An existing folder with anything in it is an error.
     """
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+    with _blaming(target), _scratch_beside(target) as scratch:
         draft = Path(scratch, target.name)
-        yield draft
+        try:
+            yield draft
+        except (PermissionError, RuntimeError):
+            # For a full disk, NetCDF says "HDF error" or "Permission denied". Python says why.
+            if target.suffix == ".nc":
+                with draft.open("ab") as file:
+                    file.write(bytes(PROBE_BYTES))
+            raise
         if draft.is_file() and not draft.is_symlink():
             # Or a node that loses power could leave the new name on an empty file.
             with draft.open("rb") as file:
@@ -29,3 +40,22 @@ def atomic(target: Path) -> Iterator[Path]:
 def write_json(target: Path, content: Any) -> None:
     with atomic(target) as draft:
         draft.write_text(json.dumps(content, indent=2))
+
+
+def _scratch_beside(target: Path) -> tempfile.TemporaryDirectory[str]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryDirectory(dir=target.parent, prefix=SCRATCH)
+
+
+@contextmanager
+def _blaming(target: Path) -> Iterator[None]:
+    """A failed write names no file, or else a scratch one that is gone when the user looks."""
+    try:
+        yield
+    except PdecastError:
+        raise
+    except Exception as error:
+        fault = disk_fault(error)
+        if not fault or (fault.filename and SCRATCH not in str(fault.filename)):
+            raise
+        raise OSError(fault.errno, fault.strerror, str(target)) from error

@@ -4,6 +4,7 @@ A folder is finished once it has a manifest. Snakemake knows only links to manif
 deletes before a rerun is a link.
 """
 
+import fcntl
 import os
 import shutil
 from collections.abc import Callable, Mapping
@@ -12,7 +13,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from pdecast.storage.atomic import atomic, write_json
 
@@ -90,13 +91,15 @@ def unused_folders(root: Path) -> list[Path]:
 
 
 def is_held(lock: Path) -> bool:
+    """Asks without writing, so that it also answers on a disk that is full or read-only."""
     if not lock.exists():
         return False
     try:
-        with FileLock(lock, blocking=False):
-            return False
-    except Timeout:
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
         return True
+    return False
 
 
 def _is_unused(folder: Path) -> bool:
