@@ -1,7 +1,6 @@
 """The commands that work on a study's folders."""
 
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
@@ -86,13 +85,17 @@ def clean(folder: Path, /, *, yes: bool = False) -> None:
     from rich.filesize import decimal
     from rich.prompt import Confirm
 
-    from pdecast.storage.kept import MANIFEST, unused_folders
+    from pdecast.storage.kept import MANIFEST, delete, unused_folders
+    from pdecast.storage.usage import Usage
 
     if not folder.is_dir():
         raise PdecastError(f"{folder} is not a folder")
-    unused = unused_folders(folder)
+    usage = Usage(folder)
+    unused = usage.unused
+    for each, reason in usage.doubts.items():
+        print(f"Spared {each}: {reason}", file=sys.stderr)
     if not unused:
-        print(f"Nothing under {folder} is unused.")
+        print(f"Nothing under {folder} {'is known to be' if usage.doubts else 'is'} unused.")
         return
     for each in unused:
         size = sum(file.lstat().st_size for file in each.rglob("*"))
@@ -100,5 +103,6 @@ def clean(folder: Path, /, *, yes: bool = False) -> None:
     if not (yes or (sys.stdin.isatty() and Confirm.ask("Delete these?", default=False))):
         print("Nothing was deleted; --yes deletes without asking.")
         return
-    for each in unused:
-        shutil.rmtree(each)
+    # A study may have started while the question was open.
+    for each in set(unused).intersection(unused_folders(folder)):
+        delete(each.resolve())
