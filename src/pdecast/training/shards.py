@@ -5,7 +5,6 @@ which would stall the thread that feeds a GPU. Anything unusual, such as compres
 """
 
 import json
-import math
 import os
 from pathlib import Path
 from typing import Self
@@ -15,9 +14,9 @@ import xarray as xr
 from jaxtyping import Float, Int
 
 from pdecast.trajectories.contract import field_names
+from pdecast.trajectories.damage import ABSENT, matches_checksum, shard_index
 
-ABSENT = 2**64 - 1
-CHECKSUM_BYTES = 4
+PLAIN, CHECKSUM = {"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}
 
 
 class Shards:
@@ -59,7 +58,7 @@ class Shards:
     def read_into(
         self, window: Float[np.ndarray, "time field *space"], trajectory: int, first: int
     ) -> bool:
-        """False if a file or chunk is missing or damaged."""
+        """False if a file or chunk is missing or damaged. Reading through Zarr then names it."""
         place = int(self.trajectories[trajectory])
         return all(
             field.read_into(window[:, number], place, self.first_frame + first)
@@ -73,11 +72,16 @@ class _Field:
         sharding = described["codecs"][0].get("configuration", {})
         self.shard = described["chunk_grid"]["configuration"]["chunk_shape"]
         self.chunk = sharding.get("chunk_shape", ())
+        self.has_checksums = sharding.get("codecs") == [PLAIN, CHECKSUM]
         self.understood = (
-            sharding.get("codecs") == [{"name": "bytes", "configuration": {"endian": "little"}}]
+            (self.has_checksums or sharding.get("codecs") == [PLAIN])
             and self.chunk[0] == 1
             and self.chunk[2:] == self.shard[2:] == described["shape"][2:]
         )
+        if self.understood:
+            trajectories, frames = described["shape"][:2]
+            chunks = trajectories, -(-frames // self.chunk[1])
+            self.unchecked = np.full(chunks, self.has_checksums)
 
     def read_into(
         self, frames: Float[np.ndarray, "time *space"], trajectory: int, first: int
@@ -94,12 +98,17 @@ class _Field:
             except OSError:
                 return False
             try:
-                offsets = self._offsets(file)[trajectory % per_file].tolist()
+                chunks = length // per_chunk
+                index = shard_index(file, per_file * chunks).reshape(per_file, chunks, 2)
+                extents = index[trajectory % per_file].tolist()
                 while wanted and at < length:
                     chunk, skipped = divmod(at, per_chunk)
                     some, wanted = wanted[: per_chunk - skipped], wanted[per_chunk - skipped :]
-                    start, size = offsets[chunk] + skipped * some[0].nbytes, some[0].nbytes
-                    if offsets[chunk] == ABSENT or os.preadv(file, some, start) < len(some) * size:
+                    (offset, stored), size = extents[chunk], some[0].nbytes
+                    place = trajectory, number * chunks + chunk
+                    if offset == ABSENT or not self._is_sound(place, file, offset, stored):
+                        return False
+                    if os.preadv(file, some, offset + skipped * size) < len(some) * size:
                         return False
                     at += len(some)
             except (OSError, ValueError):
@@ -108,13 +117,8 @@ class _Field:
                 os.close(file)
         return True
 
-    def _offsets(self, file: int) -> Int[np.ndarray, "trajectory chunk"]:
-        """From the index at the end of the file."""
-        import google_crc32c
-
-        shape = self.shard[0], self.shard[1] // self.chunk[1], 2
-        size = 8 * math.prod(shape)
-        tail = os.pread(file, size + CHECKSUM_BYTES, os.fstat(file).st_size - size - CHECKSUM_BYTES)
-        if google_crc32c.value(tail[:size]) != int.from_bytes(tail[size:], "little"):
-            raise ValueError("the index is damaged")
-        return np.frombuffer(tail[:size], "<u8").reshape(shape)[..., 0]
+    def _is_sound(self, chunk: tuple[int, int], file: int, offset: int, length: int) -> bool:
+        """Checked once, since that reads all of the chunk and dozens of windows lie in it."""
+        if self.unchecked[chunk] and matches_checksum(os.pread(file, length, offset)):
+            self.unchecked[chunk] = False
+        return not self.unchecked[chunk]

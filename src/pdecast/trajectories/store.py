@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 import zarr
+from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from pdecast.errors import PdecastError
 from pdecast.storage.atomic import atomic
 from pdecast.trajectories.contract import check_contract, field_names, space_dims, stack_fields
+from pdecast.trajectories.damage import check_files, described_arrays, guarded, root_attributes
 from pdecast.trajectories.identity import Identities
 from pdecast.trajectories.streams import Stream
 
@@ -40,14 +42,25 @@ def write_streams(path: Path, streams: Iterable[Stream]) -> None:
 
 
 def open_store(path: Path) -> xr.Dataset:
-    """Open a store lazily: values are read when they are indexed and used."""
-    dataset = xr.open_zarr(path, consolidated=False, chunks=None)
-    version = dataset.attrs.pop("pdecast_format", None)
+    """Open a store lazily: values are read when they are indexed and used.
+
+    A file that is lost or damaged, now or by the time that it is read, is an error that names it.
+    """
+    version = root_attributes(path).get("pdecast_format")
     if version is None:
         raise PdecastError(f"{path} is not a pdecast store")
     if version > FORMAT_VERSION:
         raise PdecastError(f"{path} has format {version}; upgrade pdecast to read it")
-    return dataset[dataset.attrs.pop("fields")]
+    arrays = described_arrays(path)
+    check_files(arrays)
+    dataset = xr.open_zarr(path, consolidated=False, chunks=None)
+    del dataset.attrs["pdecast_format"]
+    dataset = dataset[dataset.attrs.pop("fields")]
+    for coordinate in dataset.coords.values():
+        coordinate.variable.load()
+    return dataset.assign(
+        {n: guarded(dataset[n].variable, arrays[n]) for n in field_names(dataset)}
+    )
 
 
 class _Writer:
@@ -76,10 +89,12 @@ class _Writer:
                 dtype=self.frame.dtype,
                 chunks=(1, per_chunk, *space),
                 shards=(self.trajectories_per_file, self.frames_per_file, *space),
-                # Floats shrink by less than a tenth, and decoding them would slow training's reads.
-                compressors=None,
-                # With Zarr's usual fill value, a lost file would read as a field of zeros.
+                # A checksum alone: floats shrink by less than a tenth, and decoding slows training.
+                compressors=Crc32cCodec(),
+                # With Zarr's usual fill value, other programs would read a lost file as zeros.
                 fill_value=np.nan,
+                # A file that is missing is then known to be lost.
+                config={"write_empty_chunks": True},
                 dimension_names=[str(dim) for dim in field.dims],
                 attributes=field.attrs,
             )
@@ -115,7 +130,10 @@ class _Writer:
         # Zarr does not keep the order of variables, and a model's channels depend on it.
         attrs = {"pdecast_format": FORMAT_VERSION, "fields": list(field_names(self.model))}
         description = xr.Dataset(coords=coords, attrs=self.model.attrs | attrs)
-        description.to_zarr(self.path, mode="a", consolidated=False)
+        encoding = {name: {"compressors": [ZstdCodec(), Crc32cCodec()]} for name in coords}
+        description.to_zarr(
+            self.path, mode="a", consolidated=False, encoding=encoding, write_empty_chunks=True
+        )
 
     def _read(self, number: int, stream: Stream, span: slice) -> xr.Dataset:
         if stream.frames != self.first.frames:
@@ -126,22 +144,27 @@ class _Writer:
         stretch = stream.read(span)
         if number == 0:
             self.times[span] = stretch["time"].values
-        if difference := self._difference(stretch, span):
-            raise PdecastError(f"{stream.origin} and {self.first.origin} differ in {difference}")
+        if what := difference(stretch, self.model, self.times[span]):
+            raise PdecastError(f"{stream.origin} and {self.first.origin} differ in {what}")
         if span.start == 0:
             along = {k: v for k, v in stretch.coords.items() if v.dims == ("trajectory",)}
             self.parameters.append({k: v.item() for k, v in along.items() if k != "trajectory"})
         return stretch
 
-    def _difference(self, stretch: xr.Dataset, span: slice) -> str | None:
-        if field_names(stretch) != field_names(self.model):
-            return "their fields"
-        if space_dims(stretch) != space_dims(self.model):
-            return "their axes"
-        for dim in space_dims(self.model):
-            if not _same_points(stretch[dim].values, self.model[dim].values):
-                return f"the points of {dim}"
-        return None if _same_points(stretch["time"].values, self.times[span]) else "their times"
+
+def difference(
+    ours: xr.Dataset, theirs: xr.Dataset, their_times: np.ndarray | None = None
+) -> str | None:
+    """What keeps two sets of trajectories out of one store, if anything does."""
+    if field_names(ours) != field_names(theirs):
+        return "their fields"
+    if space_dims(ours) != space_dims(theirs):
+        return "their axes"
+    for dim in space_dims(theirs):
+        if not _same_points(ours[dim].values, theirs[dim].values):
+            return f"the points of {dim}"
+    times = theirs["time"].values if their_times is None else their_times
+    return None if _same_points(ours["time"].values, times) else "their times"
 
 
 def _same_points(ours: np.ndarray, theirs: np.ndarray) -> bool:

@@ -34,6 +34,8 @@ SIGNATURES = {
 }
 FOLDER_MARKS = {
     "zarr.json": "Zarr",
+    # A store of ours that has lost that file.
+    "content_id/zarr.json": "Zarr",
     ".zgroup": "Zarr",
     ".zarray": "Zarr",
     "*_s[0-9]*.h5": "Dedalus",

@@ -11,10 +11,15 @@ from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.lazy import wrapped
 from pdecast.sources.readers.netcdf import group_with_fields
 from pdecast.sources.readers.unlabelled import label
+from pdecast.trajectories.damage import described_arrays, root_attributes
 from pdecast.trajectories.store import open_store
 
 
 def read(path: Path, choices: Choices) -> xr.Dataset:
+    resembles_a_store = (path / "content_id").is_dir() and not (path / ".zgroup").exists()
+    if resembles_a_store and "pdecast_format" in root_attributes(path):
+        # Zarr would stop at a damaged description without naming its file.
+        described_arrays(path)
     root = zarr.open(path, mode="r")
     if isinstance(root, zarr.Array):
         arrays = {"u": root}
@@ -26,7 +31,7 @@ def read(path: Path, choices: Choices) -> xr.Dataset:
         if any("pickle" in repr(codec).lower() for codec in (*array.filters, *array.compressors)):
             raise PdecastError(f"{name} in {path} is pickled, and nothing is ever unpickled")
 
-    if "pdecast_format" in root.attrs:
+    if "pdecast_format" in root.attrs and root.metadata.zarr_format == 3:
         return open_store(path)
     if isinstance(root, zarr.Group) and all(map(_names_its_axes, arrays.values())):
         options: dict[str, Any] = {"consolidated": False, "create_default_indexes": False}
