@@ -14,9 +14,10 @@ from pdecast.errors import PdecastError
 from pdecast.pipeline.recipes import Own
 from pdecast.pipeline.running import Workplace
 from pdecast.pipeline.validation import validate
+from pdecast.sources.download.agreement import Agreement
 from pdecast.sources.download.catalogue import File
 from pdecast.sources.download.convert import file_streams, with_published_split
-from pdecast.sources.download.fetch import raw_file
+from pdecast.sources.download.fetch import incoming_path, raw_file
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.simulate.base import DivergedError, Equation, record
 from pdecast.sources.simulate.equations import EQUATIONS
@@ -66,8 +67,19 @@ def download(
     raw_dir: str,
     folder: str | None,
     keep_raw: bool,
+    dataset: dict[str, Any],
 ) -> None:
-    """Fetch, convert and remove in one job, so that running jobs bound the raw files on disk."""
+    """Fetch, convert and remove in one job, so that running jobs bound the raw files on disk.
+
+    A file that disagrees with the others of its `dataset` keeps its store. That stops their jobs
+    before they fetch, and spares a second transfer if the cure is to leave out another file.
+    """
+    stores = {name: Path(part, STORE) for name, part in dataset["parts"].items()}
+    agreement = Agreement(dataset["name"], stores, dataset["frames"])
+    agreement.check()
+    if (work.output / STORE).exists() and not incoming_path(File(**file), Path(raw_dir)).exists():
+        return
+
     offer: Any = nullcontext(File(**file))
     if stand_in:
         from pdecast.sources.download.stand_in import serve_stand_in
@@ -77,6 +89,7 @@ def download(
     own = Path(folder) if folder else None
     with offer as listed, raw_file(listed, Path(raw_dir), folder=own, keep=keep_raw) as path:
         _write_once(work, file_streams(path, tuple(shape), trajectories))
+    agreement.check()
 
 
 def assemble(

@@ -33,6 +33,13 @@ STORING = "pdecast.trajectories.store"
 CONVERTING = "pdecast.sources.download.convert"
 
 
+class Unwatched(dict[str, Any]):
+    """Part of a job that may change without rerunning it: Snakemake compares jobs by `repr`."""
+
+    def __repr__(self) -> str:
+        return "unwatched"
+
+
 class DataPlan:
     def __init__(self, study: Study, config: Config, results: Path) -> None:
         self.study, self.config, self.results = study, config, results
@@ -128,7 +135,12 @@ class DataPlan:
             }
             job = replace(template, settings=settings | {"md5": file.md5}, places=places)
             jobs[file.filename] = job.kept(self.config.data_dir / "parts" / name)
-        return jobs
+        parts = {filename: job.folder for filename, job in jobs.items()}
+        dataset = Unwatched(name=name, frames=recipe.frames, parts=parts)
+        return {
+            filename: replace(job, places=job.places | {"dataset": dataset})
+            for filename, job in jobs.items()
+        }
 
     def _check_download(self, name: str, recipe: Downloaded, files: list[File]) -> None:
         """Find out now, and not after hours of transfer. Only PDEBench's own files are known."""

@@ -28,7 +28,7 @@ def raw_file(file: File, raw_dir: Path, *, folder: Path | None, keep: bool) -> I
 
     Only a new one is ever removed, and only once the caller has finished with it.
     """
-    kept, incoming = raw_dir / file.filename, raw_dir / "incoming" / file.filename
+    kept, incoming = raw_dir / file.filename, incoming_path(file, raw_dir)
     incoming.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{incoming}.lock"):
         if at_hand := copies_at_hand(raw_dir, folder).get(file.filename):
@@ -43,6 +43,10 @@ def raw_file(file: File, raw_dir: Path, *, folder: Path | None, keep: bool) -> I
             fetch(file, incoming)
         yield incoming.replace(kept) if keep else incoming
         incoming.unlink(missing_ok=True)
+
+
+def incoming_path(file: File, raw_dir: Path) -> Path:
+    return raw_dir / "incoming" / file.filename
 
 
 def copies_at_hand(raw_dir: Path, folder: Path | None) -> dict[str, Path]:
