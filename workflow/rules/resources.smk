@@ -1,3 +1,4 @@
+import os
 from importlib.util import find_spec
 from shutil import which
 
@@ -7,6 +8,7 @@ from pdecast.pipeline.sizing import Sizing
 
 SHORT_MINUTES = 5
 ENVIRONMENTS = WORKFLOW.parent / "envs"
+CUDA_ENVIRONMENT = "cuda12" if os.environ.get("PDECAST_ENV") == "cuda12" else "gpu"
 
 slurm, retries = plan.config.slurm, Retries()
 
@@ -29,7 +31,7 @@ sizing = Sizing(plan, on_cluster)
 def environment_for(needs_of):
     def environment(wildcards):
         wants_cuda = plan.config.device == "cuda" or (on_cluster() and plan.config.device != "cpu")
-        name = "gpu" if wants_cuda and needs_of(**wildcards).ranks else "pdecast"
+        name = CUDA_ENVIRONMENT if wants_cuda and needs_of(**wildcards).ranks else "pdecast"
         return str(ENVIRONMENTS / f"{name}.yaml")
 
     return environment

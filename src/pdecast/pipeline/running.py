@@ -1,6 +1,5 @@
 """Running a job: its log, its kept folders, and what is recorded with each result."""
 
-import errno
 import json
 import logging
 import os
@@ -15,7 +14,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TextIO
 
-from pdecast.errors import PdecastError
+from pdecast.errors import PdecastError, plain_message
 from pdecast.forecasters.llm.availability import ModelUnavailableError
 from pdecast.pipeline.frozen import as_planned
 from pdecast.pipeline.jobs import GAP, Job
@@ -54,11 +53,10 @@ def reporting_to(terminal: TextIO) -> Iterator[None]:
     logging.getLogger("pdecast").setLevel(logging.INFO)
     try:
         yield
-    except (PdecastError, OSError) as error:
-        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        if not (full or isinstance(error, PdecastError)):
+    except Exception as error:
+        if not (plain := plain_message(error)):
             raise
-        message = f"pdecast: {error}" + "; make room and run again, nothing is lost" * full
+        message = f"pdecast: {plain}"
         if terminal is not sys.stderr:
             print(message, file=terminal, flush=True)
         sys.exit(message)
@@ -102,7 +100,7 @@ def _run(job: Job, output: Path, terminal: TextIO, machine: Machine) -> None:
             summary = act(job, Workplace(folder, terminal, machine)) or {}
         return origin | {"origins": outcomes, "device": "cpu"} | summary
 
-    keep(folder, make, output, job.links)
+    keep(folder, make, output, job.links, job.origins)
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
