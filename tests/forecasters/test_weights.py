@@ -28,12 +28,24 @@ def test_saved_weights_rebuild_the_same_model(tmp_path):
     assert load_forecaster(tmp_path, changes={"emit": "once"})[1].settings.emit == "once"
 
 
-def test_weights_of_format_1_still_give_the_forecast_that_they_gave():
-    _, model = load_forecaster(Path(__file__).parent / "stored/format-1.safetensors")
+THEN = {
+    "format-1": [
+        [0.604312, -0.515844, -0.529496, -0.315209],
+        [1.145966, 0.316745, 0.966952, 0.863833],
+    ],
+    "format-1-avit": [
+        [1.372364, 1.384776, 1.367321, 1.379514],
+        [-0.822213, -0.830225, -0.821139, -0.828444],
+    ],
+}
+
+
+@pytest.mark.parametrize("name", THEN)
+def test_weights_of_format_1_still_give_the_forecast_that_they_gave(name):
+    _, model = load_forecaster(Path(__file__).parent / f"stored/{name}.safetensors")
     context = np.sin(np.arange(4 * 2 * 8 * 4).reshape(1, 4, 2, 8, 4) ** 2)
-    then = [[0.604312, -0.515844, -0.529496, -0.315209], [1.145966, 0.316745, 0.966952, 0.863833]]
     np.testing.assert_allclose(
-        model.forecast(context, 2, GRID).values[0, -1, :, 3], then, atol=1e-4
+        model.forecast(context, 2, GRID).values[0, -1, :, 3], THEN[name], atol=1e-4
     )
 
 

@@ -1,11 +1,13 @@
 """What the experiments of a study come to: variants, shared runs, and parts of a study."""
 
 from importlib.resources import files
+from itertools import chain
 
 import pandas as pd
 import pytest
 
 from pdecast.errors import PdecastError
+from pdecast.pipeline.sizing import Sizing
 
 PUBLISHED = pd.read_csv(files("pdecast.experiments") / "published.csv", keep_default_na=False)
 
@@ -22,10 +24,37 @@ def rows(table, *columns):
 @pytest.mark.parametrize("study", ["workstation", "paper"])
 def test_every_published_result_is_planned(plan, study):
     ours, columns = entries(plan(extends=study)), ("experiment", "dataset", "model")
+    ours = ours.assign(model=ours["model"].str.removesuffix("_published"))
     assert rows(PUBLISHED, *columns) <= rows(ours, *columns)
     if study == "paper":
         swept = PUBLISHED[PUBLISHED["variant"] != ""]
         assert rows(swept, *columns, "variant") <= rows(ours, *columns, "variant")
+
+
+@pytest.mark.parametrize("study", ["laptop", "workstation", "gpu", "paper"])
+def test_the_first_claim_has_both_models_as_published_with_two_seeds_and_equal_samples(plan, study):
+    joint = plan(extends=study, experiments="joint")
+    pair = joint.description.settings["study"]["as_published"]
+    runs = [run for run in joint.selection.runs.values() if run.method in pair]
+    assert sorted((joint.methods[run.method].name, run.seed) for run in runs) == [
+        ("avit", 0), ("avit", 1), ("icnpde", 0), ("icnpde", 1),
+    ]  # fmt: skip
+    assert len({(r.training["steps"], r.training["batch_size"], r.datasets) for r in runs}) == 1
+
+
+def test_seeds_that_a_study_sets_hold_for_every_model(plan):
+    runs = plan("seeds: [7]", "laptop").selection.runs.values()
+    assert {run.seed for run in runs} == {7}
+
+
+def test_the_study_for_one_gpu_has_the_papers_sizes_and_no_download(plan):
+    gpu, paper = plan(extends="gpu"), plan(extends="paper")
+    assert (list(gpu.study.experiments), gpu.data.downloads) == (["joint", "finetune"], {})
+    assert gpu.study.models == paper.study.models
+    for name, recipe in gpu.study.datasets.items():
+        assert recipe.grid == paper.study.datasets[name].grid
+    needs = map(Sizing(gpu).training, gpu.trainings), map(Sizing(gpu).search, gpu.searches)
+    assert 12 < sum(each.minutes for each in chain(*needs)) / 60 < 36
 
 
 def test_one_table_of_the_paper_needs_euler_and_no_download(plan):
@@ -116,18 +145,18 @@ def test_a_grid_gives_every_combination_and_leaves_out_what_a_model_lacks(plan):
 
 def test_each_model_and_optimiser_is_searched_once_on_the_same_grid_and_samples(plan):
     searches = plan("tuning: {found: null}", "workstation").searches
-    assert len(searches) == 6
+    assert len(searches) == 9
     alike = [
         (job.settings["rates"], job.settings["training"] | {"optimizer": ""})
         for job in searches.values()
     ]
-    assert alike == [alike[0]] * 6
+    assert alike == [alike[0]] * 9
     assert plan(extends="laptop").searches == {}
 
 
 def test_a_rate_found_for_other_settings_or_another_grid_is_searched_again(plan):
     assert list(plan("models: {avit: {width: 128}}", "laptop").searches) == ["avit-adan"]
-    assert len(plan("tuning: {rates: [1e-5, 1e-4]}", "laptop").searches) == 5
+    assert len(plan("tuning: {rates: [1e-5, 1e-4]}", "laptop").searches) == 8
 
 
 def test_a_rate_that_is_given_wins_over_one_found_or_searched(plan):

@@ -71,6 +71,10 @@ def changed(before, after):
         ("models: {icnpde: {preset: papr}}", "models.icnpde.preset 'papr'"),
         ("experiments: {joint: {models: [icnpd]}}", "experiments.joint.models: 'icnpd' is not"),
         ("experiments: {joint: {training: {stps: 1}}}", "joint.training.stps: unknown key"),
+        ("aliases: {unet: fno}", "aliases.unet: a method has that name"),
+        ("aliases: {mine: terms}", "aliases.mine: 'terms' is not one of"),
+        ("experiments: {joint: {seeds_by_model: {avt: [1]}}}", "seeds_by_model: 'avt' is not"),
+        ("recipe_version: {trainig: 2}", "recipe_version.trainig: unknown key"),
         ("experiments: {a/b: {models: [linear], datasets: [euler]}}", "experiments: write 'a/b'"),
     ],
 )
@@ -84,7 +88,7 @@ def test_a_bad_study_is_refused_naming_the_key(plan, changes, message):
     ("config", "message"),
     [
         ({"stdy": "smoke"}, "stdy: unknown key"),
-        ({"study": "smok"}, "study: 'smok' is neither a file nor one of laptop, paper"),
+        ({"study": "smok"}, "study: 'smok' is neither a file nor one of gpu, laptop, paper"),
         ({"device": "gpu"}, "device: "),
         ({"pdebench": {"miror": "x"}}, "pdebench.miror: unknown key"),
         ({"pdebench": {"mirror": "/data"}}, "pdebench: mirror must be"),
@@ -150,6 +154,7 @@ def test_code_decides_unless_there_is_a_recipe_version(plan, monkeypatch):
     assert changed(tracked, plan()) == {"parts", "stores", "trainings"}
     assert changed(pinned, plan("recipe_version: 1")) == set()
     assert changed(pinned, plan("recipe_version: 2")) == {"parts", "stores", "trainings"}
+    assert changed(pinned, plan("recipe_version: {data: 1, training: 2}")) == {"trainings"}
 
 
 def test_a_studys_training_settings_hold_for_the_experiments_that_it_inherits(plan):

@@ -26,7 +26,7 @@ def description():
 
 @pytest.fixture
 def as_published(tmp_path, description):
-    def write(trajectories=8, scatter=0.002, change=lambda table: table):
+    def write(trajectories=8, scatter=0.002, change=lambda table: table, seeds=2, swap=1.0):
         (tmp_path / "study.json").write_text(json.dumps(description))
         table = pd.read_csv(files("pdecast.experiments") / "published.csv", converters=NAMES)
         shared = table.query("model == 'icnpde' and experiment in ['joint', 'single']")
@@ -35,7 +35,10 @@ def as_published(tmp_path, description):
             variant="trained_in=" + shared["experiment"], experiment="joint_vs_single"
         )
         errors = scattered(change(pd.concat([table, both])), "nrmse", trajectories, scatter)
-        errors = errors.assign(run="", seed=0, split="test", start_id=errors["start"])
+        errors = errors.merge(pd.DataFrame({"seed": range(seeds)}), how="cross")
+        errors = errors.assign(run=errors["model"], split="test", start_id=errors["start"])
+        emits = (errors["model"] == "icnpde") & (errors["horizon"] == 1)
+        errors["swap_penalty"] = (swap * errors["nrmse"]).where(emits)
         errors = errors.rename(columns={"start": "trajectory"})
         summarise(errors).to_csv(tmp_path / "metrics.csv", index=False)
         compare(errors).to_csv(tmp_path / "comparisons.csv", index=False)

@@ -1,5 +1,6 @@
 """Verdicts follow the data. The papers' own tables are the data here."""
 
+import json
 import math
 
 import pandas as pd
@@ -30,6 +31,22 @@ def test_with_the_models_swapped_they_do_not(as_published):
 
 def test_a_few_trajectories_decide_nothing(as_published):
     assert set(verdicts_of(icnpde, as_published(trajectories=3)).values()) == {OPEN}
+
+
+def test_a_theta_that_ignores_its_context_decides_nothing(as_published):
+    assert set(verdicts_of(icnpde, as_published(swap=0.01)).values()) == {OPEN}
+
+
+def test_one_seed_does_not_decide_the_first_claim(as_published):
+    found = verdicts_of(icnpde, as_published(seeds=1))
+    assert (found[1], found[2]) == (OPEN, SUPPORTED)
+
+
+def test_improved_models_stand_beside_a_verdict_and_do_not_make_it(as_published, description):
+    folder = as_published()
+    (folder / "study.json").write_text(json.dumps(description | {"as_published": []}))
+    first = icnpde.findings(Results(folder))[0]
+    assert (first.verdict, first.beside.verdict) == (OPEN, SUPPORTED)
 
 
 def test_models_that_lose_to_persistence_decide_nothing(as_published):

@@ -59,9 +59,23 @@ datasets:
     interval: 0.015
     solver_grid: [64, 64]
     grid: [32, 32]
+  waves:
+    trajectories: 300
+    per_shard: 300
+    frames: 48
+    # The fastest waves move one cell per frame.
+    interval: 0.015625
+    solver_grid: [64]
+    grid: [64]
+
+# The paper's claims are judged on the two as published. The third is a control.
+aliases: {icnpde_published: icnpde, avit_published: avit, icnpde_fixed: icnpde}
 
 models:
   icnpde: {preset: small}
+  icnpde_fixed: {preset: small, hypernetwork: null}
+  icnpde_published: {preset: paper_tiny}
+  avit_published: {preset: paper_tiny}
   avit: {preset: small}
   unet: {preset: small}
   fno: {preset: small}
@@ -70,7 +84,7 @@ models:
 training:
   steps: 700
   batch_size: 4
-  accumulate: 6
+  accumulate: 7
   validate_every: 100
   validation_windows: 32
 
@@ -78,15 +92,25 @@ tuning:
   rates: [1e-3, 3e-3, 1e-2, 3e-2, 1e-1]
   training: {steps: 250, batch_size: 8, accumulate: 1, validate_every: 250, validation_windows: 128}
   # By the workstation study's search.
-  found: {icnpde: 1e-2, avit: 1e-2, unet: 3e-2, fno: 3e-2, diffusion: 3e-3}
+  found:
+    icnpde: 1e-2
+    icnpde_fixed: 1e-2
+    icnpde_published: 1e-2
+    avit_published: 1e-2
+    avit: 1e-2
+    unet: 3e-2
+    fno: 3e-2
+    diffusion: 3e-3
 
 evaluation: {windows: 1}
 
 experiments:
   joint:
-    models: [icnpde, avit, terms, auto]
+    models: [icnpde, avit, icnpde_published, avit_published, icnpde_fixed, terms, auto]
+    # The paper's first claim needs two.
+    seeds_by_model: {icnpde_published: [0, 1], avit_published: [0, 1]}
     datasets:
-      [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow]
+      [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow, waves]
     vary: {emit: [each_step, once]}
     show: [errors, curves, rollouts, stencils]
   finetune:

@@ -1,7 +1,7 @@
 # The published sizes and data. This needs a GPU cluster and fetches about 3 TB.
 
-# A run here costs GPU-days, so an edit to the code does not rerun it: raising this number does.
-recipe_version: 1
+# A run here costs GPU-days, so an edit to the code does not rerun it: raising a number does.
+recipe_version: {data: 1, training: 2, llm: 1}
 # As in the paper, leaks included; the report counts them.
 split: published
 
@@ -50,6 +50,8 @@ experiments:
   joint:
     models: [icnpde, avit]
     datasets: [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns]
+    # The first claim needs two.
+    seeds_by_model: {icnpde: [0, 1], avit: [0, 1]}
     # 300 epochs.
     training:
       steps: 120000

@@ -15,12 +15,14 @@ datasets:
   compressible_ns: {<<: *tiny, trajectories: 6}
   shear_flow: {trajectories: 3, frames: 48, solver_grid: [16, 32], grid: [12, 24]}
   euler: {<<: *tiny, trajectories: 4, per_shard: 2}
+  waves: null
 
 models:
   icnpde:
     operator: {width: 8, groups: 2}
     hypernetwork: {width: 16, blocks: 1, head_width: 16}
     substeps: 2
+  icnpde_fixed: {operator: {width: 8, groups: 2}}
   avit: {width: 8, blocks: 1}
   unet: {width: 4, levels: 2}
   fno: {width: 4, blocks: 1, modes: 4}
@@ -34,7 +36,12 @@ embedding: {contexts: 8}
 
 experiments:
   joint:
+    models: [icnpde, avit, terms, auto]
+    datasets:
+      [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow]
     training: {snapshots: [0]}
+  finetune:
+    models: [icnpde, avit, unet, fno, diffusion, terms, auto]
   single:
     models: [icnpde, avit]
     datasets: [shear_flow, euler]
@@ -73,6 +80,7 @@ experiments:
     models: [icnpde_fit]
     datasets: [burgers, shallow_water]
     training: *alone
+  control: {models: [icnpde_fixed], datasets: [burgers], training: *alone, show: [errors]}
   unseen: {models: [icnpde_fit], datasets: [euler], trained_in: fitted}
   embedding: {models: [icnpde], datasets: [compressible_ns], trained_in: joint, show: [embedding]}
 

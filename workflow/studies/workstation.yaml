@@ -9,6 +9,7 @@ datasets:
   compressible_ns: {trajectories: 200, per_shard: 100}
   shear_flow: {trajectories: 125, frames: 72, solver_grid: [48, 96], grid: [32, 64]}
   euler: {trajectories: 300, per_shard: 100, frames: 101}
+  waves: {trajectories: 1000, per_shard: 1000}
   llm_tasks:
     {trajectories: 2000, per_shard: 2000, frames: 48, interval: 0.02, solver_grid: [14], grid: [14]}
 
@@ -21,20 +22,20 @@ tuning: {found: {icnpde: 1e-2}}
 
 experiments:
   joint:
-    models: [icnpde, avit]
+    models: [icnpde, avit, icnpde_published, avit_published, icnpde_fixed]
     training: {snapshots: [0, 0.03, 0.1, 0.3]}
   single:
-    models: [icnpde, avit]
+    models: &pairs [icnpde, avit, icnpde_published, avit_published]
     datasets: [burgers, diffusion_reaction, incompressible_ns, shear_flow, euler]
     jointly: false
     vary: {emit: [each_step, once]}
     # As many samples of its data set as joint training sees of each.
     training: &short {steps: 750, batch_size: 8, accumulate: 1, validate_every: 50}
   finetune:
-    models: [icnpde, avit, unet, fno, diffusion]
+    models: [icnpde, avit, icnpde_published, avit_published, unet, fno, diffusion]
     training: *short
   substeps: &sweep
-    models: [icnpde]
+    models: [icnpde_published]
     datasets: [euler]
     jointly: false
     training: *short
@@ -53,24 +54,24 @@ experiments:
     <<: *sweep
     vary: {optimizer: [adan, adamw]}
   joint_vs_single:
-    models: [icnpde, avit]
+    models: *pairs
     datasets: [burgers, diffusion_reaction, incompressible_ns, shear_flow]
     vary: {trained_in: [joint, single]}
     show: [errors]
   learning_curves:
-    models: [icnpde, avit]
+    models: *pairs
     datasets: [diffusion_reaction, euler]
     trained_in: single
     show: [curves]
   translation:
-    models: [icnpde, avit]
+    models: *pairs
     datasets: [shear_flow]
     trained_in: single
     evaluation: {horizons: [1]}
     vary: {shift: [0, 1, 2, 4, 6, 10, 16]}
     show: [errors]
   embedding:
-    models: [icnpde]
+    models: [icnpde, icnpde_published]
     datasets: [compressible_ns]
     trained_in: joint
     show: [embedding]
@@ -84,7 +85,7 @@ experiments:
     models: [icnpde_fit, icnpde, avit, terms]
     datasets:
       [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow, euler]
-    training: {accumulate: 7, validation_windows: 8}
+    training: {validation_windows: 8}
     # These steps take about the same time on one core.
     training_by_model:
       icnpde_fit: &fit {steps: 840, batch_size: 2, accumulate: 1, learning_rate: 1e-2, validate_every: 210}

@@ -11,14 +11,21 @@ from pdecast.experiments.evaluation import EvaluationSettings, evaluate
 from pdecast.forecasters.base import Forecaster
 from pdecast.forecasters.methods import BASELINES, METHODS
 from pdecast.trajectories.contract import grid_of
+from pdecast.trajectories.splits import Split
 
 MOST_ROLLOUTS = 16
 
 
 def against_baselines(
-    models: Mapping[str, Forecaster], test: xr.Dataset, context: int, seconds: float
-) -> tuple[pd.DataFrame, int]:
-    """NRMSE by horizon and method, and the number of rollouts, which is at least one."""
+    models: Mapping[str, Forecaster],
+    splits: Mapping[Split, xr.Dataset],
+    context: int,
+    seconds: float,
+) -> tuple[pd.DataFrame, int, float | None]:
+    """NRMSE by horizon and method; the number of rollouts, which is at least one; and the first
+    horizon's NRMSE with another trajectory's θ, if a model emits one.
+    """
+    test = splits["test"]
     grid = grid_of(test)
     # About what `terms`, the slowest, takes for one.
     seconds_each = 3 + 2e-4 * len(grid.fields) * math.prod(grid.shape)
@@ -30,8 +37,12 @@ def against_baselines(
         windows=min(room, wanted // test.sizes["trajectory"]), batch_size=1
     )
     untrained = {name: resolve_name(METHODS[name].forecaster)() for name in (*BASELINES, "terms")}
-    errors = {
-        name: evaluate(each, test, context, settings).errors.groupby("horizon")["nrmse"].mean()
+    means = {
+        name: evaluate(each, test, context, settings, donors=splits["train"])
+        .errors.groupby("horizon")
+        .mean()
         for name, each in {**models, **untrained}.items()
     }
-    return pd.DataFrame(errors), settings.windows * test.sizes["trajectory"]
+    swapped = (each["nrmse_swapped"].iloc[0] for each in means.values() if "nrmse_swapped" in each)
+    errors = pd.DataFrame({name: each["nrmse"] for name, each in means.items()})
+    return errors, settings.windows * test.sizes["trajectory"], next(swapped, None)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pdecast.forecasters.trainable import Signature
+from pdecast.settings import Predicts
 
 type Maps = Float[Tensor, "batch channel *space"]
 
@@ -63,10 +64,11 @@ def cropped(maps: Maps, space: Sequence[int]) -> Maps:
     return maps
 
 
-def output_layer(signature: Signature, width: int) -> nn.Module:
-    """Pointwise, and starting small, so that a network that predicts the change starts calm."""
+def output_layer(signature: Signature, width: int, predicts: Predicts = "change") -> nn.Module:
+    """Pointwise. One that predicts the change starts small, and so near persistence."""
     layer = CONVOLUTIONS[signature.dims](width, len(signature.fields), 1)
-    with torch.no_grad():
-        for parameter in layer.parameters():
-            parameter.mul_(0.1)
+    if predicts == "change":
+        with torch.no_grad():
+            for parameter in layer.parameters():
+                parameter.mul_(0.1)
     return layer

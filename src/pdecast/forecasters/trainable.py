@@ -122,20 +122,23 @@ class Trainable(nn.Module, ABC):
 
     @torch.no_grad()
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        dataset = self.dataset_index(grid)
-        if mismatch := self._mismatch(self.signatures[dataset], grid):
+        window = self.as_window(context, grid)
+        return self.as_forecast(*self.eval().rollout(window, steps, self.dataset_index(grid)), grid)
+
+    def as_window(self, context: Frames, grid: Grid) -> Window:
+        """On the model's device and with its order of fields, if it can take such frames."""
+        if mismatch := self._mismatch(self.signatures[self.dataset_index(grid)], grid):
             raise PdecastError(f"{mismatch}, or {ADAPT}")
         if context.shape[1] < self.frames:
             raise PdecastError(
                 f"too few frames: the checkpoint reads {self.frames}, and gets {context.shape[1]}"
             )
-        known = self.signatures[dataset].fields
-        order = [_stored_names(grid).index(name) for name in known] if len(known) > 1 else [0]
-        device = next(self.parameters()).device
-        frames = torch.as_tensor(context[:, -self.context :, order], device=device).double()
-        predicted, diagnostics = self.eval().rollout(frames, steps, dataset)
+        frames = context[:, -self.context :, self._order(grid)]
+        return torch.as_tensor(frames, device=next(self.parameters()).device).double()
+
+    def as_forecast(self, frames: Window, diagnostics: dict[str, Tensor], grid: Grid) -> Forecast:
         return Forecast(
-            predicted.cpu().numpy()[:, :, np.argsort(order)],
+            frames.cpu().numpy()[:, :, np.argsort(self._order(grid))],
             {name: value.cpu().numpy() for name, value in diagnostics.items()},
         )
 
@@ -150,6 +153,10 @@ class Trainable(nn.Module, ABC):
             )
         alike = [known for known in fitting if not self._mismatch(known, grid)] or fitting
         return self.signatures.index(max(alike, key=lambda known: known.dataset == grid.dataset))
+
+    def _order(self, grid: Grid) -> list[int]:
+        known = self.signatures[self.dataset_index(grid)].fields
+        return [_stored_names(grid).index(name) for name in known] if len(known) > 1 else [0]
 
     def _mismatch(self, known: Signature, grid: Grid) -> str | None:
         if not (self.needs_its_resolution and known.resolution):
@@ -184,6 +191,11 @@ def floored_nrmse(predicted: State, batch: Batch) -> Float[Tensor, " batch"]:
     size = torch.maximum(_rms(batch.target), CONTEXT_FLOOR * _rms(batch.context.transpose(1, 2)))
     size = torch.maximum(size, DATASET_FLOOR * batch.typical_size)
     return (rms_error / size.clamp(min=torch.finfo(size.dtype).tiny)).mean(1)
+
+
+def mean_logarithm(errors: Tensor) -> Float[Tensor, ""]:
+    """A loss in which no sample or data set drowns the others. Errors under 1e-4 count as equal."""
+    return (errors + 1e-4).log().mean()
 
 
 def _stored_names(grid: Grid) -> tuple[str, ...]:

@@ -131,7 +131,18 @@ def _read(run: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     config = json.loads(header["pdecast"])
     if config["format"] > FORMAT_VERSION:
         raise PdecastError(f"{path} has format {config['format']}; upgrade pdecast to read it")
+    if config["format"] == 1 and "settings" in config:
+        config["settings"] = _without_patch_norm(config["settings"])
     return config, tensors
+
+
+def _without_patch_norm(settings: Any) -> Any:
+    """The transformers of format 1 had no such norms, and a layer scale only if they name one."""
+    if not isinstance(settings, dict):
+        return settings
+    if {"width", "blocks", "heads", "patch_kernels", "drop_path"} <= settings.keys():
+        return {"layer_scale": None} | settings | {"patch_norm": False}
+    return {key: _without_patch_norm(value) for key, value in settings.items()}
 
 
 def _signatures(config: dict[str, Any]) -> list[Signature]:

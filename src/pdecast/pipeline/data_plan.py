@@ -198,7 +198,7 @@ class DataPlan:
 
     def _job(self, action: str, settings: dict[str, Any], modules: list[str], **places: Any) -> Job:
         return Job.create(
-            f"{ACTIONS}:{action}", settings, modules, self.study.recipe_version, **places
+            f"{ACTIONS}:{action}", settings, modules, self.study.recipe_version.data, **places
         )
 
 

@@ -89,11 +89,15 @@ def train_on_files(
             raise PdecastError(DIVERGED) from None
         # The table has a column for `terms`, so the model's own is without its help.
         alone = {"tries_terms": False} if hasattr(course.model, "tries_terms") else {}
-        model, test = load_forecaster(run, device, alone)[1], course.datasets[0]["test"]
-        errors, rollouts = against_baselines({name: model}, test, course.context, TESTING * seconds)
+        model = load_forecaster(run, device, alone)[1]
+        errors, rollouts, swapped = against_baselines(
+            {name: model}, course.datasets[0], course.context, TESTING * seconds
+        )
         with atomic(run / "errors.csv") as draft:
             errors.to_csv(draft, float_format="%.6g")
         lines = [*_description(data, course, summary), *_error_lines(errors, rollouts, course)]
+        if swapped is not None:
+            lines.append(f"control  {swapped:.2e} at t+1 with the θ of another trajectory")
     ending = f"\nWrote {run}; give it to `pdecast forecast` with --checkpoint"
     return "\n".join(map(str.rstrip, [*lines, ending]))
 

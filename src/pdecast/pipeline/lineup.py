@@ -93,7 +93,7 @@ class Lineup:
             if variant.model is None:
                 yield from [entry] * experiment.forecasts
                 continue
-            for seed in dict.fromkeys(self.study.seeds):
+            for seed in dict.fromkeys(experiment.seeds_by_model.get(method, self.study.seeds)):
                 if variant.trained_in:
                     run = self._first_run(variant.trained_in, method, dataset, seed)
                 else:
@@ -104,7 +104,8 @@ class Lineup:
     def _first_run(self, name: str, method: str, dataset: str | None, seed: int) -> Run | None:
         """The run of an experiment's first variant, if it trains this method on this data set."""
         experiment = self.study.experiments[name]
-        transfers = method in METHODS and METHODS[method].serves_any_data
+        known = METHODS.get(self.study.aliases.get(method, method))
+        transfers = known is not None and known.serves_any_data
         if dataset is None or (transfers and dataset not in experiment.datasets):
             dataset = experiment.datasets[0]
         if method not in experiment.models or dataset not in experiment.datasets:

@@ -54,7 +54,7 @@ class LlmPlan:
         trained: Mapping[str, tuple[str, Job]],
         also_wanted: Iterable[str] = (),
     ) -> None:
-        self.llm, self.version, self.config = study.llm, study.recipe_version, config
+        self.llm, self.version, self.config = study.llm, study.recipe_version.llm, config
         self.results, self.trained = results, trained
         self.models = {model.name: model for model in self.llm.models}
         self.shards = {shard.name: shard for shard in self._shards()}

@@ -8,7 +8,7 @@ from typing import Any
 
 from pdecast.errors import PdecastError
 from pdecast.experiments.speed.settings import SpeedSettings
-from pdecast.forecasters.methods import Method
+from pdecast.forecasters.methods import METHODS, Method
 from pdecast.pipeline.config import Config
 from pdecast.pipeline.lineup import Lineup
 from pdecast.pipeline.llm_study import load_llm
@@ -48,11 +48,22 @@ def load_study(path: Path, shipped: Path, config: Config, methods: Mapping[str, 
             speed=None if speed is None else with_preset(SpeedSettings, speed, "speed"),
         )
         study = with_own_models(_with_own_data(study, config.own_datasets), config.own_models)
+        methods = with_aliases(methods, study)
         study = replace(study, models=_models(study, config, methods))
         _check_together(study, methods)
     except PdecastError as error:
         raise PdecastError(f"{path}: {error}") from None
     return study
+
+
+def with_aliases(methods: Mapping[str, Method], study: Study) -> dict[str, Method]:
+    built_in = [name for name, method in METHODS.items() if method.settings]
+    for alias, name in study.aliases.items():
+        check_name(alias, "aliases")
+        check_known(f"aliases.{alias}", [name], built_in)
+        if alias in methods:
+            raise PdecastError(f"aliases.{alias}: a method has that name")
+    return {**methods, **{alias: methods[name] for alias, name in study.aliases.items()}}
 
 
 def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
@@ -66,6 +77,9 @@ def _read_extended(path: Path, shipped: Path, children: tuple[Path, ...] = ()) -
     parent = find_study(str(content.pop("extends")), shipped, path.parent, "extends")
     inherited = _read_extended(parent, shipped, (*children, path.resolve()))
     _drop_shadowing(inherited, content.get("training"))
+    if "seeds" in content:
+        for experiment in inherited.get("experiments", {}).values():
+            experiment.pop("seeds_by_model", None)
     _drop_outdated_rates(inherited, content)
     merged = merge(inherited, content)
     # Null removes an inherited data set or experiment. Anywhere else it is a value left blank.
@@ -125,7 +139,8 @@ def _with_own_data(study: Study, own: Mapping[str, Own]) -> Study:
     if unlisted := tuple(name for name in own if name not in listed):
         if "own" in experiments:
             raise PdecastError(f"experiments.own.datasets: add {unlisted[0]}, or rename it")
-        models = next((each.models for each in experiments.values()), ("auto",))
+        first = next((each.models for each in experiments.values()), ())
+        models = tuple(name for name in first if name not in study.aliases) or ("auto",)
         experiments["own"] = Experiment(models=models, datasets=unlisted, jointly=False)
     return replace(study, datasets={**study.datasets, **own}, experiments=experiments)
 

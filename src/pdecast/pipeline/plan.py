@@ -13,7 +13,7 @@ from pdecast.pipeline.data_plan import DataPlan
 from pdecast.pipeline.extents import extent_of
 from pdecast.pipeline.jobs import Job, code_of, kept_folders
 from pdecast.pipeline.llm_plan import LlmPlan
-from pdecast.pipeline.loading import find_study, load_study
+from pdecast.pipeline.loading import find_study, load_study, with_aliases
 from pdecast.pipeline.own_models import own_method
 from pdecast.pipeline.preflight_plan import PreflightPlan
 from pdecast.pipeline.roster import write_roster
@@ -40,7 +40,7 @@ class Plan:
 
         self.data = DataPlan(self.study, self.config, self.results)
         self.extents = {name: extent_of(name, self.data) for name in self.study.datasets}
-        methods = METHODS | own
+        methods = with_aliases(METHODS | own, whole)
         runs = RunPlan(self.selection, self.config, self.data, self.extents, methods, self.results)
         self.preflight = PreflightPlan(
             self.selection, self.config, self.data, self.extents, methods
@@ -141,6 +141,11 @@ class Plan:
             "name": self.name,
             "asked_for": {key: value for key, value in asked.items() if value},
             "report_models": self.config.report_models and list(self.config.report_models),
+            "as_published": [
+                name
+                for name, each in self.study.models.items()
+                if getattr(each, "is_as_published", False)
+            ],
             "entries": self._entries(),
             "searches": list(self.searches),
             "runs": dict(zip(self.trainings, _keys(self.trainings.values()), strict=True)),

@@ -78,7 +78,7 @@ class RunPlan:
 
     def _learning(self, action: str, run: Run, module: str, **settings: Any) -> Job:
         settings |= {"model": run.model, "training": run.training, "seed": run.seed}
-        version = self.study.recipe_version
+        version = self.study.recipe_version.training
         job = self._job(action, run.method, run.datasets, module, settings, version)
         return replace(job, parallel=True)
 

@@ -19,6 +19,17 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, dict) else value or []
 
 
+def _for_each_stage(value: Any) -> Any:
+    return value if isinstance(value, dict) else dict.fromkeys(("data", "training", "llm"), value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Versions(Settings):
+    data: Natural | Literal["code"] = "code"
+    training: Natural | Literal["code"] = "code"
+    llm: Natural | Literal["code"] = "code"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Experiment(Settings):
     models: Some[str]
@@ -29,6 +40,8 @@ class Experiment(Settings):
     """Changes to the study's training settings."""
     training_by_model: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Further changes for some models, such as the steps that give each the same time."""
+    seeds_by_model: dict[str, Some[Natural]] = field(default_factory=dict)
+    """In place of the study's seeds."""
     evaluation: dict[str, Any] = field(default_factory=dict)
     pretrained_in: str | None = None
     """An experiment whose models this one fine-tunes."""
@@ -60,11 +73,13 @@ class Tuning(Settings):
 class Study(Settings):
     context: Annotated[int, Ge(2)] = 16
     seeds: Some[Natural] = (0,)
-    recipe_version: Natural | Literal["code"] = "code"
-    """What marks a result as out of date: any change to its code, or a change to this number."""
+    recipe_version: Annotated[Versions, BeforeValidator(_for_each_stage)] = Versions()
+    """What marks a result as out of date: any change to its code, or a change to its number."""
     split: SplitRule = "by_start"
     datasets: dict[str, Any]
     """A `Recipe` by name, once loaded."""
+    aliases: dict[str, str] = field(default_factory=dict)
+    """Further names for trained methods, so that one can compete with other settings too."""
     models: dict[str, Any] = field(default_factory=dict)
     """A trainable method's settings by its name, once loaded."""
     training: TrainingSettings = field(default_factory=TrainingSettings)

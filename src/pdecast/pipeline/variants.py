@@ -67,9 +67,10 @@ def check_variants(study: Study, name: str) -> None:
     source = study.experiments.get(experiment.pretrained_in or "")
     if source and not source.jointly and len(source.datasets) > 1:
         raise PdecastError(f"{where}.pretrained_in: that experiment has a model per data set")
-    check_known(
-        f"{where}.training_by_model", experiment.training_by_model, {**METHODS, **study.models}
-    )
+    for key in ("training_by_model", "seeds_by_model"):
+        check_known(
+            f"{where}.{key}", getattr(experiment, key), {**METHODS, **study.aliases, **study.models}
+        )
     for key, values in varied:
         if key == "start":
             check_known(f"{where}.vary.start", values, STARTS)

@@ -23,6 +23,9 @@ CAPTIONS = {
     "errors": "Means over trajectories, with 95% intervals. The lowest of ours in each column is "
     "bold. Rows marked paper are the published figures, on other data and at full size.",
     "further": "Means over trajectories, with 95% intervals. The report's notes define the metric.",
+    "swapped": "Does the hypernetwork read its context? If so, the θ that it emits for another "
+    "trajectory raises the error, and the ratio is above 1. That is to be expected only where "
+    "trajectories differ in their physics or their scales.",
     "ratios": "Paired ratios of NRMSE. One is bold where its 95% interval leaves out 1.",
     "rollout": "The first field of the first held-out trajectory, at each horizon. Truth and "
     "forecasts share a scale. Errors that outline the features mean a wrong speed or width.",

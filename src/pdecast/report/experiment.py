@@ -10,7 +10,15 @@ from pdecast.forecasters.methods import BASELINES
 from pdecast.report import curves, pictures
 from pdecast.report.gallery import Exhibit, Gallery
 from pdecast.report.results import Results
-from pdecast.report.tables import ERRORS, error_table, ratio_table, readout_table, with_labels
+from pdecast.report.table import Table
+from pdecast.report.tables import (
+    ERRORS,
+    error_table,
+    ratio_table,
+    readout_table,
+    swap_table,
+    with_labels,
+)
 
 SIDE_BY_SIDE_LEAD = 16
 
@@ -39,7 +47,7 @@ class ExperimentSection:
     def _own(self, rows: pd.DataFrame) -> pd.DataFrame:
         return self.results.shown(rows[rows["experiment"] == self.name])
 
-    def _overview(self, entries: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[Exhibit]:
+    def _overview(self, entries: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[Exhibit | None]:
         errors, palette = metrics[metrics["metric"] == "nrmse"], self.results.palette
         if self._shows("errors") and len(errors):
             variants = errors.groupby("model")["variant"].nunique().max()
@@ -48,8 +56,15 @@ class ExperimentSection:
                 yield self.gallery.figure(curves.sweep(errors, palette), self.name, "sweep")
             else:
                 yield self.gallery.figure(curves.error_growth(errors, palette), self.name, "growth")
+            yield self.gallery.table(self._controls(errors), self.name, "swapped")
         if self._shows("curves"):
             yield from self._learning(entries[entries["run"].isin(self.results.runs)])
+
+    def _controls(self, errors: pd.DataFrame) -> Table:
+        """A row for each run, since variants that share one read their context alike."""
+        swaps, fixed = with_labels(self._own(self.results.swaps)), self.results.fixed_theta
+        swaps = swaps[~swaps["model"].isin(fixed)].drop_duplicates(["dataset", "run"])
+        return swap_table(swaps, errors[errors["model"].isin(fixed)])
 
     def _learning(self, entries: pd.DataFrame) -> Iterator[Exhibit]:
         """A run that is only tested on a data set has no curve for it."""

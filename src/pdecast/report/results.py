@@ -108,6 +108,29 @@ class Results:
         return table.astype({"seed": "Int64"})
 
     @cached_property
+    def swaps(self) -> pd.DataFrame:
+        """IC-NPDE's `own` error, and what another trajectory's θ adds to it, with an interval."""
+        by_metric = self.metrics.groupby("metric")
+        if "swap_penalty" not in by_metric.groups:
+            return pd.DataFrame(columns=[*metrics.LABELS, "own"])
+        own = by_metric.get_group("nrmse")[[*metrics.LABELS, "value"]].rename(
+            columns={"value": "own"}
+        )
+        names = {"value": "penalty", "ci_low": "penalty_low", "ci_high": "penalty_high"}
+        return by_metric.get_group("swap_penalty").rename(columns=names).merge(own)
+
+    def names_of(self, method: str) -> list[str]:
+        """Its own name and its aliases, as far as the study has them."""
+        aliases = self.study.get("aliases", {})
+        return [name for name in self.study["models"] if aliases.get(name, name) == method]
+
+    @cached_property
+    def fixed_theta(self) -> list[str]:
+        """The IC-NPDEs that have no hypernetwork."""
+        models = self.study["models"]
+        return [name for name in self.names_of("icnpde") if not models[name]["hypernetwork"]]
+
+    @cached_property
     def comparisons(self) -> pd.DataFrame:
         return self._table("comparisons.csv", "metrics.csv", comparisons.COLUMNS)
 

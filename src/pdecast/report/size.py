@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import pandas as pd
+
 from pdecast.report.results import Json, Results
 
 # The IC-NPDE paper's joint model. Ours has fewer weights at the same settings.
@@ -25,7 +27,8 @@ def source_of(recipe: Json) -> str:
 
 
 def size_of(results: Results) -> Size:
-    runs = [run for run in results.runs.values() if run["settings"]["method"] == "icnpde"]
+    names = results.names_of("icnpde")
+    runs = [run for run in results.runs.values() if run["settings"]["method"] in names]
     largest = max(runs, key=lambda run: (run["samples"], run["weights"]), default=None)
     is_full = (
         largest is not None
@@ -46,12 +49,12 @@ def _sentences(results: Results, largest: Json | None) -> Iterator[str]:
         sources = "; ".join(f"{source} ({', '.join(names)})" for source, names in by_source.items())
         yield f"Data: {sources}. The paper's is from PDEBench and the Well, on 128×128 cells or so."
     if tested := [data["split_trajectories"][2] for data in results.data.values()]:
-        seeds = len(study["seeds"])
+        seeds = results.entries.groupby(["experiment", "model"])["seed"].nunique()
+        seeds = seeds[seeds > 0] if seeds.any() else pd.Series([len(study["seeds"])])
+        luck = ", so no interval includes the luck in training" if seeds.max() == 1 else ""
         yield (
             f"Test trajectories per data set: {min(tested)} to {max(tested)}. "
-            f"Training seeds: {seeds}"
-            + ", so no interval includes the luck in training" * (seeds == 1)
-            + "."
+            f"Training seeds: {' to '.join(map(str, sorted({seeds.min(), seeds.max()})))}{luck}."
         )
     if largest:
         yield (

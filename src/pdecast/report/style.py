@@ -19,13 +19,16 @@ COLOURS = {
     "auto": "#56b4e9",
     "icnpde": "#44aa99",
     "icnpde_fit": "#117733",
+    "icnpde_published": "#88ccee",
+    "icnpde_fixed": "#999933",
     "avit": "#d55e00",
+    "avit_published": "#ee99aa",
     "unet": "#e69f00",
     "fno": "#332288",
     "diffusion": "#882255",
     "llm": "#cc79a7",
 }
-OWN_COLOURS = ("#aa4499", "#999933", "#ddcc77", "#ee8866", "#88ccee")
+OWN_COLOURS = ("#aa4499", "#ddcc77", "#ee8866", "#6699cc", "#aaaa00")
 LANGUAGE_COLOURS = (
     *(COLOURS["llm"], "#cc3311", "#663333", "#ee7733"),
     *("#ee3377", "#997700", "#ffaabb", "#222255"),

@@ -79,6 +79,22 @@ def ratio_table(comparisons: pd.DataFrame, reference: str) -> Table:
     return Table.of("Ratio", cells)
 
 
+def swap_table(swaps: pd.DataFrame, fixed: pd.DataFrame) -> Table:
+    """`fixed` holds the errors without a hypernetwork. Both are labelled."""
+    cells = []
+    for row in swaps.itertuples():
+        name = f"{row.dataset}, t+{row.horizon}: {row.label}"
+        ratio = (1 + each / row.own for each in (row.penalty, row.penalty_low, row.penalty_high))
+        cells += [
+            (name, "own θ", Cell.of(row.own)),
+            (name, "another's θ", Cell.of(row.own + row.penalty)),
+            (name, "ratio", Cell.of(*ratio)),
+        ]
+        alike = fixed[(fixed["dataset"] == row.dataset) & (fixed["horizon"] == row.horizon)]
+        cells += [(name, "no hypernetwork", Cell.of(each)) for each in alike["value"][:1]]
+    return Table.of("NRMSE", cells)
+
+
 def readout_table(metrics: pd.DataFrame) -> Table:
     cells = (
         (READOUTS[row.metric], row.variant.split(";")[-1], cell_of(row))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from builders import noise, tiny_model, unit_grid
+from builders import noise, tiny_model, tiny_settings, unit_grid
 from pdecast.errors import PdecastError
 from pdecast.forecasters.icnpde.model import Icnpde
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
@@ -16,14 +16,24 @@ LINE = unit_grid((13,), ["u"], name="line")
 PLANE = unit_grid((8, 6), ["u", "v"], [True, False], name="plane")
 BOX = unit_grid((4, 5, 3), ["a", "b", "c"], False, name="box")
 
+DEPARTURES = {
+    "hypernetwork": replace(tiny_settings().hypernetwork, reads_change=True, correlations=True),
+    "frames": 3,
+    "zero_sum": True,
+    "context_units": True,
+    "loss": "log_nrmse",
+}
+either_way = pytest.mark.parametrize("changes", [{}, DEPARTURES], ids=["published", "improved"])
+
 
 def context_on(grid, batch=2):
     return stack_fields(noise(batch, 4, grid))
 
 
+@either_way
 @pytest.mark.parametrize("gradients", ["checkpoint", "adjoint"])
-def test_one_model_learns_in_one_two_and_three_dimensions(gradients):
-    model = tiny_model(LINE, PLANE, BOX, gradients=gradients).eval()
+def test_one_model_learns_in_one_two_and_three_dimensions(gradients, changes):
+    model = tiny_model(LINE, PLANE, BOX, gradients=gradients, **changes).eval()
     for grid in (LINE, PLANE, BOX):
         frames = torch.as_tensor(stack_fields(noise(2, 5, grid)))
         model.loss(
@@ -35,15 +45,17 @@ def test_one_model_learns_in_one_two_and_three_dimensions(gradients):
     assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
 
 
-def test_samples_of_a_batch_do_not_affect_each_other():
-    model, context = tiny_model(PLANE), context_on(PLANE)
+@either_way
+def test_samples_of_a_batch_do_not_affect_each_other(changes):
+    model, context = tiny_model(PLANE, **changes), context_on(PLANE)
     together, alone = model.forecast(context, 2, PLANE), model.forecast(context[1:], 2, PLANE)
     np.testing.assert_allclose(together.values[1:], alone.values, atol=1e-5)
     assert not np.allclose(*together.diagnostics["theta"])
 
 
-def test_the_forecast_does_not_depend_on_each_fields_units():
-    model, context = tiny_model(PLANE), context_on(PLANE).astype(float)
+@either_way
+def test_the_forecast_does_not_depend_on_each_fields_units(changes):
+    model, context = tiny_model(PLANE, **changes), context_on(PLANE).astype(float)
     scale, offset = np.array([1e-9, 3.0])[:, None, None], np.array([0, 1e7])[:, None, None]
     converted = model.forecast(scale * context + offset, 3, PLANE).values
     np.testing.assert_allclose(
@@ -51,10 +63,11 @@ def test_the_forecast_does_not_depend_on_each_fields_units():
     )
 
 
-def test_constant_fields_stay_constant_and_masks_stay_masked():
+@either_way
+def test_constant_fields_stay_constant_and_masks_stay_masked(changes):
     context = context_on(BOX)
     context[:, :, 0], context[:, :, 1], context[:, :, 2, 0] = 0, 0.3, np.nan
-    values = tiny_model(BOX).forecast(context, 3, BOX).values
+    values = tiny_model(BOX, **changes).forecast(context, 3, BOX).values
     assert not values[:, :, 0].any()
     np.testing.assert_allclose(values[:, :, 1], 0.3, rtol=1e-6)
     assert np.array_equal(np.isnan(values), np.isnan(context[:, :3]))
@@ -68,6 +81,22 @@ def test_a_rollout_slides_its_context_unless_theta_is_emitted_once():
     once = tiny_model(LINE, emit="once").forecast(context, 2, LINE).values
     np.testing.assert_array_equal(once[:, 0], sliding[:, 0])
     assert not np.array_equal(once[:, 1], sliding[:, 1])
+
+
+def test_stencils_of_zero_sum_do_not_see_a_constant():
+    stencils = tiny_model(PLANE, **DEPARTURES).forecast(context_on(PLANE), 1, PLANE)
+    stencils = stencils.diagnostics["stencils"]
+    assert np.abs(stencils.sum((-2, -1))).max() < 1e-5 * np.abs(stencils).max()
+
+
+@either_way
+def test_a_swap_with_its_own_context_is_no_swap(changes):
+    model, context = tiny_model(PLANE, **changes), context_on(PLANE)
+    own = model.forecast(context, 1, PLANE).values
+    np.testing.assert_array_equal(model.forecast_swapped(context, context, 1, PLANE).values, own)
+    assert not np.array_equal(
+        model.forecast_swapped(context, context[::-1].copy(), 1, PLANE).values, own
+    )
 
 
 def test_fields_are_matched_by_name_not_by_order():

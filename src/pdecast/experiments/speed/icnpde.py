@@ -11,6 +11,7 @@ from pdecast.experiments.speed import recipe
 from pdecast.experiments.speed.problems import Advance, Problem, loss_of, signature_of
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.experiments.speed.timing import Case, Seconds, require_close, seconds_of
+from pdecast.forecasters.icnpde.hypernetwork import Hypernetwork
 from pdecast.forecasters.icnpde.model import Icnpde
 from pdecast.forecasters.icnpde.settings import (
     HypernetworkSettings,
@@ -143,6 +144,7 @@ def train_model(settings: SpeedSettings, device: torch.device) -> Iterator[Case]
     """`train_step` with the hypernetwork before it."""
     sizes = Sizes.of(settings, device)
     hypernetwork, problem = sizes.model().hypernetwork, sizes.problem()
+    assert isinstance(hypernetwork, Hypernetwork)
     shape = sizes.batch, CONTEXT, *problem.state.shape[1:]
     context = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(device)
 

@@ -8,7 +8,7 @@ from pdecast.forecasters.avit.settings import AvitSettings
 from pdecast.forecasters.layers import TRANSPOSED, PerDataset, PerDimension, cropped, output_layer
 from pdecast.forecasters.next_frame import NextFrame
 from pdecast.forecasters.trainable import Signature, State, Window
-from pdecast.forecasters.transformer.patches import PatchTransformer
+from pdecast.forecasters.transformer.patches import PatchTransformer, RmsNorm
 
 
 class Avit(NextFrame):
@@ -20,7 +20,9 @@ class Avit(NextFrame):
         super().__init__(settings, signatures, context)
         self.transformer = PatchTransformer(settings, signatures)
         self.decoders = PerDimension(signatures, lambda dims: _patch_decoder(dims, settings))
-        self.outputs = PerDataset(output_layer(each, settings.width // 4) for each in signatures)
+        self.outputs = PerDataset(
+            output_layer(each, settings.width // 4, settings.predicts) for each in signatures
+        )
 
     def predict(self, context: Window, dataset: int) -> State:
         space = context.shape[3:]
@@ -34,6 +36,10 @@ def _patch_decoder(dims: int, settings: AvitSettings) -> nn.Sequential:
     layers: list[nn.Module] = []
     inputs, outputs = settings.width, settings.width // 4
     for kernel in reversed(settings.patch_kernels):
-        layers += [TRANSPOSED[dims](inputs, outputs, kernel, stride=kernel), nn.GELU()]
+        layers.append(
+            TRANSPOSED[dims](inputs, outputs, kernel, kernel, bias=not settings.patch_norm)
+        )
+        layers += [RmsNorm(outputs), nn.GELU()] if settings.patch_norm else [nn.GELU()]
         inputs = outputs
-    return nn.Sequential(*layers[:-1])
+    # The last convolution and the output layer are one linear map.
+    return nn.Sequential(*layers[: -2 if settings.patch_norm else -1])

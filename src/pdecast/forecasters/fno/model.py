@@ -33,7 +33,9 @@ class Fno(NextFrame):
             for each in signatures
         )
         self.trunks = PerDimension(signatures, lambda dims: _network(dims, settings))
-        self.outputs = PerDataset(output_layer(each, CHANNELS) for each in signatures)
+        self.outputs = PerDataset(
+            output_layer(each, CHANNELS, settings.predicts) for each in signatures
+        )
         self.register_state_dict_post_hook(_drop_metadata)
 
     def predict(self, context: Window, dataset: int) -> State:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from pdecast.forecasters.icnpde.operator import Slot, Theta
 from pdecast.forecasters.icnpde.settings import HypernetworkSettings
+from pdecast.forecasters.icnpde.statistics import NEIGHBOURHOOD, Scales, changes, correlations
 from pdecast.forecasters.layers import PerDataset
 from pdecast.forecasters.trainable import Signature, Window
 from pdecast.forecasters.transformer.patches import PatchTransformer
@@ -22,8 +23,15 @@ class Hypernetwork(PatchTransformer):
         signatures: Sequence[Signature],
         slots: Sequence[Sequence[Slot]],
     ) -> None:
-        super().__init__(settings, signatures)
-        width, head_width = settings.width, settings.head_width
+        super().__init__(settings, signatures, per_field=2 if settings.reads_change else 1)
+        self.settings, width, head_width = settings, settings.width, settings.head_width
+        if settings.reads_change:
+            self.scales = PerDataset(nn.Linear(2 * len(each.fields), width) for each in signatures)
+        if settings.correlations:
+            self.correlations = PerDataset(
+                nn.Linear(len(each.fields) ** 2 * NEIGHBOURHOOD**each.dims, width)
+                for each in signatures
+            )
         self.mlp = nn.Sequential(
             nn.LayerNorm(width),
             nn.Linear(width, head_width),
@@ -36,8 +44,29 @@ class Hypernetwork(PatchTransformer):
         )
 
     def forward(self, context: Window, dataset: int, bfloat16: bool = False) -> Theta:
-        summary = self.tokens(context, dataset, bfloat16).flatten(1, -2).mean(1)
-        return self.heads[dataset](self.mlp(summary))
+        frames, pooled = context, []
+        if self.settings.reads_change:
+            # A coefficient relates a change to a derivative, so the two must meet in one token.
+            scales = Scales.of(context)
+            frames = torch.cat([context[:, 1:], changes(context, scales)], dim=2)
+            pooled.append(self.scales[dataset](scales.logarithms()))
+        if self.settings.correlations:
+            products = correlations(context, Scales.of(context), self.signatures[dataset].periodic)
+            pooled.append(self.correlations[dataset](products))
+        summary = self.tokens(frames, dataset, bfloat16).flatten(1, -2).mean(1)
+        return self.heads[dataset](self.mlp(sum(pooled, summary)))
+
+
+class FixedTheta(nn.Module):
+    """The control without a hypernetwork: one learned θ for each data set, whatever the context."""
+
+    def __init__(self, slots: Sequence[Sequence[Slot]]) -> None:
+        super().__init__()
+        bound = HypernetworkSettings.weight_bound
+        self.heads = PerDataset(WeightHead(1, each, bound) for each in slots)
+
+    def forward(self, context: Window, dataset: int, bfloat16: bool = False) -> Theta:
+        return self.heads[dataset](context.new_zeros(len(context), 1))
 
 
 class WeightHead(nn.Module):

@@ -3,13 +3,30 @@
 from collections.abc import Sequence
 
 import torch
+from jaxtyping import Float
 from torch import Tensor
+from torch.nn import functional
 
-from pdecast.forecasters.icnpde.hypernetwork import Hypernetwork
-from pdecast.forecasters.icnpde.operator import Operator
+from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.icnpde.hypernetwork import FixedTheta, Hypernetwork
+from pdecast.forecasters.icnpde.operator import Operator, Theta
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.icnpde.solver import advance, uses_bfloat16
-from pdecast.forecasters.trainable import Scaling, Signature, Trainable, Window
+from pdecast.forecasters.icnpde.statistics import Scales
+from pdecast.forecasters.trainable import (
+    Batch,
+    Scaling,
+    Signature,
+    Trainable,
+    Window,
+    floored_nrmse,
+    mean_logarithm,
+)
+from pdecast.scores import Frames
+from pdecast.trajectories.grid import Grid
+
+# With `context_units`, an output of one is a rate of this many of the context's changes.
+OUTPUT_GAIN = 3
 
 
 class Icnpde(Trainable):
@@ -21,26 +38,67 @@ class Icnpde(Trainable):
         self, settings: IcnpdeSettings, signatures: Sequence[Signature], context: int
     ) -> None:
         super().__init__(settings, signatures, context)
+        self.frames = 2 if settings.measures_changes else 1
         self.operators = [Operator(settings.operator, each) for each in signatures]
-        self.hypernetwork = Hypernetwork(
-            settings.hypernetwork, signatures, [operator.slots for operator in self.operators]
+        slots = [operator.slots for operator in self.operators]
+        self.hypernetwork = (
+            Hypernetwork(settings.hypernetwork, signatures, slots)
+            if settings.hypernetwork
+            else FixedTheta(slots)
         )
 
+    def loss(self, batch: Batch) -> Float[Tensor, ""]:
+        predicted, _ = self.rollout(batch.context, 1, self.dataset_index(batch.grid))
+        errors = floored_nrmse(predicted[:, 0], batch)
+        return mean_logarithm(errors) if self.settings.loss == "log_nrmse" else errors.mean()
+
     def rollout(
-        self, context: Window, steps: int, dataset: int
+        self, context: Window, steps: int, dataset: int, donor: Window | None = None
     ) -> tuple[Window, dict[str, Tensor]]:
-        operator, dtype = self.operators[dataset], self.dtype
-        frames = list(context.split(1, dim=1))
+        """With a `donor`, the hypernetwork reads that in place of the context, and only once."""
+        operator, frames = self.operators[dataset], list(context.split(1, dim=1))
         for step in range(steps):
-            if step == 0 or self.settings.emit == "each_step":
-                window = torch.cat(frames[step:], dim=1)
-                scaling = Scaling.of(window)
-                standard = scaling.standardise(window).to(dtype)
-                theta = self.hypernetwork(standard, dataset, uses_bfloat16(self.settings, standard))
+            if step == 0 or (self.settings.emit == "each_step" and donor is None):
+                scaling, standard = self._standardised(torch.cat(frames[step:], dim=1))
+                read = standard if donor is None else self._standardised(donor)[1]
+                theta = self.hypernetwork(read, dataset, uses_bfloat16(self.settings, read))
+                theta = self._constrained(operator, theta, standard)
             if step == 0:
                 diagnostics = {"theta": theta} | operator.parts(theta)
-            before = scaling.standardise(frames[-1]).to(dtype)[:, 0]
+            before = scaling.standardise(frames[-1]).to(self.dtype)[:, 0]
             after = advance(operator, before, theta, self.settings)
             # Adding only the change keeps the context's precision, mask and constant fields.
             frames.append(frames[-1] + scaling.spread * (after - before)[:, None])
         return torch.cat(frames[-steps:], dim=1), diagnostics
+
+    @torch.no_grad()
+    def forecast_swapped(self, context: Frames, donor: Frames, steps: int, grid: Grid) -> Forecast:
+        """The context keeps its own units, so this tests what the network itself has read."""
+        own, other = (self.as_window(each, grid) for each in (context, donor))
+        return self.as_forecast(
+            *self.eval().rollout(own, steps, self.dataset_index(grid), other), grid
+        )
+
+    def _standardised(self, context: Window) -> tuple[Scaling, Window]:
+        """By the whole context, even if only its last frames are read."""
+        scaling = Scaling.of(context)
+        read = context[:, -(self.settings.frames or 0) :]
+        return scaling, scaling.standardise(read).to(self.dtype)
+
+    def _constrained(self, operator: Operator, theta: Theta, context: Window) -> Theta:
+        settings, weights = self.settings, operator.unpack(theta)
+        if not (settings.zero_sum or settings.context_units):
+            return theta
+        stencils = weights["stencil.weight"].flatten(3)
+        if settings.zero_sum:
+            stencils = stencils - stencils.mean(3, keepdim=True)
+        if settings.context_units:
+            scales = Scales.of(context)
+            # The mask of the edge cells, if it is an input, has no unit.
+            slope = functional.pad(scales.slope, (0, stencils.shape[2] - context.shape[2]), value=1)
+            stencils = stencils / slope[:, None, :, None]
+            rate = OUTPUT_GAIN * scales.change
+            weights["output.weight"] = rate[..., None] * weights["output.weight"]
+            weights["output.bias"] = rate * weights["output.bias"]
+        weights["stencil.weight"] = stencils
+        return torch.cat([each.flatten(1) for each in weights.values()], dim=1)

@@ -35,6 +35,10 @@ class HypernetworkSettings(TransformerSettings):
     head_width: Count = 384
     weight_bound: Positive = 2.0
     """How far an emitted weight may go, in multiples of its usual initial range."""
+    reads_change: bool = False
+    """Whether each token sees a frame together with its change since the frame before."""
+    correlations: bool = False
+    """Whether the mean token is joined by the correlations of changes with differences in space."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,22 +47,51 @@ class IcnpdeSettings(Settings):
         "paper": {},
         "paper_small": {"hypernetwork": {"blocks": 4, "heads": 3, "width": 192}},
         "paper_large": {"hypernetwork": {"blocks": 12, "heads": 12, "width": 768}},
+        # Half of `paper_tiny` AViT's width and as many blocks, as in the paper.
+        "paper_tiny": {
+            "operator": {"width": 16, "groups": 2},
+            "hypernetwork": {
+                "width": 48,
+                "blocks": 3,
+                "heads": 2,
+                "head_width": 16,
+                "patch_kernels": [2, 2, 2],
+            },
+            "substeps": 2,
+        },
         "small": {
             "operator": {"width": 32, "groups": 4},
             "hypernetwork": {
                 "width": 64,
-                "blocks": 2,
+                "blocks": 1,
                 "heads": 2,
                 "head_width": 64,
+                "patch_kernels": [2, 2],
+                "patch_norm": False,
                 "drop_path": 0,
+                "layer_scale": None,
+                "reads_change": True,
+                "correlations": True,
             },
+            "frames": 3,
+            "zero_sum": True,
+            "context_units": True,
+            "loss": "log_nrmse",
             "substeps": 1,
         },
     }
     after_training: ClassVar = ("emit",)
 
     operator: OperatorSettings = OperatorSettings()
-    hypernetwork: HypernetworkSettings = HypernetworkSettings()
+    hypernetwork: HypernetworkSettings | None = HypernetworkSettings()
+    """With none, each data set has one learned θ."""
+    frames: Annotated[int, Ge(2)] | None = None
+    """How many of the context's last frames it reads. By default all."""
+    zero_sum: bool = False
+    """Whether each stencil sums to zero, as a derivative's does."""
+    context_units: bool = False
+    """Whether stencils are divided by the context's slope, and rates multiplied by its change."""
+    loss: Literal["nrmse", "log_nrmse"] = "nrmse"
     substeps: Natural = 30
     """Runge-Kutta steps per frame; 0 means u + f(u)."""
     gradients: Gradients = "checkpoint"
@@ -68,3 +101,16 @@ class IcnpdeSettings(Settings):
     """Whether the operator is compiled, where there is a compiler and that pays."""
     emit: Literal["each_step", "once"] = "each_step"
     """Whether a rollout slides its context and emits θ anew, or keeps the first θ."""
+
+    @property
+    def measures_changes(self) -> bool:
+        network = self.hypernetwork
+        return self.context_units or bool(
+            network and (network.reads_change or network.correlations)
+        )
+
+    @property
+    def is_as_published(self) -> bool:
+        """Whether it differs from the paper's model in nothing but its sizes."""
+        ours = self.measures_changes or self.zero_sum or self.frames or self.loss != "nrmse"
+        return bool(self.hypernetwork and self.hypernetwork.is_as_published and not ours)

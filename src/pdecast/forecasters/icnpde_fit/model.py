@@ -26,6 +26,7 @@ from pdecast.forecasters.trainable import (
     Trainable,
     Window,
     floored_nrmse,
+    mean_logarithm,
 )
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
@@ -61,7 +62,7 @@ class IcnpdeFit(Trainable):
         return settings.unroll - 1
 
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
-        """The logarithm of NRMSE along a rollout, so that no lead or sample drowns the others."""
+        """The logarithm of NRMSE, along a rollout."""
         parts = batch.context, batch.target[:, None], batch.later
         frames = torch.cat([each for each in parts if each is not None], dim=1)
         frames, periodic = _cropped(frames, batch.grid.periodic)
@@ -71,7 +72,7 @@ class IcnpdeFit(Trainable):
             floored_nrmse(each, replace(batch, context=context, target=target))
             for each, target in zip(predicted.unbind(1), targets.unbind(1), strict=True)
         ]
-        return (torch.stack(errors) + 1e-4).log().mean()
+        return mean_logarithm(torch.stack(errors))
 
     def rollout(
         self, context: Window, steps: int, dataset: int

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pdecast.forecasters.layers import CONVOLUTIONS, PerDataset, PerDimension
+from pdecast.forecasters.layers import CONVOLUTIONS, Maps, PerDataset, PerDimension
 from pdecast.forecasters.trainable import Signature, Window
 from pdecast.forecasters.transformer.attention import TimeSpaceBlock, Tokens
 from pdecast.forecasters.transformer.settings import TransformerSettings
@@ -18,20 +19,36 @@ from pdecast.forecasters.transformer.settings import TransformerSettings
 EVERY_FRAME = slice(None)
 
 
+class RmsNorm(nn.Module):
+    """Divides each channel of a frame by its root mean square over space, and scales it."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.scale = nn.Parameter(torch.ones(channels))
+
+    def forward(self, maps: Maps) -> Maps:
+        return self.channels_last(maps.movedim(1, -1)[:, None])[:, 0].movedim(-1, 1)
+
+    def channels_last(self, features: Float[Tensor, "batch time *space channel"]) -> Tensor:
+        power = features.square().mean(tuple(range(2, features.ndim - 1)), keepdim=True)
+        return features * (self.scale * (power + 1e-8).rsqrt())
+
+
 class PatchTransformer(nn.Module):
-    def __init__(self, settings: TransformerSettings, signatures: Sequence[Signature]) -> None:
+    def __init__(
+        self, settings: TransformerSettings, signatures: Sequence[Signature], per_field: int = 1
+    ) -> None:
         super().__init__()
         self.signatures, self.kernels = signatures, settings.patch_kernels
         width = settings.width
         self.inputs = PerDataset(
-            CONVOLUTIONS[each.dims](len(each.fields), width // 4, 1) for each in signatures
+            CONVOLUTIONS[each.dims](per_field * len(each.fields), width // 4, 1)
+            for each in signatures
         )
-        self.encoders = PerDimension(
-            signatures, lambda dims: _patch_encoder(dims, width, settings.patch_kernels)
-        )
+        self.encoders = PerDimension(signatures, lambda dims: _patch_encoder(dims, settings))
         self.blocks = nn.ModuleList(
-            TimeSpaceBlock(width, settings.heads, settings.drop_path, settings.layer_scale)
-            for _ in range(settings.blocks)
+            TimeSpaceBlock(width, settings.heads, drop_path, settings.layer_scale)
+            for drop_path in np.linspace(0, settings.drop_path, settings.blocks).tolist()
         )
 
     def tokens(
@@ -50,19 +67,22 @@ class PatchTransformer(nn.Module):
         dims = context.ndim - 3
         pointwise: Any = self.inputs[dataset]
         encoder: Any = self.encoders.of(dims)
-        first, *others = list(encoder)[::2]
+        first, *others = encoder
         features = _nested_patches(context, self.kernels)
         # Merged into the next layer, the input layer never widens the frames at full resolution.
         weight = first.weight.flatten(2).mT
-        bias = first.bias + weight.sum(1) @ pointwise.bias
+        bias = weight.sum(1) @ pointwise.bias + (0 if first.bias is None else first.bias)
         features = functional.linear(
             features, (weight @ pointwise.weight.flatten(1)).flatten(1), bias
         )
         for layer in others:
-            features = functional.gelu(features).flatten(-2)
-            features = functional.linear(
-                features, layer.weight.movedim(1, -1).flatten(1), layer.bias
-            )
+            if isinstance(layer, RmsNorm):
+                features = layer.channels_last(features)
+            elif isinstance(layer, nn.GELU):
+                features = layer(features)
+            else:
+                weight = layer.weight.movedim(1, -1).flatten(1)
+                features = functional.linear(features.flatten(-2), weight, layer.bias)
         return features
 
 
@@ -83,9 +103,11 @@ def _nested_patches(context: Window, kernels: Sequence[int]) -> Float[Tensor, "b
     return nested.reshape(*context.shape[:2], *patches, *taps, -1)
 
 
-def _patch_encoder(dims: int, width: int, kernels: Sequence[int]) -> nn.Sequential:
+def _patch_encoder(dims: int, settings: TransformerSettings) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for kernel in kernels[:-1]:
-        layers += [CONVOLUTIONS[dims](width // 4, width // 4, kernel, stride=kernel), nn.GELU()]
-    last = CONVOLUTIONS[dims](width // 4, width, kernels[-1], stride=kernels[-1])
-    return nn.Sequential(*layers, last)
+    for number, kernel in enumerate(settings.patch_kernels, start=1):
+        outputs = settings.width if number == len(settings.patch_kernels) else settings.width // 4
+        sizes = settings.width // 4, outputs, kernel, kernel
+        layers.append(CONVOLUTIONS[dims](*sizes, bias=not settings.patch_norm))
+        layers += [RmsNorm(outputs), nn.GELU()] if settings.patch_norm else [nn.GELU()]
+    return nn.Sequential(*layers[:-1])

@@ -34,7 +34,9 @@ class Unet(NextFrame):
             Layers(each.dims, self.frames * len(each.fields), width) for each in signatures
         )
         self.trunks = PerDimension(signatures, lambda dims: Level(dims, width, settings.levels))
-        self.outputs = PerDataset(output_layer(each, width) for each in signatures)
+        self.outputs = PerDataset(
+            output_layer(each, width, settings.predicts) for each in signatures
+        )
 
     def predict(self, context: Window, dataset: int) -> State:
         periodic = self.signatures[dataset].periodic

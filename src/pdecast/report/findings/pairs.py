@@ -12,12 +12,16 @@ from pdecast.report.results import Results
 
 # A bootstrap of fewer gives intervals that are far too narrow.
 FEWEST_TRAJECTORIES = 5
+# What another trajectory's θ must add to the error, on some data set, as a share of it.
+LEAST_SWAP_PENALTY = 0.05
 
 
 @dataclass(frozen=True)
 class Pairs:
     results: Results
     experiment: str
+    needs_context: bool = False
+    """Whether a run of IC-NPDE decides nothing unless its θ depends on its context."""
 
     @property
     def rows(self) -> pd.DataFrame:
@@ -52,7 +56,7 @@ class Pairs:
 
     def estimate(self, row: Any) -> Estimate:
         """Models that have learned nothing can differ too, but that says nothing of a method."""
-        ratio = Estimate(row.ratio, row.ci_low, row.ci_high, few(row.n))
+        ratio = Estimate(row.ratio, row.ci_low, row.ci_high, few(row.n) or self._blind(row))
         trivial = self.rows.query(
             "dataset == @row.dataset and against_model == 'persistence' and horizon == 1 "
             "and model in [@row.model, @row.against_model]"
@@ -61,6 +65,34 @@ class Pairs:
         if ratio.doubt or has_learned or row.against_model in BASELINES:
             return ratio
         return replace(ratio, doubt="neither beats persistence")
+
+    def _blind(self, row: Any) -> str:
+        if not self.needs_context:
+            return ""
+        metrics, names = self.results.metrics, self.results.names_of("icnpde")
+        rows = metrics[
+            (metrics["experiment"] == self.experiment) & (metrics["dataset"] == row.dataset)
+        ]
+        runs = {
+            run
+            for model, variant in [
+                (row.model, row.variant),
+                (row.against_model, row.against_variant),
+            ]
+            if model in names
+            for run in rows.loc[(rows["model"] == model) & (rows["variant"] == variant), "run"]
+        }
+        return max((ignored_context(self.results, run) for run in runs), default="")
+
+
+def ignored_context(results: Results, run: str) -> str:
+    """Why a run of IC-NPDE is no test of learning in context, or nothing if it is one."""
+    swaps = results.swaps[results.swaps["run"] == run]
+    if swaps.empty:
+        return "its θ was not swapped"
+    if (swaps["penalty_low"] > LEAST_SWAP_PENALTY * swaps["own"]).any():
+        return ""
+    return "its θ ignores the context"
 
 
 def few(trajectories: int) -> str:

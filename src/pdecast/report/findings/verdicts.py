@@ -80,6 +80,8 @@ class Finding:
     """How many of the tests have to hold."""
     complete: bool = True
     """Whether the study has all that the claim speaks of. A part can only refute one of "all"."""
+    beside: "Finding | None" = None
+    """The same tests of our improved models, which do not count towards the verdict."""
 
     @property
     def verdict(self) -> str:
@@ -109,14 +111,23 @@ class Finding:
 
 def finding_table(groups: Iterable[tuple[str, Sequence[Finding]]]) -> Table:
     columns = ["Verdict", "Published", "Measure", "Test", "Ours", "Must be", "Outcome"]
-    rows = {}
+    rows: dict[str, list[Cell]] = {}
     for group, findings in groups:
         for number, each in enumerate(findings, start=1):
-            shared = [Cell(each.verdict), Cell(each.published), Cell(each.measure)]
-            tests = [[Cell(t.label), t.cell, Cell(t.wanted), Cell(t.outcome)] for t in each.tests]
-            for part, cells in enumerate(tests or [[Cell()] * 4], start=1):
-                rows[f"{group} {number}.{part}: {each.claim}"] = shared + cells
+            name = f"{group} {number}"
+            rows |= _rows(each, name)
+            if each.beside and each.beside.tests:
+                rows |= _rows(each.beside, f"{name}, improved")
     return Table("Claim", columns, rows)
+
+
+def _rows(finding: Finding, name: str) -> dict[str, list[Cell]]:
+    shared = [Cell(finding.verdict), Cell(finding.published), Cell(finding.measure)]
+    tests = [[Cell(t.label), t.cell, Cell(t.wanted), Cell(t.outcome)] for t in finding.tests]
+    return {
+        f"{name}.{part}: {finding.claim}": shared + cells
+        for part, cells in enumerate(tests or [[Cell()] * 4], start=1)
+    }
 
 
 def _log_gap(lower: float, upper: float) -> float:
