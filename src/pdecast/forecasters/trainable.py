@@ -193,11 +193,6 @@ def floored_nrmse(predicted: State, batch: Batch) -> Float[Tensor, " batch"]:
     return (rms_error / size.clamp(min=torch.finfo(size.dtype).tiny)).mean(1)
 
 
-def mean_logarithm(errors: Tensor) -> Float[Tensor, ""]:
-    """A loss in which no sample or data set drowns the others. Errors under 1e-4 count as equal."""
-    return (errors + 1e-4).log().mean()
-
-
 def _stored_names(grid: Grid) -> tuple[str, ...]:
     """A store cannot hold the slash of an HDF5 path, and models are trained from stores."""
     return tuple(name.replace("/", "_") for name in grid.fields)

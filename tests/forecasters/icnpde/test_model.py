@@ -21,7 +21,6 @@ DEPARTURES = {
     "frames": 3,
     "zero_sum": True,
     "context_units": True,
-    "loss": "log_nrmse",
 }
 either_way = pytest.mark.parametrize("changes", [{}, DEPARTURES], ids=["published", "improved"])
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional
 
@@ -14,13 +13,10 @@ from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.icnpde.solver import advance, uses_bfloat16
 from pdecast.forecasters.icnpde.statistics import Scales
 from pdecast.forecasters.trainable import (
-    Batch,
     Scaling,
     Signature,
     Trainable,
     Window,
-    floored_nrmse,
-    mean_logarithm,
 )
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
@@ -46,11 +42,6 @@ class Icnpde(Trainable):
             if settings.hypernetwork
             else FixedTheta(slots)
         )
-
-    def loss(self, batch: Batch) -> Float[Tensor, ""]:
-        predicted, _ = self.rollout(batch.context, 1, self.dataset_index(batch.grid))
-        errors = floored_nrmse(predicted[:, 0], batch)
-        return mean_logarithm(errors) if self.settings.loss == "log_nrmse" else errors.mean()
 
     def rollout(
         self, context: Window, steps: int, dataset: int, donor: Window | None = None

@@ -76,7 +76,6 @@ class IcnpdeSettings(Settings):
             "frames": 3,
             "zero_sum": True,
             "context_units": True,
-            "loss": "log_nrmse",
             "substeps": 1,
         },
     }
@@ -91,7 +90,6 @@ class IcnpdeSettings(Settings):
     """Whether each stencil sums to zero, as a derivative's does."""
     context_units: bool = False
     """Whether stencils are divided by the context's slope, and rates multiplied by its change."""
-    loss: Literal["nrmse", "log_nrmse"] = "nrmse"
     substeps: Natural = 30
     """Runge-Kutta steps per frame; 0 means u + f(u)."""
     gradients: Gradients = "checkpoint"
@@ -112,5 +110,5 @@ class IcnpdeSettings(Settings):
     @property
     def is_as_published(self) -> bool:
         """Whether it differs from the paper's model in nothing but its sizes."""
-        ours = self.measures_changes or self.zero_sum or self.frames or self.loss != "nrmse"
+        ours = self.measures_changes or self.zero_sum or self.frames
         return bool(self.hypernetwork and self.hypernetwork.is_as_published and not ours)

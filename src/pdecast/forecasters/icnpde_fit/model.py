@@ -26,7 +26,6 @@ from pdecast.forecasters.trainable import (
     Trainable,
     Window,
     floored_nrmse,
-    mean_logarithm,
 )
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
@@ -72,7 +71,8 @@ class IcnpdeFit(Trainable):
             floored_nrmse(each, replace(batch, context=context, target=target))
             for each, target in zip(predicted.unbind(1), targets.unbind(1), strict=True)
         ]
-        return mean_logarithm(torch.stack(errors))
+        # Errors under 1e-4 count as equal.
+        return (torch.stack(errors) + 1e-4).log().mean()
 
     def rollout(
         self, context: Window, steps: int, dataset: int
