@@ -10,6 +10,7 @@ from pdecast.forecasters.icnpde.model import Icnpde
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.trainable import Batch, Signature
 from pdecast.forecasters.transformer.attention import RelativeBias
+from pdecast.scores import nrmse
 from pdecast.trajectories.contract import stack_fields
 
 LINE = unit_grid((13,), ["u"], name="line")
@@ -80,6 +81,16 @@ def test_a_rollout_slides_its_context_unless_theta_is_emitted_once():
     once = tiny_model(LINE, emit="once").forecast(context, 2, LINE).values
     np.testing.assert_array_equal(once[:, 0], sliding[:, 0])
     assert not np.array_equal(once[:, 1], sliding[:, 1])
+
+
+@pytest.mark.parametrize("later", [0, 2, 5])
+def test_pushforward_adds_the_error_of_the_rollout_as_far_as_there_are_frames(later):
+    model, frames = tiny_model(LINE, pushforward=3).eval(), stack_fields(noise(2, 5 + later, LINE))
+    errors = nrmse(model.forecast(frames[:, :4], 1 + later, LINE).values, frames[:, 4:]).mean(0)
+    frames, ahead = torch.as_tensor(frames).double(), min(later, 3)
+    loss = model.loss(Batch(frames[:, :4], frames[:, 4], torch.ones(1), LINE, frames[:, 5:]))
+    expected = errors[0] + (errors[ahead] / (1 + ahead) if ahead else 0)
+    assert loss.item() == pytest.approx(expected, rel=1e-4)
 
 
 def test_stencils_of_zero_sum_do_not_see_a_constant():

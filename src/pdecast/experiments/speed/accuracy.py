@@ -17,7 +17,9 @@ from pdecast.training.settings import TrainingSettings
 from pdecast.trajectories.splits import split
 from pdecast.trajectories.store import open_store
 
-OURS = TypeAdapter(IcnpdeSettings).validate_python(IcnpdeSettings.presets["small"])
+OURS = TypeAdapter(IcnpdeSettings).validate_python(
+    IcnpdeSettings.presets["small"] | {"pushforward": 0}
+)
 VARIANTS = {
     "uncompiled": replace(OURS, compile=False),
     "ours": OURS,

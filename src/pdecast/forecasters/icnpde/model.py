@@ -1,8 +1,10 @@
 """IC-NPDE as a forecaster: emit θ from the context, then integrate f_θ from the last frame."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
+from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional
 
@@ -13,10 +15,12 @@ from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.icnpde.solver import advance, uses_bfloat16
 from pdecast.forecasters.icnpde.statistics import Scales
 from pdecast.forecasters.trainable import (
+    Batch,
     Scaling,
     Signature,
     Trainable,
     Window,
+    floored_nrmse,
 )
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
@@ -42,6 +46,24 @@ class Icnpde(Trainable):
             if settings.hypernetwork
             else FixedTheta(slots)
         )
+
+    @classmethod
+    def frames_beyond(cls, settings: IcnpdeSettings) -> int:
+        return settings.pushforward
+
+    def loss(self, batch: Batch) -> Float[Tensor, ""]:
+        """With the pushforward trick of Brandstetter et al. (2022): own frames take no gradient."""
+        loss, dataset = self.error(batch), self.dataset_index(batch.grid)
+        if batch.later is None or not (
+            ahead := min(batch.later.shape[1], self.settings.pushforward)
+        ):
+            return loss
+        with torch.no_grad():
+            own = self.rollout(batch.context, ahead, dataset)[0]
+        last = self.rollout(torch.cat([batch.context, own], dim=1)[:, ahead:], 1, dataset)[0]
+        late = floored_nrmse(last[:, 0], replace(batch, target=batch.later[:, ahead - 1]))
+        # The error grows about linearly with the lead.
+        return loss + late.mean() / (1 + ahead)
 
     def rollout(
         self, context: Window, steps: int, dataset: int, donor: Window | None = None

@@ -76,6 +76,7 @@ class IcnpdeSettings(Settings):
             "frames": 3,
             "zero_sum": True,
             "context_units": True,
+            "pushforward": 5,
             "substeps": 1,
         },
     }
@@ -90,6 +91,8 @@ class IcnpdeSettings(Settings):
     """Whether each stencil sums to zero, as a derivative's does."""
     context_units: bool = False
     """Whether stencils are divided by the context's slope, and rates multiplied by its change."""
+    pushforward: Natural = 0
+    """The loss also has a step from this many of the model's own frames, so that rollouts last."""
     substeps: Natural = 30
     """Runge-Kutta steps per frame; 0 means u + f(u)."""
     gradients: Gradients = "checkpoint"
@@ -110,5 +113,5 @@ class IcnpdeSettings(Settings):
     @property
     def is_as_published(self) -> bool:
         """Whether it differs from the paper's model in nothing but its sizes."""
-        ours = self.measures_changes or self.zero_sum or self.frames
+        ours = self.measures_changes or self.zero_sum or self.frames or self.pushforward
         return bool(self.hypernetwork and self.hypernetwork.is_as_published and not ours)
