@@ -1,4 +1,4 @@
-from pdecast.pipeline.yaml_files import check_config_files
+from pdecast.study.config import check_config_files
 
 check_config_files(["config.yaml", *workflow.config_settings.configfiles])
 
@@ -15,6 +15,7 @@ include: "workflow/rules/evaluate.smk"
 include: "workflow/rules/llm.smk"
 include: "workflow/rules/speed.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/startup.smk"
 
 
 rule report:
@@ -22,28 +23,36 @@ rule report:
     input:
         stage("report", [rules.write_report.output.page], done_by=["write_report"]),
         # Snakemake would not miss these while the report is up to date.
-        expand(rules.assemble.output, dataset=plan.data.stores),
-        all_weights(),
+        stores_of(DATASETS),
+        weights_of(*RUNS.values()),
 
 
 rule data:
     input:
-        stage("data", rules.take_census.output, done_by=["simulate", "download", "assemble"]),
+        stage(
+            "data",
+            rules.take_census.output,
+            done_by=["simulate", "download", "assemble", "import_files"],
+        ),
 
 
 rule preflight:
     input:
-        stage("preflight", [PREFLIGHT] if plan.trainings else [], done_by=["check_setup"]),
+        stage("preflight", [PREFLIGHT] if RUNS else [], done_by=["check_setup"]),
 
 
 rule train:
     input:
-        stage("train", weights_of(TRAINED), done_by=["train_model"]),
+        stage("train", weights_of(*map(RUNS.get, TRAINED)), done_by=["train_model"]),
 
 
 rule finetune:
     input:
-        stage("finetune", weights_of(plan.finetuning()), done_by=["finetune_model"]),
+        stage(
+            "finetune",
+            weights_of(*map(RUNS.get, selection.finetuning)),
+            done_by=["finetune_model"],
+        ),
 
 
 rule evaluate:
@@ -55,9 +64,9 @@ rule evaluate:
 
 rule llm:
     input:
-        stage("llm", table_of_llm(), done_by=["prompt_model", "run_baseline"]),
+        stage("llm", LLM_TABLES, done_by=["prompt_model", "run_schemes", "run_baseline"]),
 
 
 rule speed:
     input:
-        stage("speed", table_of_speed(), done_by=["measure_speed"]),
+        stage("speed", SPEED_TABLES, done_by=["measure_speed"]),

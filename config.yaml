@@ -37,6 +37,10 @@ slurm:
 #     forecaster: resnet.py:Resnet
 #     settings: {width: 32}
 
+# A metric of your own, beside the others. See docs/architecture.md.
+# own_metrics:
+#   max_error: max_error.py:max_error
+
 # Your own files as a data set, in any format that `pdecast inspect` reads. See docs/data.md.
 # own_datasets:
 #   wake:

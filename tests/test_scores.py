@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders import unit_grid
-from pdecast.experiments.evaluation import score_rollouts
+from pdecast.evaluation.rollouts import score_rollouts
 from pdecast.scores import nrmse, vrmse
 
 

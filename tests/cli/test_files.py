@@ -12,6 +12,7 @@ import xarray as xr
 from PIL import Image
 
 from pdecast import PdecastError
+from pdecast.api import plots
 from pdecast.forecasters.icnpde.model import Icnpde
 from pdecast.forecasters.icnpde.settings import (
     HypernetworkSettings,
@@ -21,7 +22,6 @@ from pdecast.forecasters.icnpde.settings import (
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Signature
 from pdecast.forecasters.weights import save_weights
-from pdecast.forecasting import plots
 from pdecast.trajectories.grid import Axis, Grid
 
 THIRD_PARTY = Path(__file__).parents[3] / "shared/data/real"

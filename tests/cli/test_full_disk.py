@@ -13,7 +13,7 @@ from builders import travelling_waves
 from pdecast.cli import main
 from pdecast.errors import plain_message
 from pdecast.storage.atomic import atomic
-from pdecast.storage.kept import LOCK, is_held
+from pdecast.storage.layout import LOCK, is_held
 
 FULL = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 

@@ -16,9 +16,9 @@ from safetensors.torch import load_file
 
 from pdecast import PdecastError
 from pdecast.forecasters.icnpde_fit.shipped import WEIGHTS
-from pdecast.pipeline.file_training import RATES
+from pdecast.forecasters.methods import METHODS
 from pdecast.training import loop
-from pdecast.training.stopping import StoppedError
+from pdecast.training.loop import StoppedError
 
 
 @pytest.fixture(autouse=True)
@@ -195,7 +195,8 @@ def test_what_cannot_work_is_refused_with_the_way_out(pdecast, arguments, messag
 
 def test_the_default_rates_are_those_that_the_search_found():
     laptop = YAML(typ="safe").load(Path(__file__).parents[2] / "workflow/studies/laptop.yaml")
-    assert laptop["tuning"]["found"].items() <= RATES.items()
+    found = {name: rate for name, rate in laptop["tuning"]["found"].items() if name in METHODS}
+    assert found == {name: METHODS[name].learning_rate for name in found} != {}
 
 
 @pytest.mark.parametrize("changed", [0, 7, 18, 29])

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pdecast.errors import PdecastError
 from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.forecasters.auto import Auto
+from pdecast.forecasters.backtest import continued
 from pdecast.forecasters.base import Forecast
-from pdecast.forecasters.expected_error import continued
 from pdecast.forecasters.terms.model import Terms
 from pdecast.scores import nrmse
 from pdecast.sources.simulate.base import record

@@ -12,7 +12,7 @@ from builders import noise, travelling_waves, unit_grid
 from pdecast.forecasters.layers import with_halo
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Batch, Signature
-from pdecast.forecasters.weights import load_forecaster, save_weights
+from pdecast.forecasters.weights import load_model, save_weights
 from pdecast.scores import nrmse
 from pdecast.trajectories.contract import grid_of, stack_fields
 
@@ -109,7 +109,7 @@ def test_saved_weights_give_the_same_forecast_from_the_shortest_context(name, tm
     context = stack_fields(noise(2, 2, grid))
     save_weights(METHODS[name], model, tmp_path / "weights.safetensors")
     np.testing.assert_array_equal(
-        *(each.forecast(context, 2, grid).values for each in (model, load_forecaster(tmp_path)[1]))
+        *(each.forecast(context, 2, grid).values for each in (model, load_model(tmp_path)[1]))
     )
 
 

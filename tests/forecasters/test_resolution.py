@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from builders import unit_grid
-from courses import TINY
 from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Signature
-from pdecast.forecasters.weights import load_forecaster, save_weights
+from pdecast.forecasters.weights import load_model, save_weights
+from short_runs import TINY
 
 GRID = replace(unit_grid((16,)), interval=6.0, time_unit="hours")
 
@@ -27,7 +27,7 @@ def forecast(tmp_path):
         model = resolve_name(METHODS[name].forecaster)(TINY[name], [Signature.of(GRID)], 4)
         save_weights(METHODS[name], model, tmp_path / "weights.safetensors")
         context = np.random.default_rng(0).normal(size=(1, 4, 1, *grid.shape))
-        return load_forecaster(tmp_path)[1].forecast(context, 1, grid).values
+        return load_model(tmp_path)[1].forecast(context, 1, grid).values
 
     return through_a_file
 

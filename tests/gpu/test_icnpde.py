@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from pdecast.experiments.speed.checks import check_device
 from pdecast.experiments.speed.icnpde import Sizes
+from pdecast.experiments.speed.problems import check_device
 from pdecast.experiments.speed.settings import SpeedSettings
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

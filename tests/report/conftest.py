@@ -1,6 +1,7 @@
 """The `paper` study's folder, as it would be if it had found just what the papers publish."""
 
 import json
+from contextlib import chdir
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,20 +9,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pdecast.experiments.comparisons import compare
+from pdecast.evaluation.intervals import NAMES, summarise
+from pdecast.evaluation.tables import compare
 from pdecast.experiments.llm import summary
 from pdecast.experiments.llm.published import published
-from pdecast.experiments.metrics import NAMES, summarise
-from pdecast.pipeline.plan import Plan
-from pdecast.pipeline.provenance import provenance
+from pdecast.runner.provenance import provenance
+from planning import Planned
 
-STUDIES = Path(__file__).parents[2] / "workflow/studies"
 SWEEPS = {"entropy": "nt_sweep", "rollout_entropy": "rollout"}
 
 
 @pytest.fixture(scope="session")
-def description():
-    return Plan({"study": "paper"}, STUDIES).description.settings["study"] | provenance()
+def description(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("project")):
+        Path("config.yaml").write_text("{}")
+        return Planned({"study": "paper"}).description() | provenance()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from pdecast.errors import PdecastError
 from pdecast.report.page import write_report
 from pdecast.report.results import Results
-from pdecast.storage.marks import mark_of
+from pdecast.storage.layout import stamp_file
 
 STAGES = ["data", "train", "finetune", "evaluate", "llm", "speed"]
 
@@ -28,7 +28,7 @@ def test_with_nothing_finished_it_names_every_stage_and_decides_nothing(tmp_path
 
 def test_a_table_that_was_made_for_other_settings_is_left_out(as_published, description):
     folder = as_published()
-    mark = mark_of(folder / "metrics.csv")
+    mark = stamp_file(folder / "metrics.csv")
     mark.write_text(description["marks"]["metrics.csv"])
     assert "evaluate" not in Results(folder).unfinished
     mark.write_text("another plan")

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from cluster import NODES, running_cluster, wait_for
-from pdecast.pipeline.cluster import Slurm
-from pdecast.pipeline.sizing import MARGIN
-from pdecast.pipeline.status import statuses
-from pdecast.pipeline.validation import validate
+from pdecast.runner.resources import MARGIN
+from pdecast.runner.status import statuses
+from pdecast.study.slurm import Slurm
+from pdecast.validation import validate
 from project import Project
 
 CONFIG = """

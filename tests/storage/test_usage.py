@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from pdecast.cli.studies import clean
-from pdecast.storage.kept import keep, link_to, reserve, set_aside, unused_folders
+from pdecast.storage.cache import archive, get_or_make, link_to, reserve
+from pdecast.storage.usage import Usage
 
 PART, DATA, RUN = "data/parts/waves-0-{}", "data/waves-{}", "runs/fno-{}"
 TRIAL = f"{RUN}/derived/waves-9"
@@ -25,12 +26,14 @@ def study(request, tmp_path, monkeypatch):
         (project / "Snakefile").touch()
         store = store or project / "results/_store"
         part, data, run, trial = (store / each.format(key) for each in (PART, DATA, RUN, TRIAL))
-        keep(part, dict, results / "data/shards/waves/0.json", origins=[])
+        get_or_make(part, dict, results / "data/shards/waves/0.json", origins=[])
         joined = {"origins": [None], "settings": {"name": "waves"}}
-        keep(data, lambda: joined, results / "data/waves.json", origins=[part])
+        get_or_make(data, lambda: joined, results / "data/waves.json", origins=[part])
         reserve(run, results / "training/fno")
-        keep(run, lambda: {"outcome": key}, results / "runs/fno/manifest.json", origins=[data])
-        keep(trial, dict, results / "runs/fno/trials/waves.json", origins=[data])
+        get_or_make(
+            run, lambda: {"outcome": key}, results / "runs/fno/manifest.json", origins=[data]
+        )
+        get_or_make(trial, dict, results / "runs/fno/trials/waves.json", origins=[data])
         if request.param == "relative notes only":
             for notes in list(store.rglob(".pdecast-notes.json")):
                 notes.unlink()
@@ -184,7 +187,7 @@ def test_a_folder_keeps_those_that_it_lies_in_and_was_made_from(study, project):
     link_to(store / DATA.format("old") / "trajectories.zarr/u", project / "u")
     study(project, "other")
     tuned, pretrained = store / "runs/tuned", store / RUN.format("other")
-    keep(tuned, lambda: {"origins": [None, "other"]}, project / "results/tiny/tuned.json")
+    get_or_make(tuned, lambda: {"origins": [None, "other"]}, project / "results/tiny/tuned.json")
     study(project, "new")
     clean(store, yes=True)
     assert all((store / each.format("old")).exists() for each in (PART, DATA, RUN, TRIAL))
@@ -192,15 +195,15 @@ def test_a_folder_keeps_those_that_it_lies_in_and_was_made_from(study, project):
     assert not (store / TRIAL.format("other")).exists()
 
 
-def test_what_was_set_aside_is_offered_unless_a_link_leads_into_it(study, project, tmp_path):
+def test_what_was_archived_is_offered_unless_a_link_leads_into_it(study, project, tmp_path):
     store = tmp_path / "scratch"
     study(project, "new", store)
-    aside = set_aside(store / RUN.format("new"))
+    aside = archive(store / RUN.format("new"))
     study(project, "new", store)
     link_to(aside / "manifest.json", project / "best.json")
-    assert aside not in unused_folders(store)
+    assert aside not in Usage(store).unused
     shutil.rmtree(project)
-    assert unused_folders(store) == [aside]
+    assert Usage(store).unused == [aside]
 
 
 def test_a_job_in_a_derived_folder_keeps_the_run_around_it(study, project):
@@ -208,7 +211,9 @@ def test_a_job_in_a_derived_folder_keeps_the_run_around_it(study, project):
     study(project, "old")
     study(project, "new")
     run, seen = store / RUN.format("old"), []
-    keep(run / "derived/late", lambda: seen.extend(unused_folders(store)) or {}, project / "late")
+    get_or_make(
+        run / "derived/late", lambda: seen.extend(Usage(store).unused) or {}, project / "late"
+    )
     assert seen
     assert run not in seen
 
@@ -217,11 +222,11 @@ def test_half_done_work_is_kept_for_as_long_as_its_study_may_finish_it(study, pr
     study(project, "new")
     half = project / "results/_store/runs/llm/half"
     with pytest.raises(ZeroDivisionError):
-        keep(half, lambda: 1 / 0, project / "results/tiny/llm/half.json")
+        get_or_make(half, lambda: 1 / 0, project / "results/tiny/llm/half.json")
     (half / "journal").touch()
-    assert unused_folders(half.parent) == []
+    assert Usage(half.parent).unused == []
     shutil.rmtree(project / "results/tiny")
-    assert unused_folders(half.parent) == [half]
+    assert Usage(half.parent).unused == [half]
 
 
 def test_an_interrupted_deletion_leaves_nothing_under_the_key(study, project, monkeypatch):

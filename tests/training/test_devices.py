@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from builders import noise, unit_grid
-from courses import CPU, SHORT, TINY
 from language_models import save_tiny_model
 from pdecast.forecasters.llm.decoding import continue_prompts
 from pdecast.forecasters.llm.loading import LanguageModel
@@ -20,6 +19,7 @@ from pdecast.training.optimiser import make_optimiser
 from pdecast.training.ranks import Ranks
 from pdecast.training.windows import Windows
 from pdecast.trajectories.contract import stack_fields
+from short_runs import CPU, SHORT, TINY
 from stand_in_gpu import stand_in_gpu
 
 GRID = unit_grid((8, 6), "uv", [True, False])
@@ -34,7 +34,7 @@ def test_the_stand_in_computes_and_refuses_a_misplaced_tensor():
 
 
 def test_every_trainable_method_is_tried():
-    assert TINY.keys() == {name for name, method in METHODS.items() if method.settings}
+    assert TINY.keys() == {name for name, method in METHODS.items() if method.trained}
 
 
 @pytest.mark.parametrize("name", TINY)

@@ -6,26 +6,26 @@ import pytest
 import torch
 
 from builders import travelling_waves
-from courses import CPU, SHORT, course, same_weights
 from pdecast.errors import PdecastError
 from pdecast.forecasters.icnpde.model import Icnpde
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.unet.model import Unet
 from pdecast.forecasters.unet.settings import UnetSettings
-from pdecast.forecasters.weights import load_forecaster, snapshots
+from pdecast.forecasters.weights import load_model, snapshots
 from pdecast.scores import nrmse
 from pdecast.training import loop, windows
 from pdecast.training.device import pick_device
-from pdecast.training.loop import DivergedError, Trainer
+from pdecast.training.loop import Trainer, TrainingDivergedError
 from pdecast.training.optimiser import learning_rate
 from pdecast.training.runs import train_run
 from pdecast.training.settings import TrainingSettings
-from pdecast.training.tuning import best_rate
+from pdecast.training.study_runs import best_rate
 from pdecast.trajectories.contract import grid_of, stack_fields
+from short_runs import CPU, SHORT, same_weights, short_run
 
 
 def train(run, settings=SHORT, datasets=None, device=CPU, **options):
-    return train_run(run, course(settings, datasets), device, **options)
+    return train_run(run, short_run(settings, datasets), device, **options)
 
 
 @pytest.mark.parametrize("optimizer", ["adan", "adamw"])
@@ -34,7 +34,7 @@ def test_training_beats_persistence_on_unseen_waves(tmp_path, optimizer):
     settings = replace(SHORT, steps=100, accumulate=1, validate_every=50, optimizer=optimizer)
     train(tmp_path, settings, [waves], pick_device("auto"))
     frames = stack_fields(waves)[-1:]
-    forecast = load_forecaster(tmp_path)[1].forecast(frames[:, :4], 1, grid_of(waves))
+    forecast = load_model(tmp_path)[1].forecast(frames[:, :4], 1, grid_of(waves))
     assert nrmse(forecast.values, frames[:, 4:5]) < 0.2 * nrmse(frames[:, 3:4], frames[:, 4:5])
 
 
@@ -79,7 +79,7 @@ def test_the_best_weights_are_kept_not_the_last(tmp_path, monkeypatch):
 def test_a_run_whose_loss_is_never_finite_fails_and_saves_nothing(tmp_path, monkeypatch):
     error = Icnpde.error
     monkeypatch.setattr(Icnpde, "error", lambda *arguments: torch.nan * error(*arguments))
-    with pytest.raises(DivergedError, match="diverged by step 20"):
+    with pytest.raises(TrainingDivergedError, match="diverged by step 20"):
         train(tmp_path, replace(SHORT, steps=50), checkpoint_seconds=0)
     assert not [*tmp_path.glob("*.safetensors"), *tmp_path.glob("*.pt")]
 
@@ -89,13 +89,13 @@ def test_a_run_that_diverges_late_ends_with_its_best_weights_and_says_so(tmp_pat
     monkeypatch.setattr(Icnpde, "loss", lambda m, batch: next(factors, torch.nan) * m.error(batch))
     summary = train(tmp_path, replace(SHORT, steps=50))
     assert (summary["diverged_at"], summary["best_step"] <= 6) == (25, True)
-    assert all(each.isfinite().all() for each in load_forecaster(tmp_path)[1].parameters())
+    assert all(each.isfinite().all() for each in load_model(tmp_path)[1].parameters())
 
 
 def test_one_bad_batch_spoils_neither_weights_nor_running_statistics(tmp_path, monkeypatch):
     predict, factors = Unet.predict, iter([1, 1, torch.nan])
     monkeypatch.setattr(Unet, "predict", lambda m, x, d: predict(m, next(factors, 1) * x, d))
-    unet = course(
+    unet = short_run(
         replace(SHORT, accumulate=1, validate_every=6),
         method=METHODS["unet"],
         model=UnetSettings(width=2, levels=1),
@@ -128,13 +128,13 @@ def test_snapshots_are_taken_at_their_shares_of_the_steps(tmp_path):
 
 def test_the_search_takes_the_best_rate_and_survives_one_that_diverges(tmp_path):
     def search(*rates):
-        short = course(replace(SHORT, steps=24, accumulate=1, validate_every=24))
+        short = short_run(replace(SHORT, steps=24, accumulate=1, validate_every=24))
         return best_rate(tmp_path, short, rates, lambda run, trial: train_run(run, trial, CPU))
 
     found = search(1e-7, 1e-2, 1e30)
     assert found["learning_rate"] == 1e-2
     assert (found["errors"][0] > found["errors"][1], found["errors"][2]) == (True, None)
-    with pytest.raises(DivergedError, match="all of tuning"):
+    with pytest.raises(TrainingDivergedError, match="all of tuning"):
         search(1e30)
 
 

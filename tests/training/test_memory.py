@@ -11,10 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders import travelling_waves
-from courses import CPU, SHORT, TINY, course
 from language_models import save_tiny_model
 from pdecast.errors import PdecastError
-from pdecast.experiments.evaluation import EvaluationSettings, evaluate
+from pdecast.evaluation.rollouts import EvaluationSettings, evaluate
 from pdecast.forecasters.llm.decoding import continue_prompts
 from pdecast.forecasters.llm.loading import LanguageModel
 from pdecast.forecasters.llm.settings import Decoding, ModelSettings
@@ -23,6 +22,7 @@ from pdecast.forecasters.trainable import Signature
 from pdecast.memory import MicroBatch
 from pdecast.training.runs import train_run
 from pdecast.trajectories.contract import grid_of
+from short_runs import CPU, SHORT, TINY, short_run
 
 FAILURES = [
     torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
@@ -81,7 +81,7 @@ def test_training_keeps_its_batch_its_random_numbers_and_its_result(name, tmp_pa
     settings = replace(SHORT, steps=4, batch_size=5, learning_rate=1e-3, optimizer="adamw")
     waves = travelling_waves()
     waves["u"] += 0.05 * np.random.default_rng(0).normal(size=waves["u"].shape)
-    what = course(settings, [waves], method=METHODS[name], model=TINY[name])
+    what = short_run(settings, [waves], method=METHODS[name], model=TINY[name])
     roomy = train_run(tmp_path / "roomy", what, CPU)
     limit(monkeypatch, name, 2)
     tight = train_run(tmp_path / "tight", what, CPU)

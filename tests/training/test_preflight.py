@@ -4,18 +4,18 @@ import pytest
 import torch
 
 from builders import unit_grid
-from courses import CPU, SHORT, TINY
 from pdecast.errors import PdecastError
 from pdecast.forecasters.avit.model import Avit
 from pdecast.forecasters.methods import METHODS
 from pdecast.training import preflight
-from pdecast.training.preflight import Case, run_case
+from pdecast.training.preflight import PreflightCheck, run_case
 from pdecast.training.ranks import Ranks
+from short_runs import CPU, SHORT, TINY
 from stand_in_gpu import stand_in_gpu
 
 
 def case(name, forecaster=None):
-    return Case(
+    return PreflightCheck(
         name=name,
         forecaster=forecaster or resolve_name(METHODS[name].forecaster),
         model=TINY[name],

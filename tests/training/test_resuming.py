@@ -13,12 +13,12 @@ import pandas as pd
 import pytest
 import torch
 
-import courses
+import short_runs
 from builders import travelling_waves
-from courses import CPU, SHORT, course, same_weights, weights_of
 from pdecast.training import runs
+from pdecast.training.loop import StoppedError
 from pdecast.training.runs import train_run
-from pdecast.training.stopping import StoppedError
+from short_runs import CPU, SHORT, same_weights, short_run, weights_of
 
 ENVIRONMENT = os.environ | {
     "PYTHONPATH": os.pathsep.join(sys.path),
@@ -35,7 +35,14 @@ TWO_RANKS = [
 
 
 def start(name, folder, checkpoint_seconds, launcher=()):
-    command = [sys.executable, *launcher, courses.__file__, name, folder, str(checkpoint_seconds)]
+    command = [
+        sys.executable,
+        *launcher,
+        short_runs.__file__,
+        name,
+        folder,
+        str(checkpoint_seconds),
+    ]
     return subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True)
 
 
@@ -50,7 +57,7 @@ def stop_after(process, step, how):
 
 def steps_taken(run, what=None, **options):
     steps = []
-    train_run(run, what or course(), CPU, on_step=lambda now: steps.append(now.step), **options)
+    train_run(run, what or short_run(), CPU, on_step=lambda now: steps.append(now.step), **options)
     return steps
 
 
@@ -60,7 +67,7 @@ def break_off(run, step, what=None):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train_run(run, what or course(), CPU, checkpoint_seconds=0, on_step=crash)
+        train_run(run, what or short_run(), CPU, checkpoint_seconds=0, on_step=crash)
 
 
 def curve_of(run):
@@ -70,7 +77,7 @@ def curve_of(run):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     run = tmp_path_factory.mktemp("unbroken")
-    train_run(run, courses.long_course(), CPU)
+    train_run(run, short_runs.long_run(), CPU)
     return run
 
 
@@ -81,8 +88,8 @@ def test_a_run_killed_at_a_random_step_ends_as_an_unbroken_one(
     tmp_path, unbroken, how, checkpoint_seconds
 ):
     step = random.Random(int(how)).randrange(15, 40)
-    reached = stop_after(start("long_course", tmp_path, checkpoint_seconds), step, how)
-    first = steps_taken(tmp_path, courses.long_course())[0]
+    reached = stop_after(start("long_run", tmp_path, checkpoint_seconds), step, how)
+    first = steps_taken(tmp_path, short_runs.long_run())[0]
     assert first > (reached if how == signal.SIGTERM else 1)
     assert same_weights(unbroken, tmp_path)
     pd.testing.assert_frame_equal(curve_of(unbroken), curve_of(tmp_path), check_exact=True)
@@ -95,16 +102,16 @@ def test_a_stop_on_a_validation_step_loses_no_validation(tmp_path):
         if progress.step == 5:
             signal.raise_signal(signal.SIGTERM)
 
-    train_run(tmp_path / "unbroken", course(), CPU)
+    train_run(tmp_path / "unbroken", short_run(), CPU)
     with pytest.raises(StoppedError, match="stopped at step 6"):
-        train_run(tmp_path / "broken", course(), CPU, on_step=stop)
+        train_run(tmp_path / "broken", short_run(), CPU, on_step=stop)
     assert steps_taken(tmp_path / "broken") == []
     pd.testing.assert_frame_equal(curve_of(tmp_path / "unbroken"), curve_of(tmp_path / "broken"))
 
 
 def test_two_ranks_match_one_and_one_carries_on_from_two(tmp_path):
-    train_run(tmp_path / "one", courses.divisible_course(), CPU)
-    with start("divisible_course", tmp_path / "two", 600, TWO_RANKS) as ranks:
+    train_run(tmp_path / "one", short_runs.divisible_run(), CPU)
+    with start("divisible_run", tmp_path / "two", 600, TWO_RANKS) as ranks:
         assert list(map(int, ranks.stdout)) == list(range(1, 9))
     assert ranks.returncode == 0
     one, two = weights_of(tmp_path / "one"), weights_of(tmp_path / "two")
@@ -115,20 +122,19 @@ def test_two_ranks_match_one_and_one_carries_on_from_two(tmp_path):
     )
     pd.testing.assert_frame_equal(curve_of(tmp_path / "one"), curve_of(tmp_path / "two"), rtol=1e-4)
 
-    reached = stop_after(
-        start("long_course", tmp_path / "long", 600, TWO_RANKS), 10, signal.SIGTERM
-    )
-    assert steps_taken(tmp_path / "long", courses.long_course())[0] == reached + 2
+    reached = stop_after(start("long_run", tmp_path / "long", 600, TWO_RANKS), 10, signal.SIGTERM)
+    assert steps_taken(tmp_path / "long", short_runs.long_run())[0] == reached + 2
 
 
 def test_with_batch_norm_two_ranks_have_the_losses_of_one_and_all_its_statistics(tmp_path):
-    train_run(tmp_path / "one", courses.batch_norm_course(), CPU)
-    with start("batch_norm_course", tmp_path / "two", 600, TWO_RANKS) as ranks:
+    train_run(tmp_path / "one", short_runs.batch_norm_run(), CPU)
+    with start("batch_norm_run", tmp_path / "two", 600, TWO_RANKS) as ranks:
         assert list(map(int, ranks.stdout)) == list(range(1, 9))
     one, two = (curve_of(tmp_path / run).query("split == 'train'") for run in ("one", "two"))
     pd.testing.assert_frame_equal(one, two, rtol=1e-4)
-    means = [each for name, each in weights_of(tmp_path / "two").items() if "running_mean" in name]
-    assert all(each.any() for each in means)
+    # They start at one. The means say nothing, since those of a sine wave stay at zero.
+    variances = [each for n, each in weights_of(tmp_path / "two").items() if "running_var" in n]
+    assert all((each != 1).all() for each in variances)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +149,7 @@ def test_with_batch_norm_two_ranks_have_the_losses_of_one_and_all_its_statistics
     ids=["empty", "truncated", "flipped bits"],
 )
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, damage):
-    train_run(tmp_path / "unbroken", course(), CPU)
+    train_run(tmp_path / "unbroken", short_run(), CPU)
     break_off(tmp_path / "run", 4)
     latest = tmp_path / "run/checkpoint.pt"
     latest.write_bytes(damage(latest.read_bytes()))
@@ -152,25 +158,25 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, damage):
 
 
 @pytest.mark.parametrize("change", ["settings", "data", "model code"])
-def test_another_runs_checkpoint_is_set_aside_and_never_resumed(tmp_path, monkeypatch, change):
+def test_another_runs_checkpoint_is_archived_and_never_resumed(tmp_path, monkeypatch, change):
     waves = travelling_waves()
-    break_off(tmp_path, 4, course(datasets=[waves]))
+    break_off(tmp_path, 4, short_run(datasets=[waves]))
     before = {
         name: (tmp_path / name).read_bytes() for name in ("checkpoint.pt", "weights.safetensors")
     }
     if change == "model code":
         monkeypatch.setattr(runs, "fingerprint", lambda modules: "edited")
     settings = replace(SHORT, weight_decay=0.5) if change == "settings" else SHORT
-    other = course(settings, [waves * (2 if change == "data" else 1)])
+    other = short_run(settings, [waves * (2 if change == "data" else 1)])
     assert steps_taken(tmp_path, other)[0] == 1
     (aside,) = tmp_path.glob("aside-*")
     assert {name: (aside / name).read_bytes() for name in before} == before
     monkeypatch.undo()
-    assert steps_taken(tmp_path, course(datasets=[waves])) == [5, 6]
+    assert steps_taken(tmp_path, short_run(datasets=[waves])) == [5, 6]
 
 
 def test_a_checkpoint_copied_in_from_another_run_is_not_resumed(tmp_path):
-    break_off(tmp_path / "other", 4, course(seed=1))
+    break_off(tmp_path / "other", 4, short_run(seed=1))
     (tmp_path / "run").mkdir()
     shutil.copy(tmp_path / "other/checkpoint.pt", tmp_path / "run")
     assert steps_taken(tmp_path / "run")[0] == 1

@@ -13,7 +13,7 @@ from builders import noise, unit_grid, write_store
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.formats import open_trajectories
-from pdecast.storage.kept import keep
+from pdecast.storage.cache import get_or_make
 from pdecast.training.windows import Windows
 from pdecast.trajectories import store
 from pdecast.trajectories.store import open_store
@@ -142,7 +142,7 @@ def test_a_new_store_has_every_chunk(tmp_path):
 
 def test_the_cure_for_a_studys_store_is_to_delete_its_kept_folder(tmp_path):
     folder, link = tmp_path / "key", tmp_path / "study/set.zarr"
-    keep(folder, dict, tmp_path / "study/set.json", {link: "s.zarr"})
+    get_or_make(folder, dict, tmp_path / "study/set.json", {link: "s.zarr"})
     write_store(folder / "s.zarr", [noise(1, 4, unit_grid((4,)))])
     (link / "u/c/0/0/0").unlink()
     with pytest.raises(PdecastError, match=f"delete {folder} and run the study again"):

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from builders import noise, unit_grid, write_store
 from pdecast.errors import PdecastError
-from pdecast.experiments.census import census
 from pdecast.trajectories.identity import Identities
 from pdecast.trajectories.splits import in_order, split
 from pdecast.trajectories.store import open_store
+from pdecast.trajectories.summary import summarise_dataset
 
 
 def labelled(starts, contents=None, frames=3):
@@ -52,8 +52,8 @@ def test_planted_duplicates_never_cross_splits_and_count_once(tmp_path):
     assert sizes(parts) == [72, 9, 9]
     origins = [set(part["trajectory"].values % 30) for part in parts.values()]
     assert sum(map(len, origins)) == 30
-    assert census(data, "by_start", 2)["test_starts_in_training"] == 0
-    leaky = census(data.isel(trajectory=slice(60)), "published", 2)
+    assert summarise_dataset(data, "by_start", 2)["test_starts_in_training"] == 0
+    leaky = summarise_dataset(data.isel(trajectory=slice(60)), "published", 2)
     assert (leaky["split_trajectories"], leaky["test_repeats_in_training"]) == ([48, 6, 6], 6)
 
 

@@ -43,7 +43,7 @@ def test_it_is_tuned_trained_with_its_settings_evaluated_and_reported(project):
     assert manifest["weights"] == (2 * 5 + 1) * 16 + 17 * 16 + 17
     pairs = pd.read_csv(results / "comparisons.csv")
     won = pairs.query("model == 'convnet' and against_model == 'persistence' and horizon == 1")
-    assert won["ratio"].item() < 0.9
+    assert won["ratio"].item() < 0.5
     page = (results / "report.html").read_text("utf-8")
     assert RUN in page
     assert "convnet, adamw" in page
@@ -53,7 +53,7 @@ def test_editing_it_reruns_only_its_own_results(project):
     module = project.folder / "convnet.py"
     module.write_text("# A comment.\n" + block("python"))
     assert project.planned_rules() == set()
-    module.write_text(block("python").replace(".abs()", ".square()"))
+    module.write_text(block("python").replace(".abs().nanmean", ".square().nanmean"))
     planned = project.snakemake("--dry-run")
     assert set(re.findall(r"wildcards: (.*)", planned)) == {"search=convnet-adamw", f"run={RUN}"}
 
@@ -62,4 +62,4 @@ def test_a_preview_for_a_cluster_shows_which_of_its_jobs_take_a_gpu(project):
     preview = project.snakemake("--dry-run", "--forceall", "--executor=slurm", "--jobs=9")
     jobs = re.split(r"^ *(?:local)?rule ", preview, flags=re.MULTILINE)
     with_gpu = [job.partition(":")[0] for job in jobs if " gpu=1" in job]
-    assert sorted(with_gpu) == ["evaluate_run", "train_model", "tune_rate"]
+    assert sorted(with_gpu) == ["check_setup", "evaluate_run", "train_model", "tune_rate"]

@@ -8,7 +8,7 @@ import torch
 from builders import unit_grid
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.trainable import Batch, Signature
-from pdecast.pipeline.plan import Plan
+from pdecast.study.selection import select
 from pdecast.training.optimiser import make_optimiser
 from pdecast.training.settings import TrainingSettings
 from project import ROOT
@@ -16,7 +16,7 @@ from project import ROOT
 
 @pytest.mark.parametrize("name", ["icnpde", "avit", "unet", "fno", "diffusion"])
 def test_one_step_on_a_sample_of_eulers_size_reaches_every_matrix(name):
-    study = Plan({"study": "paper", "experiments": "finetune"}, ROOT / "workflow/studies").study
+    study = select({"study": "paper", "experiments": "finetune"}, ROOT / "workflow/studies").study
     grid = unit_grid(study.datasets["euler"].grid, fields="abcd")
     torch.manual_seed(0)
     model = resolve_name(METHODS[name].forecaster)(study.models[name], [Signature.of(grid)], 16)

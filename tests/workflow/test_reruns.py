@@ -1,12 +1,14 @@
 """What reruns after a change, and that no rerun destroys a result."""
 
 import base64
+import re
 import shutil
 import subprocess
 
 import pandas as pd
 import pytest
 
+from pdecast.report.results import Results
 from project import Project
 
 STUDY = """
@@ -17,6 +19,14 @@ models:
   icnpde: {operator: {width: 8}, hypernetwork: {width: 6, blocks: 0, head_width: 4}, substeps: 0}
 training: {steps: 4, accumulate: 1}
 experiments: {joint: {models: [icnpde], datasets: [burgers]}}
+"""
+OWN_RULE = """
+rule size:
+    input: store=RESULTS / "data/{dataset}.json"
+    output: RESULTS / "size-{dataset}.json"
+    params: cache=cached(lambda w: Path("size"))
+    script: "size.py"
+print(folder_of(RESULTS / "size-burgers.json"))
 """
 WEIGHTS = "results/mine/runs/joint-icnpde-seed0/weights.safetensors"
 REPORTING = {"write_report", "report"}
@@ -196,3 +206,23 @@ def test_an_evaluation_in_shards_gives_the_same_tables(project):
     assert project.snakemake("evaluate").count("rule evaluate_shard:") == 3 * 2
     pd.testing.assert_frame_equal(pd.read_csv(tables / "metrics.csv"), whole, rtol=1e-4, atol=1e-6)
     assert (tables / "runs/linear/samples/joint/burgers.nc").exists()
+
+
+def test_training_that_waited_for_the_preflight_reaches_the_report_and_is_then_done(project):
+    edit(project.package / "workflow/rules/preflight.smk", "or HAS_OWN_GPU", "or True")
+    edit(project.folder / "mine.yaml", "steps: 4", "steps: 5")
+    assert "The set-up works" in project.snakemake()
+    assert Results(project.folder / "results/mine").unfinished == []
+    assert project.planned_rules() == set()
+
+
+def test_a_users_cached_rule_is_keyed_by_an_input_that_is_a_plain_pattern(project):
+    with (project.folder / "Snakefile").open("a") as snakefile:
+        snakefile.write(OWN_RULE)
+
+    def key():
+        return re.search(r"size-[0-9a-f]{12}", project.snakemake("--dry-run"))[0]
+
+    before = key()
+    edit(project.folder / "mine.yaml", "grid: [16]", "grid: [8]")
+    assert key() != before

@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from pdecast.forecasters.methods import METHODS
-from pdecast.forecasters.weights import load_forecaster
+from pdecast.forecasters.weights import load_model
 from pdecast.report.findings.verdicts import OPEN
 from pdecast.scores import nrmse
 from pdecast.sources.download.catalogue import CATALOGUE, LAYOUTS, read_catalogue
@@ -125,7 +125,7 @@ def test_a_row_of_the_table_can_be_recomputed_from_the_store_and_the_weights(res
         "experiment == 'single' and dataset == 'euler' and model == 'icnpde' "
         "and horizon == 4 and metric == 'nrmse'"
     )
-    _, model = load_forecaster(results / "runs" / row["run"].item())
+    _, model = load_model(results / "runs" / row["run"].item())
     expected = nrmse(model.forecast(frames[:, :16], 4, grid_of(data)).values, frames[:, 16:20])
     assert row["value"].item() == pytest.approx(expected[0, -1], rel=1e-4)
 
@@ -209,7 +209,7 @@ def test_the_preflight_runs_alone_and_checks_every_trained_method(project, resul
     assert (results / "preflight.txt").read_text("utf-8") in output
     assert re.search(r"The study takes about [\d.e-]+ hours on the CPU", output)
     cases = json.loads((results / "preflight.json").read_text())["cases"]
-    assert {key.partition("-")[0] for key in cases} >= {n for n, m in METHODS.items() if m.settings}
+    assert {key.partition("-")[0] for key in cases} >= {n for n, m in METHODS.items() if m.trained}
 
 
 def test_burgers_came_over_loopback_with_its_starts_shared_between_files(results):

@@ -1,7 +1,50 @@
+from dataclasses import replace
+from functools import cache
+
+from pdecast.sources.download.convert import RECIPE_VERSION, Agreement
+from pdecast.sources.readers.formats import READERS
+from pdecast.sources.simulate.equations import EQUATIONS
+from pdecast.study.datasets import download_estimate
+
+DATASETS, RECIPES = selection.datasets, STUDY.datasets
+OWN_DATASETS = [name for name, each in DATASETS.items() if each.versions]
+
+workflow.register_resource("raw_files", CONFIG.pdebench.at_once)
+
+
+def stores_of(datasets):
+    return [RESULTS / "data" / f"{name}.json" for name in datasets]
+
+
+def splits_of(datasets):
+    return [STUDY.split_of(name) for name in datasets]
+
+
+def parts_of(dataset):
+    simulated = expand(rules.simulate.output, dataset=dataset, part=DATASETS[dataset].spans)
+    return simulated or list(downloads_of(dataset).values())
+
+
+@cache
+def downloads_of(dataset):
+    files = DATASETS[dataset].downloads
+    return dict(zip(files, expand(rules.download.output, dataset=dataset, part=files)))
+
+
+def estimate_downloads():
+    pending = (
+        (DATASETS[name].downloads[file], RECIPES[name])
+        for name in DATASETS
+        for file, output in downloads_of(name).items()
+        if not is_finished(output)
+    )
+    return download_estimate(pending, CONFIG)
+
+
 rule simulate:
     """Solve one shard of a data set on the solver's grid."""
     output:
-        RESULTS / "data/shards/{dataset}/{part}.json",
+        manifest=RESULTS / "data/shards/{dataset}/{part}.json",
     log:
         LOGS / "simulate/{dataset}-{part}.log",
     priority: BEFORE_SHORT_JOBS
@@ -13,19 +56,30 @@ rule simulate:
     resources:
         **resources_for(sizing.simulation),
     params:
-        job=lambda wildcards: plan.data.shards[wildcards.dataset][wildcards.part].spec,
+        equation=lambda w: w.dataset,
+        physics=lambda w: RECIPES[w.dataset].physics,
+        seed=lambda w: RECIPES[w.dataset].seed,
+        shape=lambda w: RECIPES[w.dataset].solver_grid,
+        interval=lambda w: RECIPES[w.dataset].interval,
+        frames=lambda w: RECIPES[w.dataset].frames,
+        span=lambda w: DATASETS[w.dataset].spans[w.part],
+        cache=cached(
+            lambda w: CONFIG.data_dir / "parts" / f"{w.dataset}-{w.part}",
+            code=lambda w: [EQUATIONS[w.dataset]],
+            version=STUDY.recipe_version.data,
+        ),
     script:
-        "../scripts/job.py"
+        "../scripts/simulate.py"
 
 
 rule download:
     """Fetch one of PDEBench's files, check it, subsample it and remove it."""
     output:
-        RESULTS / "data/downloads/{dataset}/{part}.json",
+        manifest=RESULTS / "data/downloads/{dataset}/{part}.json",
     log:
         LOGS / "download/{dataset}-{part}.log",
     priority: BEFORE_SHORT_JOBS
-    localrule: plan.config.slurm.download_on_login_node
+    localrule: CONFIG.slurm.download_on_login_node
     conda:
         environment_for(sizing.download)
     threads: threads_for(sizing.download)
@@ -33,19 +87,39 @@ rule download:
         **resources_for(sizing.download),
         raw_files=1,
     params:
-        job=lambda wildcards: plan.data.downloads[wildcards.dataset][wildcards.part].spec,
+        # Keyed by MD5 and not by name, so a file that is published twice is fetched once.
+        md5=lambda w: DATASETS[w.dataset].downloads[w.part].md5,
+        shape=lambda w: RECIPES[w.dataset].grid,
+        trajectories=lambda w: RECIPES[w.dataset].trajectories,
+        stand_in=lambda w: RECIPES[w.dataset].stand_in,
+        file=lambda w: DATASETS[w.dataset].downloads[w.part],
+        raw_dir=CONFIG.data_dir / "raw",
+        pdebench=CONFIG.pdebench,
+        others=lambda w: Agreement(
+            w.dataset,
+            {file: folder_of(each) for file, each in downloads_of(w.dataset).items()},
+            RECIPES[w.dataset].frames,
+        ),
+        cache=cached(
+            lambda w: CONFIG.data_dir / "parts" / w.dataset,
+            code=lambda w: [READERS["PDEBench"]],
+            version=RECIPE_VERSION,
+            unkeyed=["file", "raw_dir", "pdebench", "others"],
+        ),
     script:
-        "../scripts/job.py"
+        "../scripts/download.py"
 
 
 rule assemble:
-    """Join a data set's parts, or the user's files, into one store on the study's grid."""
+    """Join a data set's parts into one store on the study's grid."""
     input:
-        parts_of_dataset,
+        parts=lambda w: parts_of(w.dataset),
     output:
-        RESULTS / "data/{dataset}.json",
+        manifest=RESULTS / "data/{dataset}.json",
     log:
         LOGS / "assemble/{dataset}.log",
+    wildcard_constraints:
+        dataset=one_of(name for name in DATASETS if name not in OWN_DATASETS),
     priority: BEFORE_SHORT_JOBS
     conda:
         environment_for(sizing.assembly)
@@ -53,26 +127,65 @@ rule assemble:
     resources:
         **resources_for(sizing.assembly),
     params:
-        job=lambda wildcards: plan.data.stores[wildcards.dataset].spec,
+        name=lambda w: w.dataset,
+        shape=lambda w: RECIPES[w.dataset].grid,
+        sampling=lambda w: RECIPES[w.dataset].sampling,
+        frames=lambda w: RECIPES[w.dataset].frames if downloads_of(w.dataset) else None,
+        downloaded=lambda w: bool(downloads_of(w.dataset)),
+        cache=cached(
+            lambda w: CONFIG.data_dir / w.dataset,
+            version=STUDY.recipe_version.data,
+            unkeyed=["downloaded"],
+        ),
     script:
-        "../scripts/job.py"
+        "../scripts/assemble.py"
+
+
+rule import_files:
+    """Read the user's files into one store."""
+    output:
+        manifest=RESULTS / "data/{dataset}.json",
+    log:
+        LOGS / "assemble/{dataset}.log",
+    wildcard_constraints:
+        dataset=one_of(OWN_DATASETS),
+    priority: BEFORE_SHORT_JOBS
+    conda:
+        environment_for(sizing.assembly)
+    threads: threads_for(sizing.assembly)
+    resources:
+        **resources_for(sizing.assembly),
+    params:
+        name=lambda w: w.dataset,
+        recipe=lambda w: replace(RECIPES[w.dataset], files="", split="auto"),
+        # Not as inputs, since Snakemake takes braces in a name for wildcards.
+        files=lambda w: brief(list(DATASETS[w.dataset].versions)),
+        versions=lambda w: brief(list(DATASETS[w.dataset].versions.values())),
+        cache=cached(
+            lambda w: CONFIG.data_dir / w.dataset,
+            code=lambda w: list(READERS.values()),
+            version=STUDY.recipe_version.data,
+            unkeyed=["files"],
+        ),
+    script:
+        "../scripts/import_files.py"
 
 
 rule take_census:
-    """Say what each data set holds, and how far its splits overlap."""
+    """Say what each data set holds, how far its splits overlap, and what code made it."""
     input:
-        expand(rules.assemble.output, dataset=plan.data.stores),
+        stores=stores_of(DATASETS),
     output:
-        RESULTS / "data.json",
+        summary=RESULTS / "data.json",
     log:
-        LOGS / "census.log",
+        LOGS / "data.log",
     localrule: True
     conda:
-        environment_for(sizing.bookkeeping)
-    threads: threads_for(sizing.bookkeeping)
-    resources:
-        **resources_for(sizing.bookkeeping),
+        CPU_ENVIRONMENT
     params:
-        job=plan.tables["data.json"].spec,
+        splits=splits_of(DATASETS),
+        context=STUDY.context,
+        first_parts=lambda w: [list(map(folder_of, parts_of(name)[:1])) for name in DATASETS],
+        stamp=stamped(),
     script:
-        "../scripts/job.py"
+        "../scripts/take_census.py"

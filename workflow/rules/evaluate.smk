@@ -1,9 +1,42 @@
+SHARDS, EMBEDDED = selection.shards, selection.embedded
+
+
+def tested(wildcards):
+    return SHARDS[wildcards.run][wildcards.shard].entry
+
+
+def home_of(entry):
+    """Inside the run's cache entry, so that it can never outlive the weights that it is of."""
+    if entry.run:
+        return folder_of(*weights_of(entry.run)) / DERIVED / entry.dataset
+    return CONFIG.runs_dir / "untrained" / entry.model / entry.dataset
+
+
+def shards_of(run, names):
+    return expand(rules.evaluate_shard.output, run=run, shard=names)
+
+
+def small_shards(run):
+    """Each is a whole trial. They are done within one job, which saves a start-up apiece."""
+    return shards_of(run, [name for name, each in SHARDS[run].items() if each.share[1] == 1])
+
+
+def large_shards(run):
+    return shards_of(run, [name for name, each in SHARDS[run].items() if each.share[1] > 1])
+
+
+def trials_of(run):
+    entries = selection.evaluated[run]
+    return [(each.labels, shards_of(run, selection.shards_of(each))) for each in entries]
+
+
 rule evaluate_shard:
-    """Roll one method out on a share of a large data set's held-out trajectories."""
+    """Roll one method out on a share of a data set's held-out trajectories."""
     input:
-        inputs_of_evaluation_shard,
+        store=lambda w: stores_of([tested(w).dataset])[0],
+        weights=lambda w: weights_of(tested(w).run),
     output:
-        RESULTS / "runs/{run}/shards/{shard}.json",
+        manifest=RESULTS / "runs/{run}/shards/{shard}.json",
     log:
         LOGS / "evaluate/{run}/{shard}.log",
     conda:
@@ -12,18 +45,32 @@ rule evaluate_shard:
     resources:
         **resources_for(sizing.evaluation_shard),
     params:
-        job=lambda wildcards: plan.shards[wildcards.run, wildcards.shard].spec,
+        forecaster=lambda w: METHODS[tested(w).model],
+        changes=lambda w: brief(selection.changes_for(tested(w))),
+        evaluation=lambda w: tested(w).evaluation,
+        metrics=selection.metrics,
+        shard=lambda w: SHARDS[w.run][w.shard].share,
+        split=lambda w: STUDY.split_of(tested(w).dataset),
+        context=STUDY.context,
+        cache=cached(
+            lambda w: home_of(tested(w)),
+            code=lambda w: [*METHODS[tested(w).model].code, *selection.metrics.values()],
+            unkeyed=["forecaster"],
+        ),
     script:
-        "../scripts/job.py"
+        "../scripts/evaluate_shard.py"
 
 
 rule evaluate_run:
     """Roll one method out on the small data sets, and gather its errors on all."""
     input:
-        inputs_of_evaluation,
+        stores=lambda w: stores_of(sorted({each.dataset for each in selection.evaluated[w.run]})),
+        weights=lambda w: weights_of(RUNS.get(w.run)),
+        shards=lambda w: large_shards(w.run),
     output:
-        RESULTS / "runs/{run}/errors.csv",
-        directory(RESULTS / "runs/{run}/samples"),
+        errors=RESULTS / "runs/{run}/errors.csv",
+        costs=RESULTS / "runs/{run}/costs.csv",
+        samples=directory(RESULTS / "runs/{run}/samples"),
     log:
         LOGS / "evaluate/{run}.log",
     conda:
@@ -32,17 +79,20 @@ rule evaluate_run:
     resources:
         **resources_for(sizing.evaluation),
     params:
-        job=lambda wildcards: plan.evaluations[wildcards.run].spec,
+        inline=lambda w: brief({each: keys.arguments_of(each) for each in small_shards(w.run)}),
+        trials=lambda w: brief(trials_of(w.run)),
+        stamp=stamped(),
     script:
-        "../scripts/job.py"
+        "../scripts/evaluate_run.py"
 
 
 rule embed:
     """Map the θ that a model emits, at several stages of its training."""
     input:
-        inputs_of_embedding,
+        store=lambda w: stores_of([w.dataset])[0],
+        weights=lambda w: weights_of(RUNS[w.run])[0],
     output:
-        RESULTS / "runs/{run}/embedding-{dataset}.json",
+        manifest=RESULTS / "runs/{run}/embedding-{dataset}.json",
     log:
         LOGS / "embed/{run}-{dataset}.log",
     conda:
@@ -51,28 +101,33 @@ rule embed:
     resources:
         **resources_for(sizing.embedding),
     params:
-        job=lambda wildcards: plan.embeddings[wildcards.run, wildcards.dataset].spec,
+        embedding=STUDY.embedding,
+        held_out=lambda w: EMBEDDED[w.run, w.dataset].evaluation.split,
+        split=lambda w: STUDY.split_of(w.dataset),
+        context=STUDY.context,
+        cache=cached(
+            lambda w: home_of(EMBEDDED[w.run, w.dataset]),
+            code=lambda w: [METHODS[RUNS[w.run].method].forecaster],
+        ),
     script:
-        "../scripts/job.py"
+        "../scripts/embed.py"
 
 
 rule tabulate:
     """Average the errors over trajectories and compare them in pairs, with intervals."""
     input:
-        expand(rules.evaluate_run.output, run=plan.evaluations),
-        all_embeddings(),
+        errors=expand(rules.evaluate_run.output.errors, run=SHARDS),
+        embeddings=[rules.embed.output[0].format(run=run, dataset=data) for run, data in EMBEDDED],
     output:
-        RESULTS / "metrics.csv",
-        RESULTS / "comparisons.csv",
+        metrics=RESULTS / "metrics.csv",
+        comparisons=RESULTS / "comparisons.csv",
     log:
         LOGS / "tabulate.log",
     localrule: True
     conda:
-        environment_for(sizing.bookkeeping)
-    threads: threads_for(sizing.bookkeeping)
-    resources:
-        **resources_for(sizing.bookkeeping),
+        CPU_ENVIRONMENT
     params:
-        job=plan.tables["metrics.csv"].spec,
+        entries=brief(selection.labels),
+        stamp=stamped(),
     script:
-        "../scripts/job.py"
+        "../scripts/tabulate.py"

@@ -1,9 +1,27 @@
+from pdecast.study.preflight import preflight_cases
+
+PREFLIGHT = RESULTS / "preflight.txt"
+CASES = preflight_cases(selection)
+
+
+def preflight_before(output):
+    """Only costly training waits for the check, and only while it is unfinished."""
+    is_costly = CONFIG.preflight and (on_cluster() or HAS_OWN_GPU)
+    return [PREFLIGHT] if is_costly and not is_finished(output) else []
+
+
+def hardware(wildcards):
+    asked = [CONFIG.slurm.partition, CONFIG.slurm.constraint, CONFIG.slurm.gpu]
+    return [CONFIG.device, asked if on_cluster() else None]
+
+
 rule check_setup:
     """Train and roll out each model briefly on the real device and ranks, against the CPU."""
     input:
-        stores_of(plan.preflight.own),
+        # Their grids are known only once they have been read.
+        own_stores=stores_of(n for n in OWN_DATASETS if n in {c.dataset for c in CASES.values()}),
     output:
-        RESULTS / "preflight.json",
+        manifest=RESULTS / "preflight.json",
     log:
         LOGS / "preflight.log",
     priority: BEFORE_SHORT_JOBS + 1
@@ -13,27 +31,31 @@ rule check_setup:
     resources:
         **resources_for(sizing.preflight),
     params:
-        job=lambda wildcards: sizing.preflight_job(on_cluster()).spec,
+        cases=brief(CASES),
+        context=STUDY.context,
+        rollouts=STUDY.evaluation.batch_size,
+        hardware=hardware,
+        cache=cached(
+            lambda w: CONFIG.runs_dir / "preflight" / "check",
+            code=lambda w: sorted({case.method.forecaster for case in CASES.values()}),
+        ),
     script:
-        "../scripts/job.py"
+        "../scripts/check_setup.py"
 
 
 rule estimate_hours:
     """Print what was measured, and the hours that the study will take."""
     input:
-        rules.check_setup.output,
+        checked=rules.check_setup.output.manifest,
     output:
-        PREFLIGHT,
+        text=PREFLIGHT,
     log:
         LOGS / "estimate.log",
     priority: BEFORE_SHORT_JOBS + 1
     localrule: True
     conda:
-        environment_for(sizing.bookkeeping)
-    threads: threads_for(sizing.bookkeeping)
-    resources:
-        **resources_for(sizing.bookkeeping),
+        CPU_ENVIRONMENT
     params:
-        job=lambda wildcards: sizing.announcement().spec,
+        hours=lambda w: sizing.hours(),
     script:
-        "../scripts/job.py"
+        "../scripts/estimate_hours.py"

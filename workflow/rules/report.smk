@@ -1,38 +1,62 @@
+from importlib.resources import files
+
 from pdecast.report.captions import CAPTIONS
+
+LLM_TABLES = rules.tabulate_llm.output if TASKS else []
+SPEED_TABLES = rules.measure_speed.output if STUDY.speed else []
+TEMPLATES = files("pdecast.report") / "templates"
+EXHIBIT = r"{section,[^/]+}/{kind,[a-z_]+}-{detail,[^/]+}"
 
 
 report: "../captions/study.rst"
 
 
+def stamps_of_tables(wildcards):
+    tables = ("data.json", "metrics.csv", "llm.csv", "speed.csv")
+    return brief({name: keys.arguments_of(RESULTS / name)["stamp"] for name in tables})
+
+
+def exhibits(category, *suffixes):
+    """A folder of the report's files, as `snakemake --report` shows them."""
+    return report(
+        directory(RESULTS / category.lower()),
+        patterns=[f"{EXHIBIT}.{suffix}" for suffix in suffixes],
+        caption="../captions/exhibit.rst",
+        category=category,
+        subcategory="{section}",
+        labels={"kind": "{kind}", "of": "{detail}"},
+    )
+
+
 rule describe_study:
-    """Write down the study's settings, with every default filled in, and what is planned."""
+    """Write down the study's settings, and enough for a report to tell what is still to come."""
     output:
-        RESULTS / "study.json",
+        study=RESULTS / "study.json",
     log:
         LOGS / "describe.log",
     # A report of a study that was cut short starts from this file.
     priority: BEFORE_SHORT_JOBS + 1
     localrule: True
     conda:
-        environment_for(sizing.bookkeeping)
-    threads: threads_for(sizing.bookkeeping)
-    resources:
-        **resources_for(sizing.bookkeeping),
+        CPU_ENVIRONMENT
     params:
-        job=plan.description.spec,
+        study=brief(selection.description()),
+        runs=lambda w: brief({n: folder_of(*weights_of(run)).name for n, run in RUNS.items()}),
+        stamps=stamps_of_tables,
     script:
-        "../scripts/job.py"
+        "../scripts/describe_study.py"
 
 
 rule write_report:
     input:
-        rules.describe_study.output,
-        rules.take_census.output,
-        rules.tabulate.output,
-        table_of_llm(),
-        expand(rules.evaluate_run.output, run=plan.evaluations),
-        table_of_speed(),
-        all_weights(),
+        study=rules.describe_study.output.study,
+        data=rules.take_census.output.summary,
+        tables=rules.tabulate.output,
+        samples=expand(rules.evaluate_run.output.samples, run=SHARDS),
+        costs=expand(rules.evaluate_run.output.costs, run=SHARDS),
+        weights=weights_of(*RUNS.values()),
+        llm=LLM_TABLES,
+        speed=SPEED_TABLES,
     output:
         page=report(RESULTS / "report.html", caption="../captions/page.rst", category="Report"),
         figures=exhibits("Figures", "pdf", "gif"),
@@ -41,17 +65,11 @@ rule write_report:
         LOGS / "report.log",
     localrule: True
     conda:
-        environment_for(sizing.bookkeeping)
-    threads: threads_for(sizing.bookkeeping)
-    resources:
-        **resources_for(sizing.bookkeeping),
+        CPU_ENVIRONMENT
     params:
-        job=plan.report.spec,
-        captions=CAPTIONS,
+        captions=brief(CAPTIONS),
+        templates=digest(sorted(each.read_text("utf-8") for each in TEMPLATES.iterdir())),
+        # It marks the results that were made by older code.
+        stamp=stamped(with_their_code=True),
     script:
-        "../scripts/job.py"
-
-
-onsuccess:
-    if Path(rules.write_report.output.page).exists():
-        logger.info(f"The report is {rules.write_report.output.page}")
+        "../scripts/write_report.py"

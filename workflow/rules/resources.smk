@@ -2,37 +2,39 @@ import os
 from importlib.util import find_spec
 from shutil import which
 
-from pdecast.pipeline.cluster import RESOURCES
-from pdecast.pipeline.retries import Retries
-from pdecast.pipeline.sizing import Sizing
+from pdecast.runner.resources import Sizing
+from pdecast.runner.retries import Retries
+from pdecast.study.slurm import RESOURCES
 
 SHORT_MINUTES = 5
 ENVIRONMENTS = WORKFLOW.parent / "envs"
-CUDA_ENVIRONMENT = "cuda12" if os.environ.get("PDECAST_ENV") == "cuda12" else "gpu"
+CPU_ENVIRONMENT = str(ENVIRONMENTS / "pdecast.yaml")
+CUDA = "cuda12" if os.environ.get("PDECAST_ENV") == "cuda12" else "gpu"
 
-slurm, retries = plan.config.slurm, Retries()
+slurm, retries = CONFIG.slurm, Retries()
 
 # Off the cluster all jobs would take the first GPU, so by default they take turns.
-HAS_OWN_GPU = plan.config.device != "cpu" and bool(find_spec("nvidia") and which("nvidia-smi"))
+HAS_OWN_GPU = CONFIG.device != "cpu" and bool(find_spec("nvidia") and which("nvidia-smi"))
 if "gpu_jobs" not in workflow.global_resources:
     workflow.register_resource("gpu_jobs", 1)
 
 
 def on_cluster():
-    """Known only once the executor is. A job's own Snakemake must come to the same answer."""
-    # A dry run replaces the executor, and this is the trace that a remote one leaves.
-    previewed = workflow.dryrun and workflow.execution_settings.use_threads
-    return bool(workflow.non_local_exec or workflow.remote_exec or previewed)
+    return compat.on_cluster(workflow)
 
 
-sizing = Sizing(plan, on_cluster)
+def measured_rates():
+    return read_json(folder_of(rules.check_setup.output.manifest) / MANIFEST)
+
+
+sizing = Sizing(selection, RESULTS, measured_rates)
 
 
 def environment_for(needs_of):
     def environment(wildcards):
-        wants_cuda = plan.config.device == "cuda" or (on_cluster() and plan.config.device != "cpu")
-        name = CUDA_ENVIRONMENT if wants_cuda and needs_of(**wildcards).ranks else "pdecast"
-        return str(ENVIRONMENTS / f"{name}.yaml")
+        wants_cuda = CONFIG.device == "cuda" or (on_cluster() and CONFIG.device != "cpu")
+        takes_gpu = wants_cuda and needs_of(**wildcards).ranks
+        return str(ENVIRONMENTS / f"{CUDA}.yaml") if takes_gpu else CPU_ENVIRONMENT
 
     return environment
 

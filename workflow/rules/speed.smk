@@ -1,10 +1,10 @@
 rule measure_speed:
-    """Time each benchmark beside its baseline."""
+    """Time each benchmark beside its baseline, and note what was measured on."""
     input:
-        models_of_speed,
+        models=[note_of(model) for model in BENCHMARKED],
     output:
-        RESULTS / "speed.csv",
-        RESULTS / "speed.json",
+        table=RESULTS / "speed.csv",
+        origin=RESULTS / "speed.json",
     log:
         LOGS / "speed.log",
     conda:
@@ -13,6 +13,7 @@ rule measure_speed:
     resources:
         **resources_for(sizing.benchmarks),
     params:
-        job=plan.tables["speed.csv"].spec,
+        speed=STUDY.speed,
+        stamp=stamped(),
     script:
-        "../scripts/job.py"
+        "../scripts/measure_speed.py"

@@ -1,9 +1,23 @@
+RUNS, SEARCHES = selection.runs, selection.searches
+FINETUNED = [name for name, run in RUNS.items() if run.pretrained]
+TRAINED = [name for name in RUNS if name not in FINETUNED]
+
+
+def search_of(search):
+    return expand(rules.tune_rate.output, search=search.name) if search else []
+
+
+def weights_of(*runs):
+    return expand(rules.train_model.output, run=[run.name for run in runs if run])
+
+
 rule tune_rate:
     """Find a model's learning rate, by short runs."""
     input:
-        inputs_of_search,
+        stores=lambda w: stores_of(SEARCHES[w.search].datasets),
+        preflight=lambda w: preflight_before(*search_of(SEARCHES[w.search])),
     output:
-        RESULTS / "tuning/{search}.json",
+        manifest=RESULTS / "tuning/{search}.json",
     log:
         LOGS / "tune/{search}.log",
     priority: BEFORE_SHORT_JOBS
@@ -13,17 +27,33 @@ rule tune_rate:
     resources:
         **resources_for(sizing.search),
     params:
-        job=lambda wildcards: plan.searches[wildcards.search].spec,
+        rates=lambda w: STUDY.tuning.rates,
+        method=lambda w: SEARCHES[w.search].method,
+        model=lambda w: brief(SEARCHES[w.search].model),
+        training=lambda w: brief(SEARCHES[w.search].training),
+        seed=lambda w: SEARCHES[w.search].seed,
+        splits=lambda w: splits_of(SEARCHES[w.search].datasets),
+        context=STUDY.context,
+        forecaster=lambda w: METHODS[SEARCHES[w.search].method],
+        cache=cached(
+            lambda w: CONFIG.runs_dir / "tuning" / SEARCHES[w.search].method,
+            code=lambda w: [METHODS[SEARCHES[w.search].method].forecaster],
+            version=STUDY.recipe_version.training,
+            unkeyed=["forecaster"],
+        ),
     script:
-        "../scripts/job.py"
+        "../scripts/tune_rate.py"
 
 
 rule train_model:
     """Train one model, or resume its unfinished run."""
     input:
-        inputs_of_training,
+        stores=lambda w: stores_of(RUNS[w.run].datasets),
+        search=lambda w: search_of(RUNS[w.run].search),
+        pretrained=lambda w: weights_of(RUNS[w.run].pretrained),
+        preflight=lambda w: preflight_before(*weights_of(RUNS[w.run])),
     output:
-        RESULTS / "runs/{run}/manifest.json",
+        manifest=RESULTS / "runs/{run}/manifest.json",
     log:
         LOGS / "train/{run}.log",
     wildcard_constraints:
@@ -35,9 +65,21 @@ rule train_model:
     resources:
         **resources_for(sizing.training),
     params:
-        job=lambda wildcards: plan.trainings[wildcards.run].spec,
+        method=lambda w: RUNS[w.run].method,
+        model=lambda w: brief(RUNS[w.run].model),
+        training=lambda w: brief(RUNS[w.run].training),
+        seed=lambda w: RUNS[w.run].seed,
+        splits=lambda w: splits_of(RUNS[w.run].datasets),
+        context=STUDY.context,
+        forecaster=lambda w: METHODS[RUNS[w.run].method],
+        cache=cached(
+            lambda w: CONFIG.runs_dir / RUNS[w.run].method,
+            code=lambda w: [METHODS[RUNS[w.run].method].forecaster],
+            version=STUDY.recipe_version.training,
+            unkeyed=["forecaster"],
+        ),
     script:
-        "../scripts/job.py"
+        "../scripts/train_model.py"
 
 
 use rule train_model as finetune_model with:

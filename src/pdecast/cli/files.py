@@ -4,16 +4,11 @@ import json
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from pdecast.errors import PdecastError
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from pdecast.sources.readers.choices import Choices
 
 File = Annotated[Path, Parameter(help="A file, a Zarr store, or a folder of solver output.")]
 AsJson = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
@@ -21,7 +16,7 @@ AsJson = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.
 
 @Parameter(name="*", group="Reading the file")
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ReadingOptions:
     every: int = 1
     """Use every n-th frame."""
     fields: str | None = None
@@ -38,30 +33,19 @@ class Reading:
     """The periodic axes, such as x,y, or all, or none. By default they are detected."""
 
     @property
-    def choices(self) -> "Choices":
-        from pdecast.sources.readers.choices import Choices
-
-        return Choices.parse(
-            self.fields, self.time_axis, self.axes, self.dt, self.dx, self.periodic
-        )
+    def keywords(self) -> Any:
+        """For the Python API."""
+        given = {key: value for key, value in asdict(self).items() if value is not None}
+        return given | {"frames": parse_slice(given["frames"]) if given.get("frames") else None}
 
 
 @Parameter(name="*", group="Reading the file")
 @dataclass(frozen=True, kw_only=True)
-class Input(Reading):
+class Input(ReadingOptions):
     frames: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """The context, as a Python slice such as 33:49. By default the last 16 frames."""
     trajectory: int | None = None
     """Which of several trajectories to use. By default the first."""
-
-    def open(self, file: Path) -> "xr.Dataset":
-        from pdecast.sources.readers.formats import open_trajectories
-
-        return open_trajectories(file, self.choices)
-
-    @property
-    def window(self) -> tuple[slice | None, int, int | None]:
-        return parse_slice(self.frames) if self.frames else None, self.every, self.trajectory
 
 
 @Parameter(name="*", group="With --method llm")
@@ -80,9 +64,9 @@ DEFAULTS, NO_OPTIONS = Input(), LlmOptions()
 
 def inspect(file: File, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
     """Show what is understood of a file: its fields, times, axes and edges."""
-    from pdecast.forecasting import inspection, summary
+    from pdecast.api import forecasting, summary
 
-    found = inspection.describe(given.open(file), *given.window)
+    found = forecasting.inspect(file, **given.keywords)
     print(_json(found) if as_json else summary.of_file(found))
 
 
@@ -113,35 +97,23 @@ def forecast(
     plot
         A .png or .gif to draw the forecast in.
     """
-    from pdecast.forecasting import output, prediction, summary
-    from pdecast.forecasting.context import prepare
-    from pdecast.forecasting.verification import verify
+    from pdecast.api import forecasting, output, summary
 
-    dataset = given.open(file)
+    context = forecasting.context_of(file, **given.keywords)
     destination = output.Destination(out or output.default_out(file), plot)
     destination.check(file)
-    context = prepare(dataset, *given.window)
-    predicted = prediction.predict(context, steps, method, checkpoint, **asdict(llm))
-    result = prediction.as_dataset(context, predicted, method)
-    errors = verify(context, predicted.values)
-
-    def draw(path: Path) -> None:
-        from pdecast.forecasting import plots
-
-        plots.plot(context, predicted.values[0], result.attrs["method"], path)
-
-    destination.write(result, draw)
-    print(summary.of_forecast(context, result, errors))
+    prediction = forecasting.predict(context, steps, method, checkpoint, **asdict(llm))
+    destination.write(prediction)
+    print(summary.of_forecast(prediction))
     print(f"\nWrote {destination.out}" + (f" and {plot}" if plot else ""))
 
 
 def explain(file: File, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
     """Print the equation that a file's frames follow, if one fits."""
-    from pdecast.forecasting import api, summary
-    from pdecast.forecasting.context import prepare
+    from pdecast.api import forecasting, summary
 
-    context = prepare(given.open(file), *given.window)
-    found = api.explain_context(context)
+    context = forecasting.context_of(file, **given.keywords)
+    found = forecasting.explain(context)
     print(summary.of_context(context), end="\n\n", file=sys.stderr if as_json else sys.stdout)
     data = {"equations": found.equations, "unexplained": found.unexplained}
     order = {"time_order": found.time_order} if found.time_order > 1 else {}

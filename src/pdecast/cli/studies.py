@@ -15,7 +15,7 @@ def init(folder: Path, /) -> None:
     folder
         It may exist, but none of its files is replaced.
     """
-    from pdecast.pipeline.project import create_project
+    from pdecast.runner.project import create_project
 
     print(f"Wrote {', '.join(create_project(folder))}")
     print(f"Next: cd {shlex.quote(str(folder.absolute()))} && ./run study")
@@ -55,7 +55,7 @@ def status(folder: Path, /) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from pdecast.pipeline.status import statuses
+    from pdecast.runner.status import statuses
 
     numbers = (Column(name, justify="right") for name in ("step", "", "validation", "time left"))
     table = Table(Column("run", overflow="fold"), "state", *numbers, box=None)
@@ -85,7 +85,8 @@ def clean(folder: Path, /, *, yes: bool = False) -> None:
     from rich.filesize import decimal
     from rich.prompt import Confirm
 
-    from pdecast.storage.kept import MANIFEST, delete, unused_folders
+    from pdecast.storage.cache import delete
+    from pdecast.storage.layout import MANIFEST
     from pdecast.storage.usage import Usage
 
     if not folder.is_dir():
@@ -104,5 +105,5 @@ def clean(folder: Path, /, *, yes: bool = False) -> None:
         print("Nothing was deleted; --yes deletes without asking.")
         return
     # A study may have started while the question was open.
-    for each in set(unused).intersection(unused_folders(folder)):
+    for each in set(unused).intersection(Usage(folder).unused):
         delete(each.resolve())

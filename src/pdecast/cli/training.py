@@ -1,15 +1,13 @@
 """`pdecast train`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from pdecast.cli.files import Reading, parse_slice
-from pdecast.errors import PdecastError
+from pdecast.cli.files import ReadingOptions, parse_slice
 
-AS_STORED = Reading()
+AS_STORED = ReadingOptions()
 
 
 def train(
@@ -25,7 +23,7 @@ def train(
     device: Literal["auto", "cpu", "cuda"] = "auto",
     frames: Annotated[str, Parameter(allow_leading_hyphen=True)] = ":",
     join: Literal["trajectories", "time"] | None = None,
-    reading: Reading = AS_STORED,
+    reading: ReadingOptions = AS_STORED,
 ) -> None:
     """Train a model on your own files. Run it again to resume, or with more minutes to go on.
 
@@ -53,22 +51,12 @@ def train(
     join
         Whether files that follow each other in time are one run (time) or several (trajectories).
     """
-    from pdecast.pipeline.file_training import Lesson, train_on_files
-    from pdecast.pipeline.own_files import OwnFiles
+    from pdecast.api.training import train
 
-    span = parse_slice(frames)
-    if min(reading.every, span.step or 1) < 1:
-        raise PdecastError("--every, and a step in --frames, must be at least 1")
-    source = OwnFiles(
-        name="the data",
-        choices=reading.choices,
-        skip=span.start or 0,
-        stop=span.stop,
-        every=reading.every * (span.step or 1),
-        frames=None,
-        shape=None,
-        join=join,
-        in_config=False,
-    )
-    lesson = Lesson(start, method, preset, minutes, learning_rate, device)
-    print(train_on_files(source, files, out, lesson, sys.stderr))
+    result = train(
+        files, out, start=start, method=method, preset=preset, minutes=minutes,
+        learning_rate=learning_rate, device=device, join=join,
+        **reading.keywords | {"frames": parse_slice(frames)},
+    )  # fmt: skip
+    print(result)
+    print(f"\nWrote {out}; give it to `pdecast forecast` with --checkpoint")

@@ -1,1 +1,1 @@
-"""What the studies measure, and how."""
+"""Experiments with a design of their own: language models, speed, and known equations."""

@@ -1,133 +1,95 @@
-"""The default method: test every candidate on the last context frames, and use the best."""
+"""The default method: backtest every candidate on the last context frames, and use the best."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool
 
 from pdecast.errors import PdecastError
-from pdecast.forecasters.base import Forecast, Forecaster
-from pdecast.forecasters.expected_error import (
-    Errors,
-    after_refit,
-    continued,
-    relative_spread,
-    saturated,
+from pdecast.forecasters.backtest import (
+    Backtest,
+    Blend,
+    backtest,
+    expected_error,
+    frames_to_hold_back,
+    ranking,
 )
+from pdecast.forecasters.base import Forecast, Forecaster
 from pdecast.forecasters.icnpde_fit import shipped
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trivial import Linear, Mean, Persistence
-from pdecast.scores import Frames, nrmse
+from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
 FEWEST_FRAMES = 3
-MOST_HELD_BACK = 4
 # The shipped model is not tried once a method has this skill, or outside these sizes.
 NEAR_EXACT = 0.99
 FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
 
 
-@dataclass(frozen=True)
-class _Audition:
-    """How a candidate did on the held-back frames."""
-
-    name: str
-    method: Forecaster
-    forecast: Forecast
-    errors: Errors
-    skill: float
-    outlook: float
-    """The mean error to expect over the whole forecast, where a trend may lose its early lead."""
-
-    def clearly_beats(self, persistence: "_Audition") -> bool:
-        """A narrow win may be luck, so it counts only if it holds at every lead."""
-        steady = self.skill > 0.1 and all(self.errors < persistence.errors)
-        return (steady or self.skill > 0.5) and self.outlook < persistence.outlook
-
-
 class Auto:
-    """The diagnostics hold "method", its "skill", and "expected_error", the NRMSE at each lead.
-
-    Skill is one less the ratio of the method's error on the held-back frames to persistence's.
-    """
+    """Its forecast names the `method` that it chose, with its `skill` and `expected_error`."""
 
     def __init__(self, learned: Mapping[str, Forecaster] | None = None) -> None:
-        self.candidates: dict[str, Forecaster] = {
-            "persistence": Persistence(),
-            "mean": Mean(),
-            "linear": Linear(),
-            **(learned or {}),
-            "terms": Terms(),
-        }
-        # The frames that must be left once some are held back.
-        self._read = max(getattr(each, "frames", 1) for each in self.candidates.values())
+        self.learned = dict(learned or {})
+        self._needed = max(
+            (getattr(each, "frames", 1) for each in self.learned.values()), default=1
+        )
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        fewest = max(FEWEST_FRAMES, self._read + 1)
+        fewest = max(FEWEST_FRAMES, self._needed + 1)
         if context.shape[1] < fewest:
             raise PdecastError(
                 f"too few frames: auto needs {fewest} to test its methods, "
                 f"and got {context.shape[1]}"
             )
-        members = (self._one(member[None], steps, grid) for member in context)
-        values, chosen, errors = zip(*members, strict=True)
-        diagnostics = {
-            "method": [audition.name for audition in chosen],
-            "skill": np.array([audition.skill for audition in chosen]),
-            "expected_error": np.stack(errors),
-        }
-        return Forecast(np.concatenate(values), diagnostics)
+        return Forecast.concatenate([self._one(each[None], steps, grid) for each in context])
 
-    def _one(self, context: Frames, steps: int, grid: Grid) -> tuple[Frames, _Audition, Errors]:
-        for audition in self._ranking(context, steps, grid):
-            forecast = audition.method.forecast(context, steps, grid)
+    def _one(self, context: Frames, steps: int, grid: Grid) -> Forecast:
+        tests = self._backtests(context, grid)
+        for test in ranking(tests, context, steps):
+            forecast, skill = test.method.forecast(context, steps, grid), test.skill(tests[0])
             values = np.where(np.isnan(context[:, -1:]), np.nan, forecast.values)
-            if _believable(values, context, audition.skill):
+            if _believable(values, context, skill):
                 break
-        errors = continued(audition.errors, steps)
-        if "step_error" in forecast.diagnostics:
-            before, now = (f.diagnostics["step_error"][0] for f in (audition.forecast, forecast))
-            errors = after_refit(errors, before, now)
-        scored = _fields_with_data(context)
-        return values, audition, saturated(errors, values[:, :, scored], context[:, :, scored])
+        errors = expected_error(test, replace(forecast, values=values), context)
+        return Forecast(
+            values, method=[test.name], skill=np.array([skill]), expected_error=errors[None]
+        )
 
-    def _ranking(self, context: Frames, steps: int, grid: Grid) -> list[_Audition]:
-        """The candidates that should beat persistence, best first, and then persistence."""
-        held = min(max(context.shape[1] // 4, 1), MOST_HELD_BACK, context.shape[1] - self._read)
-        past, truth = context[:, :-held], context[:, -held:]
-        scored = _fields_with_data(context)
-        unrelated = 2**0.5 * relative_spread(context[:, :, scored])
-        auditions: list[_Audition] = []
-        for name, candidate in self._entrants(past, auditions):
-            forecast = candidate.forecast(past, held, grid)
-            errors = nrmse(forecast.values[:, :, scored], truth[:, :, scored])[0]
-            baseline = (auditions[0].errors if auditions else errors).mean()
-            skill = 1 - errors.mean() / baseline if baseline else 0.0
-            # Only a straight line runs away without bound.
-            limit = np.inf if name == "linear" else max(2 * errors[-1], unrelated)
-            outlook = np.minimum(continued(errors, steps), limit).mean()
-            outlook *= 1.03 ** len(auditions)  # A near tie goes to the simpler method.
-            scores = errors, float(skill), float(outlook)
-            auditions.append(_Audition(name, candidate, forecast, *scores))
-
-        persistence = auditions[0]
-        better = [each for each in auditions if each.clearly_beats(persistence)]
-        return [*sorted(better, key=lambda each: each.outlook), persistence]
-
-    def _entrants(
-        self, past: Frames, so_far: Sequence[_Audition]
-    ) -> Iterator[tuple[str, Forecaster]]:
-        yield from self.candidates.items()
-        frames, _, *space = past.shape[1:]
-        suits = frames >= FEWEST_TO_LEARN_FROM and past[0, 0].size <= MOST_VALUES_PER_FRAME
-        is_wanted = so_far[0].errors.any() and max(each.skill for each in so_far) < NEAR_EXACT
-        if suits and min(space) > 1 and is_wanted and shipped.NAME not in self.candidates:
-            yield shipped.NAME, shipped.shipped_model()
+    def _backtests(self, context: Frames, grid: Grid) -> list[Backtest]:
+        held, terms = frames_to_hold_back(context, self._needed), _FittedOnce()
+        learned = {
+            name: replace(each, equation=terms)
+            if isinstance(each, Blend) and each.equation == Terms()
+            else each
+            for name, each in self.learned.items()
+        }
+        trivial: dict[str, Forecaster] = {
+            "persistence": Persistence(),
+            "mean": Mean(),
+            "linear": Linear(),
+        }
+        candidates = trivial | learned | {"terms": terms}
+        tests = [backtest(*each, context, held, grid) for each in candidates.items()]
+        suits = (
+            context.shape[1] - held >= FEWEST_TO_LEARN_FROM
+            and context[0, 0].size <= MOST_VALUES_PER_FRAME
+            and min(grid.shape) > 1
+        )
+        is_wanted = tests[0].errors.any() and max(t.skill(tests[0]) for t in tests) < NEAR_EXACT
+        if suits and is_wanted and shipped.NAME not in candidates:
+            tests.append(backtest(shipped.NAME, shipped.shipped_model(), context, held, grid))
+        return tests
 
 
-def _fields_with_data(context: Frames) -> Bool[np.ndarray, " field"]:
-    return ~np.isnan(context[0, -1]).reshape(context.shape[2], -1).all(axis=1)
+class _FittedOnce(dict[int, Forecast]):
+    """`terms` on the first frames of one context. A blend and `auto` itself ask for the same."""
+
+    def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
+        if (frames := context.shape[1]) not in self:
+            self[frames] = Terms().forecast(context, steps, grid)
+        return self[frames]
 
 
 def _believable(values: Frames, context: Frames, skill: float) -> bool:

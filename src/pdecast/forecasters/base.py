@@ -1,18 +1,64 @@
 """What every forecasting method looks like from outside."""
 
-from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+from jaxtyping import Float, Int
 
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
+type PerLead = Float[np.ndarray, "batch lead"]
+
 
 @dataclass(frozen=True)
 class Forecast:
+    """The predicted frames, and whatever else the method knows of each member of the batch."""
+
     values: Frames
-    """The predicted frames only, in the context's units."""
-    diagnostics: dict[str, Any] = field(default_factory=dict)
-    """Whatever else the method knows, with one entry per batch member under each name."""
+    """In the context's units, and without the context."""
+    _: KW_ONLY
+    method: Sequence[str] | None = None
+    """The candidate that was chosen."""
+    skill: Float[np.ndarray, " batch"] | None = None
+    """1 − its error / persistence's error, in the backtest."""
+    expected_error: PerLead | None = None
+    """The NRMSE to expect."""
+    low: Frames | None = None
+    high: Frames | None = None
+    """The ends of each value's 90% interval."""
+    language_model: Sequence[str] | None = None
+    step_error: Float[np.ndarray, " batch"] | None = None
+    """The NRMSE of a fitted equation's one-frame predictions within the context."""
+    held: Int[np.ndarray, " batch"] | None = None
+    """How many last frames repeat an earlier one, for want of an equation that stays finite."""
+    by_terms: PerLead | None = None
+    """The share of a blend that is by `terms`."""
+    damped: PerLead | None = None
+    """The share of the cells on which a limiter acted."""
+    fell_back: PerLead | None = None
+    """Whether that has by then taken over half of any cell's change."""
+    theta: Float[np.ndarray, "batch weight"] | None = None
+    """The operator's weights that were emitted for the first step. The next two are its parts."""
+    stencils: Float[np.ndarray, "batch filter input *offset"] | None = None
+    pointwise: Float[np.ndarray, "batch weight"] | None = None
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        """The fields that are set, by name, without `values`."""
+        return {k: v for k, v in vars(self).items() if v is not None and k != "values"}
+
+    @classmethod
+    def concatenate(cls, members: Sequence[Self]) -> Self:
+        def joined(name: str) -> Any:
+            parts = [getattr(each, name) for each in members]
+            if isinstance(parts[0], np.ndarray):
+                return np.concatenate(parts)
+            return [item for part in parts for item in part]
+
+        return cls(joined("values"), **{name: joined(name) for name in members[0].diagnostics})
 
 
 class Forecaster(Protocol):

@@ -1,4 +1,4 @@
-"""Building a C++ file into a library for this processor, once, where there is a compiler."""
+"""What this machine can run fast: C++ that is compiled once for it, and native bfloat16."""
 
 import ctypes
 import hashlib
@@ -84,3 +84,10 @@ def _is_whole(library: Path) -> bool:
 
 def _cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pdecast")
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Where it is emulated, its matrix products are tens of times slower than float32's."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

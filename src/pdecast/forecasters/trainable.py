@@ -1,7 +1,9 @@
 """What a forecaster adds to be trained, and the parts that all such forecasters share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -24,6 +26,7 @@ type State = Float[Tensor, "batch field *space"]
 CONTEXT_FLOOR = 0.1
 DATASET_FLOOR = 0.01
 ADAPT = "adapt it: pdecast train FILE --from CHECKPOINT --out NEW"
+_generators: ContextVar[Sequence[torch.Generator]] = ContextVar("generators", default=())
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ class Trainable(nn.Module, ABC):
     """Whether it refuses frames at another interval or spacing than it was trained at."""
     needs_its_shape = False
     """Whether it also refuses a box of another size."""
+    partner: str | None = None
+    """The method that its forecast is to be blended with."""
 
     def __init__(self, settings: Any, signatures: Sequence[Signature], context: int) -> None:
         super().__init__()
@@ -109,7 +114,7 @@ class Trainable(nn.Module, ABC):
     def rollout(
         self, context: Window, steps: int, dataset: int
     ) -> tuple[Window, dict[str, Tensor]]:
-        """The next frames and any diagnostics, using the layers of `signatures[dataset]`."""
+        """The next frames, by the layers of `signatures[dataset]`, and any fields of `Forecast`."""
 
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
         """What training minimises: a mean over the samples, so that a batch can be split."""
@@ -137,10 +142,12 @@ class Trainable(nn.Module, ABC):
         return torch.as_tensor(frames, device=next(self.parameters()).device).double()
 
     def as_forecast(self, frames: Window, diagnostics: dict[str, Tensor], grid: Grid) -> Forecast:
-        return Forecast(
-            frames.cpu().numpy()[:, :, np.argsort(self._order(grid))],
-            {name: value.cpu().numpy() for name, value in diagnostics.items()},
-        )
+        known: dict[str, Any] = {
+            name: each.cpu().numpy()
+            for name, each in diagnostics.items()
+            if hasattr(Forecast, name)
+        }
+        return Forecast(frames.cpu().numpy()[:, :, np.argsort(self._order(grid))], **known)
 
     def dataset_index(self, grid: Grid) -> int:
         """The data set whose layers serve this grid: of its resolution and name, if one is."""
@@ -200,3 +207,21 @@ def _stored_names(grid: Grid) -> tuple[str, ...]:
 
 def _rms(values: Float[Tensor, "batch field ..."]) -> Float[Tensor, "batch field"]:
     return values.square().flatten(2).nanmean(2).sqrt()
+
+
+@contextmanager
+def sample_seeds(seeds: Iterable[int]) -> Iterator[None]:
+    """Give each sample of the batch a generator of its own."""
+    token = _generators.set([torch.Generator().manual_seed(seed) for seed in seeds])
+    try:
+        yield
+    finally:
+        _generators.reset(token)
+
+
+def per_sample(draw: Callable[..., Tensor], *shape: int) -> Float[Tensor, "batch ..."]:
+    """`draw`, such as `torch.rand`, on the CPU. Outside `sample_seeds` it draws as usual."""
+    generators = _generators.get()
+    if len(generators) != shape[0]:
+        return draw(shape)
+    return torch.stack([draw(shape[1:], generator=each) for each in generators])

@@ -17,6 +17,9 @@ class Persistence:
 class Linear:
     """Repeat the last change."""
 
+    runs_away = True
+    """Its error grows without bound, where others' stops at that of an unrelated field."""
+
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         last, change = context[:, -1], context[:, -1] - context[:, -2]
         return Forecast(np.stack([last + lead * change for lead in range(1, steps + 1)], axis=1))

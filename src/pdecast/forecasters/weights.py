@@ -18,12 +18,13 @@ from pdecast.forecasters.layers import PerDataset
 from pdecast.forecasters.methods import METHODS, Method
 from pdecast.forecasters.resolution import Resolution
 from pdecast.forecasters.trainable import Signature, Trainable
-from pdecast.registry import look_up
+from pdecast.imports import look_up
 from pdecast.settings import Settings
 from pdecast.storage.atomic import atomic
 
 FORMAT_VERSION = 2
 WEIGHTS = "weights.safetensors"
+OWN_KEYS = ("name", "forecaster", "settings")
 
 
 def weights_path(run: Path) -> Path:
@@ -53,7 +54,7 @@ def save_weights(method: Method, model: Trainable, path: Path) -> None:
         "context": model.context,
     }
     if method.name not in METHODS:
-        config["own"] = asdict(method)
+        config["own"] = {key: getattr(method, key) for key in OWN_KEYS}
     # Copies, since safetensors refuses tied or transposed weights.
     tensors = {
         name: each.clone(memory_format=torch.contiguous_format)
@@ -64,10 +65,10 @@ def save_weights(method: Method, model: Trainable, path: Path) -> None:
         draft.write_bytes(save(tensors, metadata={"pdecast": json.dumps(config)}))
 
 
-def load_forecaster(
+def load_model(
     run: Path, device: torch.device | str = "cpu", changes: Mapping[str, Any] | None = None
-) -> tuple[str, Trainable]:
-    """The method's name and the model, from a run's folder or a weights file.
+) -> tuple[Method, Trainable]:
+    """The method and its network, from a run's folder or a weights file.
 
     `changes` are to the settings that act only after training.
     """
@@ -85,11 +86,7 @@ def load_forecaster(
         model.load_state_dict(tensors)
     except RuntimeError as error:
         raise PdecastError(f"the weights of {run} no longer fit {method.forecaster}") from error
-    return method.name, model.to(device).eval()
-
-
-def method_of(run: Path) -> Method:
-    return _method(_read(run)[0])
+    return method, model.to(device).eval()
 
 
 def load_trunk(model: Trainable, run: Path, *, with_fitting_layers: bool = False) -> None:
@@ -158,8 +155,9 @@ def _signatures(config: dict[str, Any]) -> list[Signature]:
 
 
 def _method(config: dict[str, Any]) -> Method:
-    own = config.get("own")
-    return Method(**own) if own else look_up(METHODS, config["method"], "method")
+    if own := config.get("own"):
+        return Method(**{key: own[key] for key in OWN_KEYS}, trained=True)
+    return look_up(METHODS, config["method"], "method")
 
 
 def _class(reference: str | None, base: type, run: Path) -> Any:

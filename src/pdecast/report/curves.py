@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pdecast.experiments.comparisons import settings_of
+from pdecast.evaluation.tables import settings_of
+from pdecast.forecasters.methods import METHODS
 from pdecast.report.style import Palette, add_legend, as_typed, grid_of_panels, label_y
 
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (1, 3)))
@@ -82,7 +83,7 @@ def _styles(rows: pd.DataFrame, palette: Palette) -> dict[str, dict]:
     for row in rows.drop_duplicates("label").itertuples():
         variants = list(rows.loc[rows["model"] == row.model, "variant"].unique())
         # Dashed, since it often lies on the line of the method that it chose.
-        place = variants.index(row.variant) + (row.model == "auto")
+        place = variants.index(row.variant) + (row.model in METHODS and METHODS[row.model].selects)
         styles[row.label] = {
             "color": palette[row.model],
             "linestyle": DASHES[place % len(DASHES)],

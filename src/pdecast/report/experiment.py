@@ -89,7 +89,7 @@ class ExperimentSection:
             ]
             further = [
                 self.gallery.table(error_table(metrics, each), self.name, "further", dataset, each)
-                for each in ERRORS
+                for each in (*ERRORS, *self.results.study.get("own_metrics", ()))
                 if each != "nrmse"
             ]
         return {

@@ -58,7 +58,7 @@ def _table(errors: pd.DataFrame) -> Table:
     cells = (
         (
             row.label,
-            row.dataset + f" at t+{row.horizon}" * (row.horizon != usual),
+            row.dataset if row.horizon == usual else f"{row.dataset} at t+{row.horizon}",
             cell_of(row, bold=row.value == best[row.dataset], diverged=row.diverged),
         )
         for row in errors.itertuples()

@@ -1,6 +1,5 @@
 """The result files of one study, as the report reads them. Any stage may be unfinished."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -11,15 +10,16 @@ import pandas as pd
 import xarray as xr
 
 from pdecast.errors import PdecastError
-from pdecast.experiments import comparisons, metrics
+from pdecast.evaluation import intervals, tables
 from pdecast.experiments.llm import summary
 from pdecast.forecasters.methods import BASELINES
 from pdecast.report.style import Palette
 from pdecast.storage.fingerprint import fingerprint
-from pdecast.storage.kept import MANIFEST
-from pdecast.storage.marks import is_current
+from pdecast.storage.layout import MANIFEST, is_current, read_json
 
 type Json = dict[str, Any]
+
+_fingerprint = cache(fingerprint)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Results:
 
     @cached_property
     def study(self) -> Json:
-        return self._json("study.json")
+        return read_json(self.folder / "study.json")
 
     @cached_property
     def unfinished(self) -> list[str]:
@@ -63,7 +63,7 @@ class Results:
     @cached_property
     def methods(self) -> list[str]:
         probed = (m for sweep in self.study["llm"]["sweeps"].values() for m in sweep["methods"])
-        as_one = ["llm"] * bool(self.language_models)
+        as_one = ["llm"] if self.language_models else []
         names = *BASELINES, *self.entries["model"], *probed, *as_one, *self.language_models
         return list(dict.fromkeys(names))
 
@@ -84,7 +84,7 @@ class Results:
 
     @cached_property
     def data(self) -> Json:
-        return self._json("data.json") if self._has("data.json") else {}
+        return read_json(self.folder / "data.json") if self._has("data.json") else {}
 
     @cached_property
     def entries(self) -> pd.DataFrame:
@@ -97,14 +97,14 @@ class Results:
         """The manifests of the finished ones. A link may lead to a run with earlier settings."""
         links = {name: self.folder / "runs" / name / MANIFEST for name in self.study["runs"]}
         return {
-            name: json.loads(link.read_text())
+            name: read_json(link)
             for name, link in links.items()
             if link.exists() and link.resolve().parent.name in (name, self.study["runs"][name])
         }
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        table = self._table("metrics.csv", "metrics.csv", metrics.COLUMNS)
+        table = self._table("metrics.csv", "metrics.csv", intervals.COLUMNS)
         return table.astype({"seed": "Int64"})
 
     @cached_property
@@ -112,8 +112,8 @@ class Results:
         """IC-NPDE's `own` error, and what another trajectory's θ adds to it, with an interval."""
         by_metric = self.metrics.groupby("metric")
         if "swap_penalty" not in by_metric.groups:
-            return pd.DataFrame(columns=[*metrics.LABELS, "own"])
-        own = by_metric.get_group("nrmse")[[*metrics.LABELS, "value"]].rename(
+            return pd.DataFrame(columns=[*intervals.LABELS, "own"])
+        own = by_metric.get_group("nrmse")[[*intervals.LABELS, "value"]].rename(
             columns={"value": "own"}
         )
         names = {"value": "penalty", "ci_low": "penalty_low", "ci_high": "penalty_high"}
@@ -132,7 +132,7 @@ class Results:
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        return self._table("comparisons.csv", "metrics.csv", comparisons.COLUMNS)
+        return self._table("comparisons.csv", "metrics.csv", tables.COLUMNS)
 
     @cached_property
     def llm(self) -> pd.DataFrame:
@@ -140,7 +140,7 @@ class Results:
 
     @cached_property
     def llm_notes(self) -> list[Json]:
-        return self._json("llm.json") if len(self.llm) else []
+        return read_json(self.folder / "llm.json") if len(self.llm) else []
 
     @cached_property
     def speed(self) -> pd.DataFrame:
@@ -149,15 +149,15 @@ class Results:
     @cached_property
     def searches(self) -> list[Json]:
         names = (f"tuning/{name}.json" for name in self.study["searches"])
-        return [self._json(name) for name in names if (self.folder / name).exists()]
+        return [read_json(self.folder / name) for name in names if (self.folder / name).exists()]
 
     def curve(self, run: str) -> pd.DataFrame:
-        return pd.read_csv(self.folder / "runs" / run / "curve.csv", converters=metrics.NAMES)
+        return pd.read_csv(self.folder / "runs" / run / "curve.csv", converters=intervals.NAMES)
 
     def of_run(self, run: str, name: str) -> pd.DataFrame | None:
         """One of the tables in a run's folder, if it is there."""
         path = self.folder / "runs" / run / name
-        return pd.read_csv(path, converters=metrics.NAMES) if path.exists() else None
+        return pd.read_csv(path, converters=intervals.NAMES) if path.exists() else None
 
     def samples(self, entries: pd.DataFrame) -> dict[str, xr.Dataset]:
         """The sample rollouts that are there, by model."""
@@ -173,13 +173,10 @@ class Results:
     def _has(self, table: str) -> bool:
         return is_current(self.folder / table, self.study["marks"][table])
 
-    def _json(self, name: str) -> Any:
-        return json.loads((self.folder / name).read_text())
-
     def _table(self, name: str, made_with: str, columns: list[str]) -> pd.DataFrame:
         if not self._has(made_with):
             return pd.DataFrame(columns=columns)
-        names = metrics.NAMES | dict.fromkeys(["equation", "decoder"], str)
+        names = intervals.NAMES | dict.fromkeys(["equation", "decoder"], str)
         return pd.read_csv(self.folder / name, converters=names)
 
 
@@ -187,9 +184,4 @@ def is_from_older_code(manifest: Json) -> bool:
     """A user's own model is retrained at every edit, and may not be importable from here."""
     if "own_code" in manifest.get("settings", {}):
         return False
-    return manifest["code"] != _fingerprint(*manifest["modules"])
-
-
-@cache
-def _fingerprint(*modules: str) -> str:
-    return fingerprint(modules)
+    return manifest["code"] != _fingerprint(tuple(manifest["modules"]))

@@ -92,5 +92,5 @@ def _latex(text: str) -> str:
 
 def _latex_cell(cell: Cell) -> str:
     value = rf"\textbf{{{_latex(cell.value)}}}" if cell.bold else _latex(cell.value)
-    notes = [f"[{cell.low}, {cell.high}]"] * bool(cell.low) + [cell.warning] * bool(cell.warning)
+    notes = list(filter(None, [cell.low and f"[{cell.low}, {cell.high}]", cell.warning]))
     return value + (rf" {{\scriptsize {_latex(' '.join(notes))}}}" if notes else "")

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from pdecast.experiments.evaluation import SAFEGUARDS
-from pdecast.experiments.metrics import NAMES
+from pdecast.evaluation.intervals import NAMES
+from pdecast.evaluation.rollouts import SAFEGUARDS
 from pdecast.report.results import Json, is_from_older_code
 from pdecast.report.table import Cell, Table
 
@@ -23,6 +23,7 @@ ERRORS = {
     "damped": "Share of cells damped",
     "fell_back": "Share that fell back",
 }
+OLDER = "made by older code"
 READOUTS = {"readout_r2": "R²", "neighbour_agreement": "nearest θ agrees"}
 
 
@@ -49,7 +50,7 @@ def error_table(metrics: pd.DataFrame, metric: str) -> Table:
     diverged = metrics[metrics["metric"] == "diverged"].set_index(["label", "horizon"])["value"]
     cells = []
     for row in errors.itertuples():
-        is_best = metric not in SAFEGUARDS and row.value == best[row.horizon]
+        is_best = metric in ERRORS.keys() - SAFEGUARDS and row.value == best[row.horizon]
         cell = cell_of(row, bold=is_best, diverged=diverged[row.label, row.horizon])
         cells.append((row.label, f"t+{row.horizon}", cell))
     if metric == "nrmse":
@@ -58,7 +59,7 @@ def error_table(metrics: pd.DataFrame, metric: str) -> Table:
             (f"paper: {label_of(row.model, row.variant)}", f"t+{row.horizon}", Cell(row.nrmse))
             for row in _published().merge(task).itertuples()
         ]
-    return Table.of(ERRORS[metric], cells)
+    return Table.of(ERRORS.get(metric, metric), cells)
 
 
 def ratio_table(comparisons: pd.DataFrame, reference: str) -> Table:
@@ -112,8 +113,8 @@ def run_table(runs: Mapping[str, Json]) -> Table:
             Cell(f"{run['learning_rate']:g}"),
             Cell(f"{run['best_step']} of {run['steps']}", warning=diverged),
             Cell(f"{run['seconds'] / 60:.1f}"),
-            Cell(f"{run['ranks']} × " * (run["ranks"] > 1) + run["device"]),
-            Cell((run["commit"] or "")[:8], warning="made by older code" * is_from_older_code(run)),
+            Cell(f"{run['ranks']} × {run['device']}" if run["ranks"] > 1 else run["device"]),
+            Cell((run["commit"] or "")[:8], warning=OLDER if is_from_older_code(run) else ""),
         ]
 
     columns = ["Weights", "Samples", "Learning rate", "Best step", "Minutes", "Device", "Commit"]

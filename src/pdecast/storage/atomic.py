@@ -1,10 +1,11 @@
-"""Files and folders that appear whole or not at all."""
+"""Writing that survives a kill: files that appear whole or not at all, and journals."""
 
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from pdecast.errors import PdecastError, disk_fault
 
 SCRATCH = ".partial-"
 PROBE_BYTES = 2**20
+JOURNAL_SUFFIX = ".jsonl"
 
 
 @contextmanager
@@ -59,3 +61,24 @@ def _blaming(target: Path) -> Iterator[None]:
         if not fault or (fault.filename and SCRATCH not in str(fault.filename)):
             raise
         raise OSError(fault.errno, fault.strerror, str(target)) from error
+
+
+@dataclass(frozen=True)
+class Journal:
+    """A line of JSON for each finished piece of work, so that a rerun carries on."""
+
+    path: Path
+
+    def resume(self) -> list[Any]:
+        """The lines so far. Half a line, which a kill can leave, is removed."""
+        with self.path.open("a+b") as file:
+            file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
+        return self.read()
+
+    def read(self) -> list[Any]:
+        return [json.loads(line) for line in self.path.read_text().splitlines()]
+
+    def append(self, lines: Iterable[Any]) -> None:
+        with self.path.open("a") as file:
+            for line in lines:
+                print(json.dumps(line, default=lambda array: array.tolist()), file=file)

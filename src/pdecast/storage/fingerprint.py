@@ -14,6 +14,12 @@ from pdecast.errors import PdecastError
 
 # Adding a line to a registry changes no existing result.
 REGISTRIES = {"pdecast.forecasters.methods", "pdecast.sources.simulate.equations"}
+# Nor does a change to how jobs are started and shown.
+PLUMBING = ("pdecast.runner.", "pdecast.training.bar")
+PACKAGE = Path(__file__).parents[1]
+# What holds `workflow/`: a wheel has it inside the package, and a checkout beside `src`.
+HOME = PACKAGE if (PACKAGE / "Snakefile").exists() else PACKAGE.parents[1]
+SCRIPTS = "workflow.scripts"
 
 
 def digest(value: Any) -> str:
@@ -21,7 +27,7 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def stamp(paths: Iterable[Path]) -> str:
+def file_version(paths: Iterable[Path]) -> str:
     """Changes when any of these files does. Reading 100 GB to be sure would not do."""
     stats = ((path.name, path.stat()) for path in sorted(filter(Path.is_file, paths)))
     return digest([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])
@@ -31,15 +37,18 @@ def fingerprint(modules: Iterable[str]) -> str:
     """Covers `modules` and what they import, from their own packages or from beside them.
 
     Nothing is run. Beside a user's module lie the user's others; beside an installed package lie
-    only other libraries, which do not count.
+    only other libraries, which do not count. A rule's script is named as a module of `SCRIPTS`.
     """
     pending = list(modules)
-    homes = {package: _home(package) for package in {name.partition(".")[0] for name in pending}}
+    packages = {name.partition(".")[0] for name in pending if not name.startswith(SCRIPTS)}
+    homes = {package: _home(package) for package in packages}
     project = [Path.cwd()] if Path.cwd() in homes.values() else []
+    if any(name.startswith(SCRIPTS) for name in pending):
+        homes |= {"workflow": HOME, "pdecast": PACKAGE.parent}
     sources: dict[str, str] = {}
     while pending:
         name = pending.pop()
-        if name in sources or name in REGISTRIES:
+        if name in sources or name in REGISTRIES or name.startswith(PLUMBING):
             continue
         sources[name], home = "", homes.get(name.partition(".")[0])
         if path := _source_file(name, [home] if home else project):

@@ -1,9 +1,9 @@
-"""Searching projects for the links that really lead into kept folders."""
+"""Searching projects for the links that really lead into cache entries."""
 
 import os
 from pathlib import Path
 
-from pdecast.storage.layout import DERIVED, is_kept
+from pdecast.storage.layout import DERIVED, is_entry
 
 RESULTS = "results"
 # These hold many files and no study.
@@ -13,7 +13,7 @@ SKIPPED = (".git", ".pixi", ".snakemake", ".tools", ".venv", "site-packages")
 class LinkSearch:
     def __init__(self) -> None:
         self.reached: set[Path] = set()
-        """The kept folders that links lead into, as real paths."""
+        """The cache entries that links lead into, as real paths."""
         self.aliases: set[Path] = set()
         """Links to folders, such as `results/_store`, that those links pass through."""
         self.unreadable: set[Path] = set()
@@ -24,7 +24,7 @@ class LinkSearch:
         pending = [top]
         while pending:
             folder = pending.pop()
-            if (real := real_path(folder)) in self._searched or is_kept(real):
+            if (real := real_path(folder)) in self._searched or is_entry(real):
                 continue
             self._searched.add(real)
             for entry in self._entries(real):
@@ -53,7 +53,7 @@ class LinkSearch:
 
     def _follow(self, link: Path, broken_too: bool) -> bool:
         text, target = link.readlink(), real_path(link)
-        folders = set(filter(is_kept, (target, *target.parents)))
+        folders = set(filter(is_entry, (target, *target.parents)))
         self.reached |= folders
         if folders:
             route = Path(os.path.normpath(link.parent / text))

@@ -1,17 +1,15 @@
-"""What a kept folder remembers: which links were made to it, and what it was made from.
+"""What a cache entry remembers: which links were made to it, and what it was made from.
 
 Other projects may share the folder, and their links can be found in no other way.
 """
 
-import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pdecast.storage.atomic import atomic, write_json
-from pdecast.storage.layout import LINKS, NOTES
+from pdecast.storage.layout import LINKS, NOTES, read_json
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Note:
 
 
 def noted_links(folder: Path) -> list[Note]:
-    paired = _read(folder).get("links", {})
+    paired = read_json(folder / NOTES).get("links", {})
     lines = (folder / LINKS).read_text().splitlines() if (folder / LINKS).exists() else []
     return [
         *(Note(relative, Path(absolute)) for absolute, relative in paired.items()),
@@ -38,7 +36,7 @@ def noted_links(folder: Path) -> list[Note]:
 
 def noted_origins(folder: Path) -> list[str] | None:
     """The names of the folders that it was made from, if those were noted."""
-    return _read(folder).get("origins")
+    return read_json(folder / NOTES).get("origins")
 
 
 def note(folder: Path, links: Iterable[Path], origins: Iterable[Path] | None = None) -> None:
@@ -55,7 +53,3 @@ def note(folder: Path, links: Iterable[Path], origins: Iterable[Path] | None = N
 
 def relative_path(path: Path, start: Path) -> str:
     return os.path.relpath(path.parent.resolve() / path.name, start.resolve())
-
-
-def _read(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / NOTES).read_text()) if (folder / NOTES).exists() else {}

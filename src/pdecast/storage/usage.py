@@ -1,16 +1,25 @@
-"""Showing which kept folders are unused. What cannot be shown to be counts as used.
+"""Showing which cache entries are unused. What cannot be shown to be counts as used.
 
 A folder's notes only say which projects to search. The links that are found there decide.
 """
 
-import json
 import os
 from collections.abc import Iterator
 from os.path import lexists
 from pathlib import Path
 from typing import Any
 
-from pdecast.storage.layout import ASIDE, DERIVED, LINKS, LOCK, MANIFEST, NOTES, is_held, is_kept
+from pdecast.storage.layout import (
+    ARCHIVED,
+    DERIVED,
+    LINKS,
+    LOCK,
+    MANIFEST,
+    NOTES,
+    is_entry,
+    is_held,
+    read_json,
+)
 from pdecast.storage.links import RESULTS, SKIPPED, LinkSearch, real_path
 from pdecast.storage.notes import Note, noted_links, noted_origins
 
@@ -19,10 +28,10 @@ PROJECT_MARKS = ("Snakefile", "config.yaml", ".snakemake")
 
 
 class Usage:
-    """Of the kept folders under `root`."""
+    """Of the cache entries under `root`."""
 
     def __init__(self, root: Path) -> None:
-        self._shown = {real_path(folder): folder for folder in _kept_folders(root)}
+        self._shown = {real_path(folder): folder for folder in _entries_under(root)}
         self._notes = {folder: _readable_notes(folder) for folder in self._shown}
         self._links, self._results = LinkSearch(), set[Path]()
         self._search(root)
@@ -68,8 +77,8 @@ class Usage:
                 yield note.seen_from(alias / folder.relative_to(real))
 
     def _doubt(self, folder: Path) -> str | None:
-        # Studies link to keys, and never to what was set aside.
-        if any(ASIDE in each.name for each in (folder, *filter(is_kept, folder.parents))):
+        # Studies link to keys, and never to what was archived.
+        if any(ARCHIVED in each.name for each in (folder, *filter(is_entry, folder.parents))):
             return None
         if not self._notes[folder]:
             return "nothing says which study it is for"
@@ -112,7 +121,7 @@ class Usage:
         while pending:
             if (folder := pending.pop()) not in needed:
                 needed.add(folder)
-                pending += [*filter(is_kept, folder.parents), *self._origins(folder)]
+                pending += [*filter(is_entry, folder.parents), *self._origins(folder)]
         return needed
 
     def _origins(self, folder: Path) -> list[Path]:
@@ -122,14 +131,14 @@ class Usage:
             names = None
         if names is None:
             return self._likely_origins(folder)
-        beside = filter(is_kept, map(folder.with_name, names))
+        beside = filter(is_entry, map(folder.with_name, names))
         return [*beside, *(each for each in self._shown if each.name in names)]
 
     def _likely_origins(self, folder: Path) -> list[Path]:
         """Without notes, a run is known by its outcome, and parts by their data set's name."""
         manifest = _manifest(folder)
         outcomes, name = manifest.get("origins", []), manifest.get("settings", {}).get("name")
-        keyed = [each for each in self._shown if ASIDE not in each.name]
+        keyed = [each for each in self._shown if ARCHIVED not in each.name]
         if known := list(filter(None, outcomes)):
             return [each for each in keyed if _manifest(each).get("outcome") in known]
         parts = [
@@ -142,20 +151,20 @@ class Usage:
         return parts if sum(map(self._links.leads_into, parts)) < len(outcomes) else []
 
 
-def _kept_folders(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+def _entries_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
     """Links are followed only where the store, or a part of it, has moved behind one."""
     seen = set() if seen is None else seen
     if real_path(folder) in seen or not os.access(folder, os.R_OK | os.X_OK) or not folder.is_dir():
         return
     seen.add(real_path(folder))
-    if is_kept(folder):
+    if is_entry(folder):
         if _is_copy_of_a_link(folder):
             return
         yield folder
-    for inner in [folder / DERIVED] if is_kept(folder) else sorted(folder.iterdir()):
-        moved = (STORE in inner.absolute().parts or inner.name == RESULTS) and not is_kept(inner)
+    for inner in [folder / DERIVED] if is_entry(folder) else sorted(folder.iterdir()):
+        moved = (STORE in inner.absolute().parts or inner.name == RESULTS) and not is_entry(inner)
         if (moved or not inner.is_symlink()) and inner.name not in SKIPPED:
-            yield from _kept_folders(inner, seen)
+            yield from _entries_under(inner, seen)
 
 
 def _is_copy_of_a_link(folder: Path) -> bool:
@@ -187,6 +196,6 @@ def _readable_notes(folder: Path) -> list[Note]:
 
 def _manifest(folder: Path) -> dict[str, Any]:
     try:
-        return json.loads((folder / MANIFEST).read_text())
+        return read_json(folder / MANIFEST)
     except (OSError, ValueError):
         return {}

@@ -15,7 +15,7 @@ from pdecast.training.windows import Numbers, Windows
 BATCHES_AHEAD = 4
 
 
-class Part(NamedTuple):
+class BatchShare(NamedTuple):
     """Some of the samples of one of a step's batches."""
 
     batch: int
@@ -24,19 +24,19 @@ class Part(NamedTuple):
 
 def parts_of_rank(
     rank: int, ranks: int, batch_size: int, accumulate: int, *, whole: bool = False
-) -> list[Part]:
+) -> list[BatchShare]:
     """Whole batches are dealt out, since a GPU takes as long over a few samples as over many.
 
     Those left over are cut into equal shares or, with `whole`, dealt out too.
     """
     dealt = accumulate if whole else accumulate - accumulate % ranks
-    parts = [Part(batch, range(batch_size)) for batch in range(rank, dealt, ranks)]
+    parts = [BatchShare(batch, range(batch_size)) for batch in range(rank, dealt, ranks)]
     left = (accumulate - dealt) * batch_size
     start, stop = (dealt * batch_size + -(-left * each // ranks) for each in (rank, rank + 1))
     for batch in range(dealt, accumulate):
         first = batch * batch_size
         if samples := range(max(0, start - first), min(batch_size, stop - first)):
-            parts.append(Part(batch, samples))
+            parts.append(BatchShare(batch, samples))
     return parts
 
 
@@ -64,7 +64,7 @@ class Sampler:
         return windows, np.resize(numbers, self.batch_size)
 
     def batches(
-        self, first_step: int, accumulate: int = 1, parts: Sequence[Part] | None = None
+        self, first_step: int, accumulate: int = 1, parts: Sequence[BatchShare] | None = None
     ) -> Generator[Batch]:
         """These parts of every step, without end. By default each batch, whole."""
         if parts is None:

@@ -11,10 +11,9 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from pdecast.forecasters.randomness import sample_seeds
-from pdecast.forecasters.trainable import Batch, Trainable
+from pdecast.forecasters.trainable import Batch, Trainable, sample_seeds
 from pdecast.memory import MicroBatch
-from pdecast.training.batches import Part, parts_of_rank
+from pdecast.training.batches import BatchShare, parts_of_rank
 from pdecast.training.ranks import Ranks
 
 
@@ -40,13 +39,13 @@ class Gradients:
         smallest = min((each.size for each in self._micro_batches.values()), default=math.inf)
         return int(smallest) if smallest < self.batch_size else None
 
-    def parts_of(self, rank: int, ranks: int) -> list[Part]:
+    def parts_of(self, rank: int, ranks: int) -> list[BatchShare]:
         """BatchNorm makes a sample's loss depend on the others, so its batches stay whole."""
         whole = any(isinstance(each, _BatchNorm) for each in self.model.modules())
         return parts_of_rank(rank, ranks, self.batch_size, self.accumulate, whole=whole)
 
     def compute(
-        self, step: int, batches: Iterable[tuple[Part, Batch]]
+        self, step: int, batches: Iterable[tuple[BatchShare, Batch]]
     ) -> Float[Tensor, " accumulate"]:
         """Leave the gradient of the mean loss in the model. Returns this rank's share of each."""
         losses = torch.zeros(self.accumulate, dtype=torch.float64, device=self.ranks.device)
@@ -73,7 +72,7 @@ class Gradients:
         for buffer, before in zip(self.model.buffers(), statistics, strict=True):
             buffer.copy_(before)
 
-    def _add(self, step: int, part: Part, batch: Batch, some: slice) -> Float[Tensor, ""]:
+    def _add(self, step: int, part: BatchShare, batch: Batch, some: slice) -> Float[Tensor, ""]:
         """The gradient joins the sums only once it is whole, since memory may run out halfway."""
         rng = np.random.default_rng([self.seed, step, part.batch])
         seeds = rng.integers(2**62, size=self.batch_size)[part.samples[some]].tolist()

@@ -2,9 +2,11 @@
 
 import logging
 import math
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -22,16 +24,17 @@ from pdecast.training.optimiser import learning_rate, make_optimiser
 from pdecast.training.progress import Progress
 from pdecast.training.ranks import Ranks
 from pdecast.training.settings import TrainingSettings
-from pdecast.training.stopping import StoppedError, stop_requests
 from pdecast.training.windows import Windows
 
 logger = logging.getLogger(__name__)
 
 MAX_SKIPPED_IN_A_ROW = 20
 SECONDS_BETWEEN_STATUS = 5
+# SLURM's cancel, time limit and pre-emption all arrive as SIGTERM.
+SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-class DivergedError(PdecastError):
+class TrainingDivergedError(PdecastError):
     """Training gave no usable weights at this learning rate."""
 
 
@@ -87,7 +90,7 @@ class Trainer:
                 self._take_stock()
                 on_step(progress)
         if math.isinf(progress.best_error):
-            raise DivergedError(
+            raise TrainingDivergedError(
                 f"training diverged by step {progress.step}; lower training.learning_rate"
             )
         return progress
@@ -158,3 +161,20 @@ class Trainer:
 
         total = sum(self._validating[windows.grid.dataset].map(summed_error, len(own)))
         return self.ranks.total([total])[0] / len(numbers)
+
+
+class StoppedError(PdecastError):
+    """A run was told to stop, and has saved a checkpoint."""
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    requested = threading.Event()
+    # Python delivers signals to its main thread only.
+    handled = SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    before = {each: signal.signal(each, lambda *_: requested.set()) for each in handled}
+    try:
+        yield requested
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)

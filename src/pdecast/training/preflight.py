@@ -16,10 +16,9 @@ import torch
 from torch import Tensor
 
 from pdecast.errors import PdecastError
-from pdecast.forecasters.randomness import sample_seeds
-from pdecast.forecasters.trainable import Batch, Signature, Trainable, Window
+from pdecast.forecasters.trainable import Batch, Signature, Trainable, Window, sample_seeds
 from pdecast.memory import MicroBatch
-from pdecast.training.batches import Part
+from pdecast.training.batches import BatchShare
 from pdecast.training.gradients import Gradients
 from pdecast.training.optimiser import make_optimiser
 from pdecast.training.ranks import Ranks
@@ -34,7 +33,7 @@ ROLLOUT_STEPS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
+class PreflightCheck:
     name: str
     forecaster: type[Trainable]
     model: Any
@@ -54,7 +53,7 @@ class Case:
         return Batch(context, target[:, 0], frames.new_ones(frames.shape[2]), self.grid, later)
 
 
-def run_case(case: Case, ranks: Ranks) -> dict[str, Any]:
+def run_case(case: PreflightCheck, ranks: Ranks) -> dict[str, Any]:
     """Its times and peak memory, and how far its results are from the CPU's."""
     axes = tuple(replace(axis, points=axis.points[:COMPARED_SIDE]) for axis in case.grid.axes)
     difference = _difference_from_cpu(replace(case, grid=replace(case.grid, axes=axes)), ranks)
@@ -67,13 +66,13 @@ def run_case(case: Case, ranks: Ranks) -> dict[str, Any]:
     return _measured(case, ranks) | {"difference": difference}
 
 
-def _difference_from_cpu(case: Case, ranks: Ranks) -> float | None:
+def _difference_from_cpu(case: PreflightCheck, ranks: Ranks) -> float | None:
     """That of a step's gradient and of a rollout. None for a model that draws at random."""
     samples, cpu = max(2, ranks.count), torch.device("cpu")
     reference = case.build().eval()
     ranks.copy_from_writer((model := copy.deepcopy(reference).to(ranks.device)).parameters())
 
-    def results(model: Trainable, ranks: Ranks, layout: list[Part] | None) -> list[Tensor]:
+    def results(model: Trainable, ranks: Ranks, layout: list[BatchShare] | None) -> list[Tensor]:
         gradients, batch = Gradients(model, ranks, samples, 1, 0), case.batch(samples, ranks.device)
         parts = gradients.parts if layout is None else layout
         gradients.compute(0, [(part, _cut(batch, part)) for part in parts])
@@ -107,7 +106,7 @@ def _draws_at_random(model: Trainable, batch: Batch) -> bool:
     return not torch.equal(before, torch.get_rng_state())
 
 
-def _measured(case: Case, ranks: Ranks) -> dict[str, Any]:
+def _measured(case: PreflightCheck, ranks: Ranks) -> dict[str, Any]:
     device, training, rollouts = ranks.device, case.training, case.rollouts
     if device.type == "cpu":
         batch_size, rollouts = min(training.batch_size, CPU_BATCH), min(rollouts, CPU_BATCH)
@@ -139,7 +138,7 @@ def _measured(case: Case, ranks: Ranks) -> dict[str, Any]:
     }
 
 
-def _cut(batch: Batch, part: Part) -> Batch:
+def _cut(batch: Batch, part: BatchShare) -> Batch:
     return batch[part.samples.start : part.samples.stop]
 
 

@@ -18,7 +18,7 @@ CHECKPOINT = "checkpoint.pt"
 SUMMARY = "summary.json"
 """Written when a run has finished."""
 OWN_RUN_LOCK = ".pdecast-training"
-"""That of `pdecast train`. It is not a kept folder's, or `pdecast clean` would offer the run."""
+"""That of `pdecast train`. It is not a cache entry's, or `pdecast clean` would offer the run."""
 CHECKPOINT_MINUTES = 5
 
 

@@ -1,7 +1,6 @@
 """A training run, from stored trajectories to weights."""
 
 import hashlib
-import json
 import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -17,9 +16,10 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import Method
 from pdecast.forecasters.trainable import Signature, Trainable
 from pdecast.forecasters.weights import WEIGHTS, load_trunk, plain_settings, weights_path
-from pdecast.registry import module_of
+from pdecast.imports import module_of
 from pdecast.storage.atomic import write_json
 from pdecast.storage.fingerprint import digest, fingerprint
+from pdecast.storage.layout import read_json
 from pdecast.training.checkpoint import Checkpoints
 from pdecast.training.device import describe
 from pdecast.training.loop import Trainer
@@ -35,7 +35,7 @@ IDENTITY = "identity.json"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Course:
+class TrainingRun:
     """All that decides what a run learns."""
 
     method: Method
@@ -53,43 +53,41 @@ class Course:
 
 
 def train_run(
-    run: Path,
-    course: Course,
+    folder: Path,
+    run: TrainingRun,
     device: torch.device,
     *,
     checkpoint_seconds: float = 60 * CHECKPOINT_MINUTES,
     replaces: bool = True,
     on_step: Callable[[Progress], None] = lambda progress: None,
 ) -> dict[str, Any]:
-    """Train on all the data sets jointly, or carry on if `run` is unfinished. Returns a summary.
+    """Train on all the data sets jointly, or carry on if `folder` is unfinished. Returns a summary.
 
-    Another run in that folder is set aside or, without `replaces`, left alone with an error.
+    Another run in that folder is archived or, without `replaces`, left alone with an error.
     """
     ranks = Ranks.join(device)
-    beyond = resolve_name(course.method.forecaster).frames_beyond(course.model)
-    train = [
-        Windows(each["train"], course.context, device, beyond=beyond) for each in course.datasets
-    ]
-    validation = [Windows(each["validation"], course.context, device) for each in course.datasets]
-    identity = _identity(course, [*train, *validation])
+    beyond = resolve_name(run.method.forecaster).frames_beyond(run.model)
+    train = [Windows(each["train"], run.context, device, beyond=beyond) for each in run.datasets]
+    validation = [Windows(each["validation"], run.context, device) for each in run.datasets]
+    identity = _identity(run, [*train, *validation])
     if ranks.writes:
-        _claim(run, identity, replaces)
+        _claim(folder, identity, replaces)
     ranks.meet()
-    minutes = course.training.minutes
-    if (run / SUMMARY).exists():
-        finished = json.loads((run / SUMMARY).read_text())
+    minutes = run.training.minutes
+    if (folder / SUMMARY).exists():
+        finished = read_json(folder / SUMMARY)
         if (minutes or 0) <= (finished["minutes"] or 0):
             return finished
         ranks.meet()
-        (run / SUMMARY).unlink(missing_ok=True)
+        (folder / SUMMARY).unlink(missing_ok=True)
 
-    model = _new_model(course, train).to(device)
-    checkpoints = Checkpoints(run, digest(identity))
+    model = _new_model(run, train).to(device)
+    checkpoints = Checkpoints(folder, digest(identity))
     trainer = Trainer(
-        course.method, model, train, validation, course.training, course.seed,
+        run.method, model, train, validation, run.training, run.seed,
         checkpoints, ranks, checkpoint_seconds,
     )  # fmt: skip
-    if course.reuses_layers and not trainer.progress.step:
+    if run.reuses_layers and not trainer.progress.step:
         trainer.progress.validated = -1  # The weights that it starts from may stay the best.
     progress = trainer.fit(on_step)
     sound = trainer.is_healthy() and math.isfinite(progress.latest_error or 0)
@@ -97,9 +95,9 @@ def train_run(
         "weights": model.weight_count,
         "steps": progress.step,
         "minutes": minutes,
-        "samples": progress.step * course.training.samples_per_step,
+        "samples": progress.step * run.training.samples_per_step,
         "seconds": round(progress.seconds, 1),
-        "learning_rate": course.training.learning_rate,
+        "learning_rate": run.training.learning_rate,
         "best_step": progress.best_step,
         "best_error": progress.best_error,
         "device": describe(device),
@@ -109,56 +107,56 @@ def train_run(
         "diverged_at": None if sound and progress.step == progress.steps else progress.step,
     }
     if ranks.writes:
-        summary["outcome"] = _digest_of_weights(run)
+        summary["outcome"] = _digest_of_weights(folder)
         if minutes and sound:  # The run can go on if it is given more time.
             checkpoints.save(model, trainer.optimiser, progress)
-        write_json(run / SUMMARY, summary)
+        write_json(folder / SUMMARY, summary)
         if not minutes:
             checkpoints.discard()
     return summary
 
 
-def _new_model(course: Course, train: Sequence[Windows]) -> Trainable:
-    torch.manual_seed(course.seed)
-    model: Trainable = resolve_name(course.method.forecaster)(
-        course.model, [Signature.of(windows.grid) for windows in train], course.context
+def _new_model(run: TrainingRun, train: Sequence[Windows]) -> Trainable:
+    torch.manual_seed(run.seed)
+    model: Trainable = resolve_name(run.method.forecaster)(
+        run.model, [Signature.of(windows.grid) for windows in train], run.context
     )
-    if course.pretrained:
-        load_trunk(model, course.pretrained, with_fitting_layers=course.reuses_layers)
+    if run.pretrained:
+        load_trunk(model, run.pretrained, with_fitting_layers=run.reuses_layers)
     return model
 
 
-def _identity(course: Course, data: Sequence[Windows]) -> dict[str, str]:
-    training = asdict(replace(course.training, minutes=None))
-    settings = [plain_settings(course.model), training, course.context, course.seed]
+def _identity(run: TrainingRun, data: Sequence[Windows]) -> dict[str, str]:
+    training = asdict(replace(run.training, minutes=None))
+    settings = [plain_settings(run.model), training, run.context, run.seed]
     return {
-        "settings": digest([course.method.name, *settings]),
-        "data": digest([course.data_digest, *(windows.digest for windows in data)]),
-        "model code": fingerprint([module_of(course.method.forecaster)]),
-        "first weights": _digest_of_weights(course.pretrained) if course.pretrained else "",
+        "settings": digest([run.method.name, *settings]),
+        "data": digest([run.data_digest, *(windows.digest for windows in data)]),
+        "model code": fingerprint([module_of(run.method.forecaster)]),
+        "first weights": _digest_of_weights(run.pretrained) if run.pretrained else "",
     }
 
 
-def _digest_of_weights(run: Path) -> str:
-    with weights_path(run).open("rb") as file:
+def _digest_of_weights(folder: Path) -> str:
+    with weights_path(folder).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
-def _claim(run: Path, identity: dict[str, str], replaces: bool) -> None:
+def _claim(folder: Path, identity: dict[str, str], replaces: bool) -> None:
     """What another run has left in the folder is moved aside, and comes back with that run."""
-    before = json.loads((run / IDENTITY).read_text()) if (run / IDENTITY).exists() else identity
+    before = read_json(folder / IDENTITY) or identity
     if changed := [part for part in identity if before.get(part) != identity[part]]:
-        if not replaces and (run / WEIGHTS).exists():
+        if not replaces and (folder / WEIGHTS).exists():
             raise PdecastError(
-                f"{run} holds a run with other {changed[0]}; choose another --out, and "
+                f"{folder} holds a run with other {changed[0]}; choose another --out, and "
                 "to build on that run, give it with --from"
             )
-        aside = run / f"aside-{digest(before)}"
+        aside = folder / f"aside-{digest(before)}"
         logger.warning("not resuming, with other %s; see %s", " and ".join(changed), aside)
-        _move_files(run, aside)
-    write_json(run / IDENTITY, identity)
-    if (ours := run / f"aside-{digest(identity)}").exists():
-        _move_files(ours, run)
+        _move_files(folder, aside)
+    write_json(folder / IDENTITY, identity)
+    if (ours := folder / f"aside-{digest(identity)}").exists():
+        _move_files(ours, folder)
         ours.rmdir()
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 from pdecast.forecasters.trainable import DATASET_FLOOR, Batch, Window
 from pdecast.scores import epsilon_of, rms
-from pdecast.training.shards import Shards
+from pdecast.training.zarr_reader import Shards
 from pdecast.trajectories.contract import grid_of, stack_fields
 
 type Numbers = Int[np.ndarray, " window"]

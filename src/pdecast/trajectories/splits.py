@@ -1,6 +1,7 @@
 """Training, validation and test splits, 80/10/10, that do not leak into each other."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -22,6 +23,8 @@ SplitRule = Literal["by_start", "by_time", "auto", "published"]
 
 MIN_STARTS = len(SPLITS)
 LONGEST_ROLLOUT = 32
+# Its files hold four trajectories each, so the papers deal out whole files.
+SPLIT_BY_FILE = "incompressible_ns"
 
 
 def split(dataset: xr.Dataset, rule: SplitRule, context: int) -> dict[Split, xr.Dataset]:
@@ -70,6 +73,19 @@ def in_order(count: int) -> Int[np.ndarray, " item"]:
     """The papers' rule, as an index into SPLITS for each of so many items."""
     training = math.ceil(8 * count / 10)
     return np.searchsorted([training, training + math.ceil(count / 10)], np.arange(count), "right")
+
+
+def with_published_split(files: Sequence[xr.Dataset], family: str) -> list[xr.Dataset]:
+    """Label each trajectory with its split in the papers. `files` are sorted by name."""
+    counts = [file.sizes["trajectory"] for file in files]
+    if family == SPLIT_BY_FILE:
+        labels = list(map(np.full, counts, in_order(len(files))))
+    else:
+        labels = list(map(in_order, counts))
+    return [
+        file.assign_coords(published_split=("trajectory", each))
+        for file, each in zip(files, labels, strict=True)
+    ]
 
 
 def _published(dataset: xr.Dataset) -> Int[np.ndarray, " trajectory"]:

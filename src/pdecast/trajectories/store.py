@@ -13,12 +13,15 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from pdecast.errors import PdecastError
 from pdecast.storage.atomic import atomic
+from pdecast.storage.layout import entry_at
 from pdecast.trajectories.contract import check_contract, field_names, space_dims, stack_fields
 from pdecast.trajectories.damage import check_files, described_arrays, guarded, root_attributes
 from pdecast.trajectories.identity import Identities
 from pdecast.trajectories.streams import Stream
 
 FORMAT_VERSION = 1
+STORE = "trajectories.zarr"
+"""Its name inside a cache entry."""
 
 # A training window then lies in one or two chunks, so a disk reads it in as many pieces.
 MAX_FRAMES_PER_CHUNK, MAX_CHUNK_BYTES = 32, 16 * 2**20
@@ -39,6 +42,17 @@ def write_streams(path: Path, streams: Iterable[Stream]) -> None:
         for block in batched(chain([first], streams), writer.trajectories_per_file):
             writer.append(block)
         writer.finish()
+
+
+def fill_entry(folder: Path, streams: Iterable[Stream]) -> None:
+    """A store is whole if it exists: the last attempt was then stopped just before its manifest."""
+    if not (folder / STORE).exists():
+        write_streams(folder / STORE, streams)
+
+
+def open_entry(link: str | Path) -> xr.Dataset:
+    """The store of the cache entry that a rule's output leads to."""
+    return open_store(entry_at(link) / STORE)
 
 
 def open_store(path: Path) -> xr.Dataset:

@@ -4,10 +4,9 @@ import pytest
 
 from pdecast.experiments.llm.baselines import classical
 from pdecast.experiments.llm.journal import read_journal, run_sweep
-from pdecast.experiments.llm.presets import PRESETS
 from pdecast.experiments.llm.published import published, published_for
 from pdecast.experiments.llm.summary import COLUMNS, scores_of, summarise
-from pdecast.experiments.llm.sweeps import Design
+from pdecast.experiments.llm.sweeps import PRESETS, Design
 
 CHEAP = published()[~published()["model"].str.match("Llama|Phi|SmolLM")]
 

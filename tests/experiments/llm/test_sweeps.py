@@ -14,7 +14,7 @@ from pdecast.experiments.llm.journal import JOURNAL, read_journal, run_sweep
 from pdecast.experiments.llm.summary import mean_interval, slope, summarise
 from pdecast.experiments.llm.sweeps import Design
 from pdecast.experiments.llm.tasks import Posed
-from pdecast.forecasters.llm.availability import PromptTooLongError
+from pdecast.forecasters.llm.hub import PromptTooLongError
 
 SWEEP = Design(vary="N_T", values=(2, 4), starts=3)
 TASK = Design(vary="step").tasks("heat")[10]

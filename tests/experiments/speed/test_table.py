@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,10 @@ import pytest
 import torch
 
 from language_models import save_tiny_model
-from pdecast.experiments.speed import checks, icnpde, llm, loader
+from pdecast.experiments.speed import icnpde, llm, loader, problems
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.experiments.speed.table import measure
-from pdecast.experiments.speed.timing import Case, DisagreementError, Seconds, time_case
+from pdecast.experiments.speed.timing import DisagreementError, Seconds, TimedCase, time_case
 from pdecast.forecasters.icnpde.solver import advance
 
 CPU = torch.device("cpu")
@@ -26,8 +27,20 @@ def test_every_benchmark_has_ours_beside_its_baseline():
     assert " ".join(table) == "benchmark device size variant seconds peak_mb speedup"
     assert set(table["benchmark"]) == {*SMOKE.benchmarks, "loader_wait"}
     for _, rows in table.set_index("variant").groupby(["benchmark", "size"]):
-        ratio = rows.loc["baseline", "seconds"] / rows.loc["ours", "seconds"]
-        assert rows.loc["ours", "speedup"] == ratio > 0
+        assert rows.loc[["baseline", "ours"], "seconds"].min() > 0
+
+
+def test_a_delay_in_our_operator_is_charged_to_our_row(monkeypatch):
+    def delayed(*given, **named):
+        end = time.process_time() + 1
+        while time.process_time() < end:
+            pass
+        return advance(*given, **named)
+
+    monkeypatch.setattr(icnpde, "advance", delayed)
+    rows = measure(only("train_step", rounds=1), CPU).set_index("variant")
+    assert rows.loc["baseline", "seconds"] < 1 < rows.loc["ours", "seconds"]
+    assert rows.loc["ours", "speedup"] < rows.loc["baseline", "speedup"] == 1
 
 
 @pytest.mark.parametrize("name", ["train_step", "train_model", "rollout", "growth"])
@@ -71,16 +84,16 @@ def test_variants_take_turns_after_the_check_and_each_has_its_own_peak():
         return Seconds(megabytes)
 
     variants = {"baseline": lambda: holding(60), "ours": lambda: holding(20)}
-    baseline, ours = time_case(Case("", "", variants, lambda: calls.append(0)), 2, CPU)
+    baseline, ours = time_case(TimedCase("", "", variants, lambda: calls.append(0)), 2, CPU)
     assert calls == [0, 60, 20, 60, 20]
     assert ours.speedup == 3
     assert (baseline.peak_mb, ours.peak_mb) == pytest.approx((60, 20), abs=5)
 
 
 def test_the_device_check_can_fail(monkeypatch):
-    monkeypatch.setattr(checks, "advance", lambda *a, settings: 1.001 * advance(*a, settings))
+    monkeypatch.setattr(problems, "advance", lambda *a, settings: 1.001 * advance(*a, settings))
     with pytest.raises(DisagreementError):
-        checks.check_device(CPU)
+        problems.check_device(CPU)
 
 
 def test_the_command_runs_without_the_workflows_libraries():

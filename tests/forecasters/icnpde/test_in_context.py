@@ -7,15 +7,15 @@ import pytest
 import xarray as xr
 
 from builders import distinct
-from courses import CPU, SHORT, course
-from pdecast.experiments.evaluation import EvaluationSettings, evaluate
+from pdecast.evaluation.rollouts import EvaluationSettings, evaluate
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.trivial import Persistence
-from pdecast.forecasters.weights import load_forecaster
-from pdecast.pipeline.validation import with_preset
+from pdecast.forecasters.weights import load_model
 from pdecast.sources.simulate.base import record
 from pdecast.sources.simulate.waves import Waves
 from pdecast.training.runs import train_run
+from pdecast.validation import with_preset
+from short_runs import CPU, SHORT, short_run
 
 
 def errors_after_training(folder, steps, **changes):
@@ -25,12 +25,12 @@ def errors_after_training(folder, steps, **changes):
     waves = waves.assign_coords({k: ("trajectory", np.array(v)) for k, v in distinct(300).items()})
     training = replace(SHORT, steps=steps, batch_size=16, accumulate=1, validate_every=steps)
     model = with_preset(IcnpdeSettings, {"preset": "small", "compile": False, **changes}, "")
-    run = course(training, [waves], model=model)
+    run = short_run(training, [waves], model=model)
     train_run(folder, run, CPU)
     splits, scoring = run.datasets[0], EvaluationSettings(horizons=(1,), windows=1)
     ours, trivial = (
         evaluate(each, splits["test"], 4, scoring, donors=splits["train"]).errors.mean()
-        for each in (load_forecaster(folder)[1], Persistence())
+        for each in (load_model(folder)[1], Persistence())
     )
     assert "nrmse_swapped" not in trivial
     return ours / trivial["nrmse"]

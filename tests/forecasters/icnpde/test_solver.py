@@ -4,10 +4,10 @@ import pytest
 import torch
 from torchdiffeq import odeint
 
+from pdecast.forecasters.compilation import has_native_bfloat16
 from pdecast.forecasters.icnpde import fused, solver
 from pdecast.forecasters.icnpde.operator import Operator
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings, OperatorSettings
-from pdecast.forecasters.precision import has_native_bfloat16
 from pdecast.forecasters.trainable import Signature
 
 # Between them: part-filled tiles and vectors, rows that end within a vector, an axis shorter than

@@ -6,14 +6,13 @@ from hypothesis import strategies as st
 
 from builders import unit_grid
 from pdecast.errors import PdecastError
-from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.icnpde_fit import model as model_module
-from pdecast.forecasters.icnpde_fit.blending import share_of
 from pdecast.forecasters.icnpde_fit.correction import ridge
-from pdecast.forecasters.icnpde_fit.equation import Equation
 from pdecast.forecasters.icnpde_fit.model import IcnpdeFit
+from pdecast.forecasters.icnpde_fit.ridge import RidgeFit
 from pdecast.forecasters.icnpde_fit.settings import IcnpdeFitSettings
 from pdecast.forecasters.icnpde_fit.shipped import shipped_model
+from pdecast.forecasters.loading import with_partner
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trainable import Batch, Signature
 from pdecast.scores import nrmse
@@ -74,7 +73,7 @@ def test_a_stiffer_equation_gets_more_substeps():
     def substeps(diffusivity):
         frames = modes((64,), lambda k: -diffusivity * k @ k, frames=16)
         frames = torch.as_tensor(frames + modes((64,), lambda k: -diffusivity * k @ k, 16, seed=1))
-        return Equation.fit(frames, torch.ones_like(frames[:, 0]), [True]).substeps
+        return RidgeFit.fit(frames, torch.ones_like(frames[:, 0]), [True]).substeps
 
     assert substeps(0.05) == 1 < substeps(3)
 
@@ -133,18 +132,10 @@ def test_a_runaway_is_limited_and_says_so():
 def test_it_is_exact_where_terms_is(shown):
     frames, grid = modes((64,), drifting), unit_grid((64,))
     context, truth = frames[:, 16 - shown : 16], frames[:, 16:]
-    ours, theirs = (
-        each.forecast(context, 16, grid) for each in (untrained(tries_terms=True), Terms())
-    )
+    blend = with_partner(untrained(tries_terms=True))
+    ours, theirs = (each.forecast(context, 16, grid) for each in (blend, Terms()))
     assert nrmse(ours.values, truth).max() < 1.5 * nrmse(theirs.values, truth).max() < 1e-4
     assert ours.diagnostics["by_terms"].min() > 0.9
-
-
-def test_terms_gets_the_leads_at_which_it_should_be_better_unless_it_has_stalled():
-    ours = 1e-3 * np.arange(1, 17.0) ** 2
-    good, stalled = (Forecast(None, {"step_error": [4e-3], "held": [held]}) for held in (0, 2))
-    assert share_of(good, ours)[[0, 3, 15]] == pytest.approx([1 / 17, 1 / 2, 16 / 17])
-    assert not share_of(stalled, ours).any()
 
 
 def test_the_shipped_weights_beat_new_ones_on_a_shock():

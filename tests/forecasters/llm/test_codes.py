@@ -8,7 +8,7 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWa
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.llm.codes import Scale, serialise
-from pdecast.forecasters.llm.distributions import quantile, truncated
+from pdecast.forecasters.llm.decoding import quantile, truncated
 from pdecast.forecasters.llm.settings import ModelSettings
 from pdecast.forecasters.llm.trie import Trie
 

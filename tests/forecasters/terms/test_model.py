@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +10,10 @@ from hypothesis import strategies as st
 from pdecast.errors import PdecastError
 from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.experiments.equations.solvers import Box, by_lines, five_point
+from pdecast.forecasters.terms.discretisation.schemes import Mirrored, SecondOrder, Spectral
+from pdecast.forecasters.terms.explain import explain
 from pdecast.forecasters.terms.model import Terms
+from pdecast.forecasters.terms.settings import TermsSettings
 from pdecast.scores import nrmse
 from pdecast.trajectories.grid import Axis, Grid
 
@@ -49,14 +54,31 @@ def test_stiff_start_from_white_noise():
     assert last_error(solution.frames, solution.grid) < 1e-5
 
 
-def test_shocks_thinner_than_a_cell_keep_their_speed():
+def test_shocks_thinner_than_a_cell_keep_their_speed_to_a_tenth():
     box = Box(2 * np.pi, 128, finer=8)
     start, linear = {"u": 0.5 + np.sin(box.x[0])}, [-0.01 * box.k2]
     solution = box.solve(
         start, linear, lambda u: [-u * box.d(u)], interval=0.06, substeps=30, skip=15
     )
     persistence = nrmse(solution.frames[None, 15:16], solution.frames[None, -1:])[0, 0]
-    assert last_error(solution.frames, solution.grid) < persistence / 3
+    values = Terms().forecast(solution.frames[None, :16], 32, solution.grid).values
+    assert nrmse(values, solution.frames[None, 16:])[0, -1] < persistence / 3
+
+    # By Rankine-Hugoniot it moves at the mean of its two sides. The forecast's is 9% slower,
+    # because the fitted terms are not all in conservation form.
+    x = solution.grid.axes[0].points
+    assert shock_speed(solution.frames[16:, 0], x) == pytest.approx(0.5, rel=1e-3)
+    assert shock_speed(values[0, :, 0], x) == pytest.approx(0.5, rel=0.1)
+
+
+def shock_speed(frames, x):
+    """From where u falls through 0.5, in frames 0.06 apart."""
+    places = []
+    for u in frames - 0.5:
+        after = np.roll(u, -1)
+        cell = np.argmax(np.where((u > 0) & (after <= 0), u - after, 0))
+        places.append(x[cell] + (x[1] - x[0]) * u[cell] / (u[cell] - after[cell]))
+    return np.polyfit(0.06 * np.arange(len(places)), np.unwrap(places), 1)[0]
 
 
 def test_nothing_diffuses_into_a_mask():
@@ -97,3 +119,55 @@ def test_two_frames_are_enough_and_one_is_not(exact):
     assert exact.errors(Terms().forecast(exact.context[:, -2:], 8, exact.grid)).max() < 1e-4
     with pytest.raises(PdecastError, match="at least 2 frames"):
         Terms().forecast(exact.context[:, -1:], 8, exact.grid)
+
+
+def test_frames_that_never_change_are_held(exact):
+    for frames in (np.ones((4, 1, 128)), np.repeat(exact.frames[:1], 4, axis=0)):
+        assert (Terms().forecast(frames[None], 2, exact.grid).values == frames[:2]).all()
+
+
+@pytest.mark.parametrize("scheme", [Spectral, Mirrored, SecondOrder])
+def test_only_the_given_discretisation_is_used(exact, scheme):
+    explanation = explain(exact.context[0], exact.grid, Terms(discretisations=[scheme]))
+    assert type(explanation.equation.discretisation) is scheme
+    assert explanation.equations["u"]["u*u_x"] == pytest.approx(-1, rel=0.05)
+
+
+def test_the_given_optimizer_chooses_the_terms(exact):
+    def none(columns, target, penalties):
+        return np.zeros(len(penalties))
+
+    assert explain(exact.context[0], exact.grid, Terms(optimizer=none)).equations == {}
+
+
+def test_frames_before_most_frames_are_ignored(exact):
+    spoilt = np.concatenate([-exact.context[:, :8], exact.context[:, 8:]], axis=1)
+    model = Terms(settings=TermsSettings(most_frames=8))
+    assert exact.errors(model.forecast(spoilt, 8, exact.grid)).max() < 1e-4
+
+
+def test_a_high_penalty_leaves_no_terms(exact):
+    model = Terms(settings=TermsSettings(penalty=100))
+    assert explain(exact.context[0], exact.grid, model).equations == {}
+
+
+@pytest.mark.parametrize(
+    ("code", "slow"),
+    [
+        ("import pdecast.forecasters.terms.settings", {"sympy", "scipy", "torch"}),
+        (
+            "import numpy as np\n"
+            "from pdecast.forecasters.terms.model import Grid, Terms\n"
+            "from pdecast.trajectories.grid import Axis\n"
+            "x = np.arange(16) * np.pi / 8\n"
+            "frames = 2 * np.sin(x - 0.1 * np.arange(8)[:, None, None])\n"
+            "Terms().forecast(frames[None], 2, Grid((Axis('x', x, 'periodic'),), 0.1, ('u',)))",
+            {"torch"},
+        ),
+    ],
+    ids=["settings", "forecast"],
+)
+def test_slow_imports_are_avoided(code, slow):
+    command = [sys.executable, "-c", f"{code}\nimport sys\nprint(*sys.modules)"]
+    modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert not slow.intersection(modules)

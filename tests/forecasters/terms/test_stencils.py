@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 from numpy.polynomial import chebyshev
 
-from pdecast.forecasters.terms.stencils import differentiation, quadrature, reading
+from pdecast.forecasters.terms.discretisation.stencils import (
+    differentiation,
+    point_weights,
+    quadrature,
+)
 
 
 @pytest.mark.parametrize("width", [3, 5, 7])
@@ -19,9 +23,9 @@ def test_a_stencil_across_chebyshev_points_is_spectrally_accurate():
     assert differentiation(x, 21)[1] @ np.sin(2 * x) == pytest.approx(-4 * np.sin(2 * x), abs=1e-9)
 
 
-def test_reading_extrapolates_a_slope():
+def test_point_weights_extrapolate_a_slope():
     x = np.linspace(0, 0.3, 7)
-    assert reading(x, -0.025, order=1) @ np.sin(x) == pytest.approx(np.cos(0.025), abs=1e-7)
+    assert point_weights(x, -0.025, order=1) @ np.sin(x) == pytest.approx(np.cos(0.025), abs=1e-7)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import pytest
 import mirror
 from builders import noise, unit_grid
 from pdecast.errors import PdecastError
-from pdecast.sources.download.convert import file_streams, with_published_split
+from pdecast.sources.download.convert import file_streams
 from pdecast.trajectories.contract import grid_of
+from pdecast.trajectories.splits import with_published_split
 from pdecast.trajectories.store import open_store, write_streams
 
 

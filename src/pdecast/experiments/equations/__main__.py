@@ -30,7 +30,7 @@ def main(
     _print(benchmark.cost() if table == "cost" else measure(chosen, noise))
 
 
-def _print(rows: Iterable[benchmark.Row]) -> None:
+def _print(rows: Iterable[benchmark.Measurement]) -> None:
     for index, row in enumerate(rows):
         if not index:
             print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from pdecast.experiments.equations.sindy import Sindy
-from pdecast.experiments.equations.solvers import CONTEXT, STEPS, Box, Solution
+from pdecast.experiments.equations.solvers import CONTEXT, STEPS, Box, Reference
 from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.base import Forecast, Forecaster
 from pdecast.forecasters.terms.model import Terms
@@ -14,14 +14,14 @@ from pdecast.forecasters.trivial import Persistence
 from pdecast.scores import Frames, nrmse
 from pdecast.trajectories.grid import Grid
 
-type Row = dict[str, str | float]
-type Equations = Sequence[Callable[[], Solution]]
+type Measurement = dict[str, str | float]
+type Problems = Sequence[Callable[[], Reference]]
 
 NEGLIGIBLE = 1e-5
 """Errors below this count as equal."""
 
 
-def accuracy(equations: Equations, noise: float) -> Iterator[Row]:
+def accuracy(equations: Problems, noise: float) -> Iterator[Measurement]:
     """`auto`'s true and expected errors. Any noise is in the later frames too, as in a file."""
     for equation in equations:
         solution = equation()
@@ -42,21 +42,21 @@ def accuracy(equations: Equations, noise: float) -> Iterator[Row]:
         }
 
 
-def against_pysindy(equations: Equations, noise: float) -> Iterator[Row]:
+def against_pysindy(equations: Problems, noise: float) -> Iterator[Measurement]:
     """Errors against the clean frames, and `terms`'s whole time over PySINDy's fitting time."""
     for equation in equations:
         solution = equation()
         frames, truth = with_noise(solution.frames[None], noise), solution.frames[None, CONTEXT:]
         ours, seconds = _timed(Terms(), frames, solution.grid)
-        theirs = _timed(Sindy(), frames, solution.grid)[0]
-        row: Row = {"equation": equation.__name__}
+        theirs = _timed(sindy := Sindy(), frames, solution.grid)[0]
+        row: Measurement = {"equation": equation.__name__}
         for lead in (8, 32):
             for name, forecast in [("terms", ours), ("PySINDy", theirs)]:
                 row[f"{name} t+{lead}"] = nrmse(forecast.values, truth)[0, lead - 1]
-        yield row | {"time ratio": f"{seconds / theirs.diagnostics['seconds'][0]:.2f}"}
+        yield row | {"time ratio": f"{seconds / sindy.seconds:.2f}"}
 
 
-def cost() -> Iterator[Row]:
+def cost() -> Iterator[Measurement]:
     """`auto`'s processor time on two problems, and on about ten times their points."""
     for problem, sizes in [(_burgers, (1024, 10240)), (_reaction, (128, 400))]:
         times = []
@@ -85,13 +85,13 @@ def _timed(forecaster: Forecaster, frames: Frames, grid: Grid) -> tuple[Forecast
     return forecast, time.process_time() - started
 
 
-def _burgers(points: int) -> Solution:
+def _burgers(points: int) -> Reference:
     box = Box(2 * np.pi, points)
     start, linear = {"u": np.sin(box.x[0]) + np.cos(3 * box.x[0]) / 3}, [-0.02 * box.k2]
     return box.solve(start, linear, lambda u: [-u * box.d(u)], interval=0.03, substeps=20)
 
 
-def _reaction(side: int) -> Solution:
+def _reaction(side: int) -> Reference:
     box = Box(2, side, side)
     return box.solve(
         {"u": box.random(0, 6), "v": box.random(1, 6)},

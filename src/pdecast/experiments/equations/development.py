@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from pdecast.experiments.equations.solvers import Box, Field, Solution, by_lines, five_point
+from pdecast.experiments.equations.solvers import Box, FieldValues, Reference, by_lines, five_point
 
 
-def burgers() -> Solution:
+def burgers() -> Reference:
     """u_t = −u u_x + 0.01 u_xx on 1024 points, with steep fronts."""
     box = Box(2 * np.pi, 1024)
     start = {"u": 0.5 * box.random(0)}
@@ -17,7 +17,7 @@ def burgers() -> Solution:
     )
 
 
-def unresolved_shocks() -> Solution:
+def unresolved_shocks() -> Reference:
     """u_t = −u u_x + 0.004 u_xx on too few points for its shocks."""
     box = Box(2 * np.pi, 256, finer=8)
     start = {"u": 0.5 * box.random(1) + 0.3}
@@ -26,7 +26,7 @@ def unresolved_shocks() -> Solution:
     )
 
 
-def korteweg_de_vries() -> Solution:
+def korteweg_de_vries() -> Reference:
     """u_t = −6 u u_x − u_xxx: two solitons, the taller moving a third of its width per frame."""
     box = Box(50, 256, finer=2)
     tall, low = (c / 2 / np.cosh(c**0.5 / 2 * (box.x[0] - at)) ** 2 for c, at in [(3, -10), (1, 0)])
@@ -39,21 +39,21 @@ def korteweg_de_vries() -> Solution:
     )
 
 
-def kawahara() -> Solution:
+def kawahara() -> Reference:
     """u_t = −u u_x − u_xxx + u_xxxxx."""
     box = Box(100, 128)
     start, linear = {"u": 0.5 * box.random(9, 6)}, [1j * (box.k[0] ** 3 + box.k[0] ** 5)]
     return box.solve(start, linear, lambda u: [-u * box.d(u)], interval=0.3, substeps=200)
 
 
-def kuramoto_sivashinsky() -> Solution:
+def kuramoto_sivashinsky() -> Reference:
     """u_t = −u u_x − u_xx − u_xxxx, chaotic, with frames a whole time unit apart."""
     box = Box(22 * np.pi, 256)
     start, linear = {"u": box.random(2, 8)}, [box.k2 - box.k2**2]
     return box.solve(start, linear, lambda u: [-u * box.d(u)], interval=1, substeps=100, skip=30)
 
 
-def schrodinger() -> Solution:
+def schrodinger() -> Reference:
     """i u_t = −u_xx/2 − |u|² u: a breather."""
     box = Box(30, 256, finer=2)
     start = {"u": 2 / np.cosh(box.x[0]) + 0j}
@@ -62,7 +62,7 @@ def schrodinger() -> Solution:
     )
 
 
-def cahn_hilliard() -> Solution:
+def cahn_hilliard() -> Reference:
     """u_t = ∇²(u³ − u − ∇²u) in 2D."""
     box = Box(40, 64, 64)
     return box.solve(
@@ -75,12 +75,12 @@ def cahn_hilliard() -> Solution:
     )
 
 
-def gray_scott() -> Solution:
+def gray_scott() -> Reference:
     """Spots that divide, from five-point stencils on 128 × 128, with frames 20 time units apart."""
     box = Box(128, 128, 128)
     seeds = 1 / (1 + np.exp(-4 * (box.random(4, 6) - 1)))
 
-    def rates(t: float, u: Field, v: Field) -> list[Field]:
+    def rates(t: float, u: FieldValues, v: FieldValues) -> list[FieldValues]:
         return [
             0.16 * five_point(u, 1, "wrap") - u * v**2 + 0.035 * (1 - u),
             0.08 * five_point(v, 1, "wrap") + u * v**2 - 0.095 * v,
@@ -90,11 +90,11 @@ def gray_scott() -> Solution:
     return by_lines(start, rates, box.points, interval=20, skip=5, boundary="periodic")
 
 
-def fitzhugh_nagumo() -> Solution:
+def fitzhugh_nagumo() -> Reference:
     """PDEBench's diffusion-reaction on 128 × 128 cells, from its stiff start in white noise."""
     x = (np.arange(128) + 0.5) / 64 - 1
 
-    def rates(t: float, u: Field, v: Field) -> list[Field]:
+    def rates(t: float, u: FieldValues, v: FieldValues) -> list[FieldValues]:
         return [
             1e-3 * five_point(u, 1 / 64) + u - u**3 - 5e-3 - v,
             5e-3 * five_point(v, 1 / 64) + u - v,
@@ -104,11 +104,11 @@ def fitzhugh_nagumo() -> Solution:
     return by_lines({"u": u, "v": v}, rates, [x, x], interval=0.05)
 
 
-def vorticity() -> Solution:
+def vorticity() -> Reference:
     """Two-dimensional Navier-Stokes flow, given its vorticity alone."""
     box = Box(2 * np.pi, 64, 64)
 
-    def transport(w: Field) -> list[Field]:
+    def transport(w: FieldValues) -> list[FieldValues]:
         stream = box.apply(1 / np.maximum(box.k2, 1), w)
         return [box.d(stream, 0) * box.d(w, 1) - box.d(stream, 1) * box.d(w, 0)]
 
@@ -116,7 +116,7 @@ def vorticity() -> Solution:
     return box.solve(start, [-0.01 * box.k2], transport, interval=0.2, substeps=10)
 
 
-def porous_medium() -> Solution:
+def porous_medium() -> Reference:
     """u_t = (u²)_xx between closed walls that lie on the end points."""
     x = np.linspace(-2, 2, 129)
     start = {"u": 0.05 + np.exp(-8 * (x - 0.5) ** 2)}
@@ -129,7 +129,7 @@ def porous_medium() -> Solution:
     )
 
 
-def varying_wind() -> Solution:
+def varying_wind() -> Reference:
     """u_t = −(1 + sin(x)/2) u_x + 0.02 u_xx."""
     box = Box(2 * np.pi, 128)
     wind = 1 + np.sin(box.x[0]) / 2
@@ -139,7 +139,7 @@ def varying_wind() -> Solution:
     )
 
 
-def plucked_string() -> Solution:
+def plucked_string() -> Reference:
     """u_tt = u_xx with fixed ends, given the displacement alone."""
     x = np.linspace(0, 1, 201)
     inside = (x > 0) & (x < 1)
@@ -147,19 +147,19 @@ def plucked_string() -> Solution:
     return by_lines(start, lambda t, u, v: [v, five_point(u, 0.005) * inside], [x], interval=0.03)
 
 
-def drum() -> Solution:
+def drum() -> Reference:
     """Wave, 2D, clamped and damped, given the displacement alone: u_tt = u_xx + u_yy − 0.3 u_t."""
     x = np.linspace(0, 1, 65)
     inside = np.pad(np.ones((63, 63)), 1)
     bump = np.exp(-60 * ((x[:, None] - 0.4) ** 2 + (x - 0.55) ** 2)) * inside
 
-    def rates(t: float, u: Field, v: Field) -> list[Field]:
+    def rates(t: float, u: FieldValues, v: FieldValues) -> list[FieldValues]:
         return [v, (five_point(u, 1 / 64) - 0.3 * v) * inside]
 
     return by_lines({"u": bump, "_v": 0 * bump}, rates, [x, x], interval=0.03)
 
 
-def sine_gordon() -> Solution:
+def sine_gordon() -> Reference:
     """u_tt = u_xx − sin u, given the displacement alone."""
     box = Box(40, 256)
     start = {"u": 2 * box.random(8, 4), "_v": 0 * box.k2}
@@ -168,11 +168,11 @@ def sine_gordon() -> Solution:
     )
 
 
-def driven_rod() -> Solution:
+def driven_rod() -> Reference:
     """u_t = 0.1 u_xx, with one end heated periodically and the other cooled (Robin)."""
     x, h = np.linspace(0, 1, 101, retstep=True)
 
-    def rates(t: float, u: Field) -> list[Field]:
+    def rates(t: float, u: FieldValues) -> list[FieldValues]:
         rate = 0.1 * five_point(u, h, "reflect")
         rate[0], rate[-1] = 3 * np.cos(3 * t), rate[-1] - 0.1 * 4 * u[-1] / h
         return [rate]
@@ -180,7 +180,7 @@ def driven_rod() -> Solution:
     return by_lines({"u": np.sin(2.5 * x) ** 2}, rates, [x], interval=0.05, skip=4, method="LSODA")
 
 
-def outflow() -> Solution:
+def outflow() -> Reference:
     """u_t = −u_x + 0.01 u_xx in a window that pulses leave."""
     box = Box(16, 512)
     start = {"u": np.exp(-6 * (box.x[0] + 0.7) ** 2) + np.exp(-6 * (box.x[0] - 1.2) ** 2)}
@@ -188,16 +188,16 @@ def outflow() -> Solution:
         start, [-1j * box.k[0] - 0.01 * box.k2], lambda u: [0], interval=0.05, substeps=1
     )
     axis = replace(whole.grid.axes[0], points=box.points[0][160:320], boundary="open")
-    return Solution(whole.frames[..., 160:320], replace(whole.grid, axes=(axis,)))
+    return Reference(whole.frames[..., 160:320], replace(whole.grid, axes=(axis,)))
 
 
-def chebyshev_burgers() -> Solution:
+def chebyshev_burgers() -> Reference:
     """u_t = −u u_x + 0.05 u_xx, zero at the walls, on Gauss points as Dedalus stores it."""
     nodes = np.array([-1, *chebyshev.chebpts1(64), 1])
     to_series = np.linalg.inv(chebyshev.chebvander(nodes, 65))
     first, second = (chebyshev.chebval(nodes, chebyshev.chebder(to_series, m)).T for m in (1, 2))
 
-    def rates(t: float, u: Field) -> list[Field]:
+    def rates(t: float, u: FieldValues) -> list[FieldValues]:
         return [0.05 * second[1:-1, 1:-1] @ u - u * (first[1:-1, 1:-1] @ u)]
 
     x = nodes[1:-1]

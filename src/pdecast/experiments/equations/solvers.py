@@ -12,14 +12,14 @@ from scipy.integrate import solve_ivp
 
 from pdecast.trajectories.grid import Axis, Boundary, Grid
 
-type Field = Inexact[np.ndarray, "*space"]
+type FieldValues = Inexact[np.ndarray, "*space"]
 type Rates = Callable[..., Sequence[Any]]
 
 CONTEXT, STEPS = 16, 32
 
 
 @dataclass(frozen=True)
-class Solution:
+class Reference:
     frames: Float[np.ndarray, "time field *space"]
     grid: Grid
 
@@ -37,14 +37,14 @@ class Box:
         self.k = np.meshgrid(*waves, indexing="ij")
         self.k2 = np.sum(np.square(self.k), axis=0)
 
-    def apply(self, symbol: Any, u: Field) -> Field:
+    def apply(self, symbol: Any, u: FieldValues) -> FieldValues:
         result = fft.ifftn(symbol * fft.fftn(u))
         return result if np.iscomplexobj(u) else result.real
 
-    def d(self, u: Field, axis: int = 0, order: int = 1) -> Field:
+    def d(self, u: FieldValues, axis: int = 0, order: int = 1) -> FieldValues:
         return self.apply((1j * self.k[axis]) ** order, u)
 
-    def random(self, seed: int, modes: float = 3) -> Field:
+    def random(self, seed: int, modes: float = 3) -> FieldValues:
         """A smooth field of unit deviation, with about `modes` waves across the box."""
         white = np.random.default_rng(seed).standard_normal(self.k2.shape)
         u = self.apply(np.exp(-self.k2 * (self.length / (2 * np.pi * modes)) ** 2), white)
@@ -52,14 +52,14 @@ class Box:
 
     def solve(
         self,
-        start: dict[str, Field],
+        start: dict[str, FieldValues],
         linear: Sequence[Any],
         rest: Rates,
         *,
         interval: float,
         substeps: int,
         skip: int = 0,
-    ) -> Solution:
+    ) -> Reference:
         """Each field obeys û_t = linear û + the transform of its `rest`."""
         space = tuple(range(1, 1 + len(self.k)))
         u = np.stack(list(start.values()))
@@ -67,7 +67,7 @@ class Box:
         h = interval / substeps
         half = np.exp(h / 2 * np.stack([symbol + 0 * self.k2 for symbol in linear]))
 
-        def kick(modes: Field) -> Field:
+        def kick(modes: FieldValues) -> FieldValues:
             rates = np.broadcast_arrays(*rest(*cast(fft.ifftn(modes, axes=space))), u[0])[:-1]
             return h * fft.fftn(rates, axes=space)
 
@@ -84,11 +84,11 @@ class Box:
         stored = np.s_[:: self.finer]
         values = np.stack(frames[skip:])[:, :, *[stored] * len(space)]
         points = [axis[stored] for axis in self.points]
-        return _solution(values, list(start), points, "periodic", interval)
+        return _reference(values, list(start), points, "periodic", interval)
 
 
 def by_lines(
-    start: dict[str, Field],
+    start: dict[str, FieldValues],
     rates: Rates,
     points: Sequence[Float[np.ndarray, " cell"]],
     *,
@@ -96,7 +96,7 @@ def by_lines(
     skip: int = 0,
     method: str = "DOP853",
     boundary: Boundary = "wall",
-) -> Solution:
+) -> Reference:
     """Integrate `rates(t, *fields)`, which holds its own discretisation, to a tight tolerance."""
     u = np.stack(list(start.values()))
     times = interval * np.arange(skip, skip + CONTEXT + STEPS)
@@ -109,19 +109,23 @@ def by_lines(
         rtol=1e-10,
         atol=1e-12,
     )
-    return _solution(result.y.T.reshape(-1, *u.shape), list(start), points, boundary, interval)
+    return _reference(result.y.T.reshape(-1, *u.shape), list(start), points, boundary, interval)
 
 
-def five_point(u: Field, spacing: float, edge: str = "edge") -> Field:
+def five_point(u: FieldValues, spacing: float, edge: str = "edge") -> FieldValues:
     """The usual Laplacian. NumPy's padding mode `edge` gives no flux through cell faces."""
     padded = np.pad(u, 1, mode=edge)  # type: ignore[call-overload]
     total = reduce(np.add, (np.roll(padded, s, axis) for s in (1, -1) for axis in range(u.ndim)))
     return (total[*[np.s_[1:-1]] * u.ndim] - 2 * u.ndim * u) / spacing**2
 
 
-def _solution(
-    values: Field, names: list[str], points: Sequence[Field], boundary: Boundary, interval: float
-) -> Solution:
+def _reference(
+    values: FieldValues,
+    names: list[str],
+    points: Sequence[FieldValues],
+    boundary: Boundary,
+    interval: float,
+) -> Reference:
     """A field whose name starts with an underscore is hidden from the forecaster."""
     shown = [index for index, name in enumerate(names) if not name.startswith("_")]
     values, names = values[:, shown], [names[index] for index in shown]
@@ -129,4 +133,4 @@ def _solution(
         values = np.concatenate([values.real, values.imag], axis=1)
         names = [f"{name}_{part}" for part in ("real", "imag") for name in names]
     axes = tuple(Axis(name, axis, boundary) for name, axis in zip("xyz", points, strict=False))
-    return Solution(values, Grid(axes, interval, tuple(names)))
+    return Reference(values, Grid(axes, interval, tuple(names)))

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from pdecast.experiments.llm.schemes import run_scheme
-from pdecast.experiments.llm.scoring import Entry, drift, floor, score
+from pdecast.experiments.llm.scoring import MethodResult, drift, floor, score
 from pdecast.experiments.llm.tasks import Posed
 from pdecast.forecasters.base import Forecaster
 from pdecast.forecasters.trivial import Linear, Persistence
@@ -14,7 +14,7 @@ from pdecast.forecasters.trivial import Linear, Persistence
 type Predicted = Float[np.ndarray, "start step value"]
 
 
-def classical(posed: Posed) -> Iterator[Entry]:
+def classical(posed: Posed) -> Iterator[MethodResult]:
     """The floor, and all the methods that cost next to nothing."""
     task, context = posed.task, posed.context
     forecasts = {
@@ -25,20 +25,22 @@ def classical(posed: Posed) -> Iterator[Entry]:
     }
     if task.spacing == "even":
         forecasts |= {name: run_scheme(name, task, context) for name in task.problem.schemes}
-    yield Entry("floor", floor(posed))
+    yield MethodResult("floor", floor(posed))
     for name, forecast in forecasts.items():
         scores = score(posed, forecast[:, None])
-        yield Entry(name, scores)
+        yield MethodResult(name, scores)
     if "percent" in scores:
         exact = posed.solution[:, None, task.hidden]
-        yield Entry("reference", {"percent": drift(posed, exact)[:, 0]})
+        yield MethodResult("reference", {"percent": drift(posed, exact)[:, 0]})
 
 
-def of_forecaster(name: str, forecaster: Forecaster, posed: Posed) -> Iterator[Entry]:
-    yield Entry(name, score(posed, _forecast(forecaster, posed)[:, None]))
+def of_forecaster(name: str, forecaster: Forecaster, posed: Posed) -> Iterator[MethodResult]:
+    yield MethodResult(name, score(posed, _forecast(forecaster, posed)[:, None]))
 
 
-def of_trained(name: str, network: Forecaster, context: int, posed: Posed) -> Iterator[Entry]:
+def of_trained(
+    name: str, network: Forecaster, context: int, posed: Posed
+) -> Iterator[MethodResult]:
     """A network sits out the tasks unlike those it learned from: in 2D, or with fewer frames."""
     if posed.task.problem.dims == 1 and len(posed.task.shown) >= context:
         yield from of_forecaster(name, network, posed)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pdecast.experiments.llm.scoring import Entry, Scores, score
+from pdecast.experiments.llm.scoring import MethodResult, Scores, score
 from pdecast.experiments.llm.tasks import Posed
 from pdecast.forecasters.llm.codes import CODES
 from pdecast.forecasters.llm.decoding import Beliefs, Continuation, continue_prompts
@@ -21,7 +21,7 @@ def probe(
     decodings: Sequence[Decoding],
     prompts: Sequence[str],
     posed: Posed,
-) -> Iterator[Entry]:
+) -> Iterator[MethodResult]:
     steps, width = posed.truth.shape[1:]
     for prompt in prompts:
         texts = posed.prompts(words=prompt == "words")
@@ -31,7 +31,7 @@ def probe(
             if written.beliefs:
                 scores |= _belief_scores(posed, written.beliefs)
             label = f"{name}+words" if prompt == "words" else name
-            yield Entry(label, scores, decoding.decoder, list(_kept(posed, written)))
+            yield MethodResult(label, scores, decoding.decoder, list(_kept(posed, written)))
 
 
 def _belief_scores(posed: Posed, beliefs: Beliefs) -> Scores:

@@ -7,17 +7,19 @@ import numpy as np
 from jaxtyping import Float
 
 from pdecast.experiments.llm.tasks import Task
-from pdecast.forecasters.llm.codes import Series
+from pdecast.forecasters.llm.codes import ValueSeries
 from pdecast.sources.simulate.spline.reference import laplacian
 
-type Frames = Iterator[Float[np.ndarray, "start value"]]
+type SchemeSteps = Iterator[Float[np.ndarray, "start value"]]
 
 
-def run_scheme(name: str, task: Task, context: Series) -> Float[np.ndarray, "start step value"]:
+def run_scheme(
+    name: str, task: Task, context: ValueSeries
+) -> Float[np.ndarray, "start step value"]:
     return np.stack(list(islice(SCHEMES[name](task, context), task.steps)), axis=1)
 
 
-def _explicit(task: Task, context: Series) -> Frames:
+def _explicit(task: Task, context: ValueSeries) -> SchemeSteps:
     u, wall = context[:, -1], task.problem.wall or 0.0
     diffusion = task.problem.coefficient * _curvature(task)
     while True:
@@ -25,7 +27,7 @@ def _explicit(task: Task, context: Series) -> Frames:
         yield u
 
 
-def _implicit(task: Task, context: Series) -> Frames:
+def _implicit(task: Task, context: ValueSeries) -> SchemeSteps:
     """Backward in the diffusion, and forward in any reaction."""
     u, wall = context[:, -1], task.problem.wall or 0.0
     diffusion = task.problem.coefficient * _curvature(task)
@@ -35,7 +37,7 @@ def _implicit(task: Task, context: Series) -> Frames:
         yield u
 
 
-def _leapfrog(task: Task, context: Series) -> Frames:
+def _leapfrog(task: Task, context: ValueSeries) -> SchemeSteps:
     before, u = context[:, -2], context[:, -1]
     pull = (task.problem.coefficient * task.interval) ** 2 * _curvature(task)
     while True:
@@ -43,7 +45,7 @@ def _leapfrog(task: Task, context: Series) -> Frames:
         yield u
 
 
-def _crank_nicolson(task: Task, context: Series) -> Frames:
+def _crank_nicolson(task: Task, context: ValueSeries) -> SchemeSteps:
     """The trapezoidal rule on u and its velocity, which is first estimated from the context."""
     u, dt = context[:, -1], task.interval
     weights = [0.5, -2, 1.5] if context.shape[1] > 2 else [-1, 1]
@@ -66,7 +68,7 @@ def _reaction(task: Task, u: np.ndarray) -> np.ndarray | float:
     return task.problem.reaction(u) if task.problem.reaction else 0.0
 
 
-SCHEMES: dict[str, Callable[[Task, Series], Frames]] = {
+SCHEMES: dict[str, Callable[[Task, ValueSeries], SchemeSteps]] = {
     "FTCS": _explicit,
     "IMEX": _implicit,
     "BTCS": _implicit,

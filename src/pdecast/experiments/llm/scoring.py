@@ -16,7 +16,7 @@ QUADRATURE = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class MethodResult:
     model: str
     scores: Scores
     decoder: str = ""

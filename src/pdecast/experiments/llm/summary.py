@@ -1,12 +1,15 @@
 """From scores per start to the rows of llm.csv: means, slopes and the three stages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 from scipy.special import stdtrit
+
+from pdecast.experiments.llm.journal import GAP, read_journal
+from pdecast.storage.layout import entry_at, read_json
 
 CURVE = ["experiment", "equation", "model", "protocol", "decoder", "x_name", "metric"]
 COLUMNS = [
@@ -21,6 +24,32 @@ FIT_FROM = {"N_T": 10, "context": 10, "N_X": 20, "step": 4}
 SYNTAX_ONLY, CONSOLIDATED = 2, 10
 
 type Row = dict[str, Any]
+
+
+def tabulate(shards: Mapping[str, dict[str, str]]) -> tuple[pd.DataFrame, list[Row]]:
+    """From the shards' outputs and labels: llm.csv, and their gaps, hardware and pictures."""
+    scores, notes = [], []
+    for link, shard in shards.items():
+        manifest = read_json(link)
+        if GAP not in manifest:
+            journal = read_journal(entry_at(link))
+            labels = {key: shard[key] for key in ("equation", "protocol")}
+            table = scores_of(journal, manifest.pop("settings")["design"]["vary"])
+            scores.append(table.assign(experiment=shard["sweep"], **labels))
+            manifest["pictures"] = [
+                {
+                    "x": line["x"],
+                    "start": line["start"],
+                    "model": r["model"],
+                    "decoder": r["decoder"],
+                }
+                | r["picture"]
+                for line in journal
+                for r in line["results"]
+                if "picture" in r
+            ]
+        notes.append(shard | manifest)
+    return summarise(pd.concat(scores)), notes
 
 
 def scores_of(journal: list[dict[str, Any]], x_name: str) -> pd.DataFrame:

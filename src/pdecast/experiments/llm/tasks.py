@@ -12,10 +12,17 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float
 
-from pdecast.forecasters.llm.codes import FIRST_CODE, LAST_CODE, Codes, Scale, Series, serialise
+from pdecast.forecasters.llm.codes import (
+    FIRST_CODE,
+    LAST_CODE,
+    Codes,
+    Scale,
+    ValueSeries,
+    serialise,
+)
 from pdecast.sources.simulate.spline.problems import (
     DATASET,
-    Points,
+    Positions,
     Problem,
     chebyshev_points,
     interior_points,
@@ -48,7 +55,7 @@ class Task:
         return self.final_time / self.n_t
 
     @property
-    def points(self) -> Points:
+    def points(self) -> Positions:
         return (interior_points if self.spacing == "even" else chebyshev_points)(self.n_x)
 
     @property
@@ -60,7 +67,7 @@ class Task:
     def hidden(self) -> range:
         return range(self.shown.stop, self.shown.stop + self.steps)
 
-    def solve(self, starts: list[int]) -> Series:
+    def solve(self, starts: list[int]) -> ValueSeries:
         """Every frame of the reference solution. A 2D frame is flattened row by row."""
         from pdecast.sources.simulate.spline.reference import REFINEMENT, solve
 
@@ -78,7 +85,7 @@ class Posed:
     task: Task
     protocol: Protocol
     starts: list[int]
-    solution: Series
+    solution: ValueSeries
 
     @cached_property
     def scale(self) -> Scale:
@@ -92,11 +99,11 @@ class Posed:
         return self.scale.quantise(self.solution[:, self.task.shown])
 
     @property
-    def context(self) -> Series:
+    def context(self) -> ValueSeries:
         return self.scale.reconstruct(self.codes)
 
     @cached_property
-    def quantised(self) -> Series:
+    def quantised(self) -> ValueSeries:
         return self.scale.reconstruct(self.scale.quantise(self.solution))
 
     @property

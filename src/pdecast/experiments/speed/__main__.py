@@ -9,7 +9,7 @@ from typing import get_args
 import torch
 
 from pdecast.errors import PdecastError
-from pdecast.experiments.speed.checks import check_device
+from pdecast.experiments.speed.problems import check_device
 from pdecast.experiments.speed.settings import Benchmark, SpeedSettings
 from pdecast.experiments.speed.table import measure
 

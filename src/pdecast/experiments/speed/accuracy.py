@@ -2,24 +2,22 @@
 
 import tempfile
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import cyclopts
 import pandas as pd
 import torch
-from pydantic import TypeAdapter
 
 from pdecast.experiments.speed.icnpde import CONTEXT
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.methods import METHODS
-from pdecast.training.runs import Course, train_run
+from pdecast.training.runs import TrainingRun, train_run
 from pdecast.training.settings import TrainingSettings
 from pdecast.trajectories.splits import split
 from pdecast.trajectories.store import open_store
 
-OURS = TypeAdapter(IcnpdeSettings).validate_python(
-    IcnpdeSettings.presets["small"] | {"pushforward": 0}
-)
+OURS = METHODS["icnpde"].validate(IcnpdeSettings.presets["small"] | {"pushforward": 0})
 VARIANTS = {
     "uncompiled": replace(OURS, compile=False),
     "ours": OURS,
@@ -43,21 +41,14 @@ def main(*stores: Path, steps: int = 400, seeds: int = 2) -> None:
         steps=steps, batch_size=4, accumulate=1, learning_rate=5e-3, validate_every=steps
     )
     rows = []
-    for store in stores:
-        splits = split(open_store(store), "auto", CONTEXT)
-        for seed in range(seeds):
-            for variant, model in VARIANTS.items():
-                course = Course(
-                    method=METHODS["icnpde"],
-                    model=model,
-                    datasets=[splits],
-                    training=training,
-                    context=CONTEXT,
-                    seed=seed,
-                )
-                with tempfile.TemporaryDirectory() as run:
-                    summary = train_run(Path(run), course, torch.device("cpu"))
-                rows.append((store.stem, seed, variant, summary["best_error"], summary["seconds"]))
+    for store, seed, (variant, model) in product(stores, range(seeds), VARIANTS.items()):
+        run = TrainingRun(
+            method=METHODS["icnpde"], model=model, training=training, context=CONTEXT, seed=seed,
+            datasets=[split(open_store(store), "auto", CONTEXT)],
+        )  # fmt: skip
+        with tempfile.TemporaryDirectory() as folder:
+            summary = train_run(Path(folder), run, torch.device("cpu"))
+        rows.append((store.stem, seed, variant, summary["best_error"], summary["seconds"]))
     table = pd.DataFrame(rows, columns=["dataset", "seed", "variant", "error", "seconds"])
     print(table.to_string(index=False, float_format="{:.5g}".format))
 

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from pdecast.experiments.speed import recipe
-from pdecast.experiments.speed.problems import Advance, Problem, loss_of, signature_of
+from pdecast.experiments.speed.problems import Advance, OperatorInputs, loss_of, signature_of
 from pdecast.experiments.speed.settings import SpeedSettings
-from pdecast.experiments.speed.timing import Case, Seconds, require_close, seconds_of
+from pdecast.experiments.speed.timing import Seconds, TimedCase, require_close, seconds_of
+from pdecast.forecasters.compilation import has_native_bfloat16
 from pdecast.forecasters.icnpde.hypernetwork import Hypernetwork
 from pdecast.forecasters.icnpde.model import Icnpde
 from pdecast.forecasters.icnpde.settings import (
@@ -19,7 +20,6 @@ from pdecast.forecasters.icnpde.settings import (
     OperatorSettings,
 )
 from pdecast.forecasters.icnpde.solver import advance
-from pdecast.forecasters.precision import has_native_bfloat16
 
 type Variants = dict[str, Callable[[], Sequence[Tensor]]]
 
@@ -69,11 +69,11 @@ class Sizes:
             signature = signature_of(self.settings.fields, PERIODIC)
             return Icnpde(self.model_settings(), [signature], CONTEXT).to(self.device)
 
-    def problem(self) -> Problem:
+    def problem(self) -> OperatorInputs:
         shape = self.batch, self.settings.fields, *self.grid
-        return Problem.draw(self.model_settings().operator, shape, PERIODIC, self.device)
+        return OperatorInputs.draw(self.model_settings().operator, shape, PERIODIC, self.device)
 
-    def ways(self, problem: Problem, names: Sequence[str]) -> dict[str, Advance]:
+    def ways(self, problem: OperatorInputs, names: Sequence[str]) -> dict[str, Advance]:
         """The baseline, ours, and those of `names` that differ from ours here."""
         ours = self.model_settings()
         others = {
@@ -97,12 +97,12 @@ class Sizes:
             require_close(f"{name} at {self}", found, expected, tolerance)
 
 
-def train_step(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
+def train_step(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
     sizes = Sizes.of(settings, device)
     variants = _training(sizes, ["mixed", "uncompiled"])
     # The backward pass has two products for each of the forward pass's. Recomputing earns nothing.
     flops = 3 * 4 * sizes.substeps * sizes.problem().flops_per_evaluation
-    yield Case(
+    yield TimedCase(
         "train_step",
         str(sizes),
         dict(variants),
@@ -111,17 +111,17 @@ def train_step(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
     )
 
 
-def growth(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
+def growth(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
     """`train_step` by substeps, and at ten times the cells."""
     short = replace(Sizes.of(settings, device), substeps=2)
     long = replace(short, grid=(10 * settings.side, settings.side))
     for sizes in (*(replace(short, substeps=n) for n in settings.growth_substeps), long):
         brief = replace(sizes, substeps=2)
         check = partial(brief.check, _training(brief))
-        yield Case("growth", str(sizes), dict(_training(sizes)), check, most_rounds=1)
+        yield TimedCase("growth", str(sizes), dict(_training(sizes)), check, most_rounds=1)
 
 
-def rollout(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
+def rollout(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
     sizes = Sizes.of(settings, device)
     problem, steps = sizes.problem(), settings.rollout_steps
 
@@ -130,7 +130,7 @@ def rollout(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
         return {name: partial(problem.roll_out, way, steps) for name, way in ways.items()}
 
     flops = steps * 4 * sizes.substeps * problem.flops_per_evaluation
-    yield Case(
+    yield TimedCase(
         "rollout",
         f"{sizes};steps={steps}",
         dict(variants(steps)),
@@ -140,7 +140,7 @@ def rollout(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
     )
 
 
-def train_model(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
+def train_model(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
     """`train_step` with the hypernetwork before it."""
     sizes = Sizes.of(settings, device)
     hypernetwork, problem = sizes.model().hypernetwork, sizes.problem()
@@ -161,7 +161,7 @@ def train_model(settings: SpeedSettings, device: torch.device) -> Iterator[Case]
     ways = sizes.ways(problem, ["mixed"])
     variants: Variants = {name: partial(train, name, way) for name, way in ways.items()}
     size = f"{sizes};hypernetwork={settings.hypernetwork_width}x{settings.hypernetwork_blocks}"
-    yield Case("train_model", size, dict(variants), partial(sizes.check, variants))
+    yield TimedCase("train_model", size, dict(variants), partial(sizes.check, variants))
 
 
 def _training(sizes: Sizes, others: Sequence[str] = ()) -> Variants:

@@ -12,7 +12,7 @@ from jaxtyping import Int
 from torch import Tensor
 
 from pdecast.experiments.speed.settings import SpeedSettings
-from pdecast.experiments.speed.timing import Case, DisagreementError, Seconds
+from pdecast.experiments.speed.timing import DisagreementError, Seconds, TimedCase
 from pdecast.forecasters.llm.codes import Scale, serialise
 from pdecast.forecasters.llm.decoding import continue_prompts
 from pdecast.forecasters.llm.loading import LanguageModel
@@ -22,7 +22,7 @@ SHOWN = 16
 CHECKED_FRAMES, CHECKED_POINTS = 2, 4
 
 
-def llm_rollout(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
+def llm_rollout(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
     model = LanguageModel(ModelSettings(model=settings.llm_model), device)
     points, frames, repeats = settings.llm_points, settings.llm_frames, settings.llm_repeats
     timed = min(settings.llm_timed_repeats, repeats)
@@ -42,7 +42,7 @@ def llm_rollout(settings: SpeedSettings, device: torch.device) -> Iterator[Case]
     ours = partial(continue_prompts, model, [_prompt(points)], frames, points, sampled)
     name = settings.llm_model.rpartition("/")[2]
     size = f"model={name};points={points};frames={frames};repeats={repeats}"
-    yield Case("llm_rollout", size, {"baseline": baseline, "ours": ours}, check, most_rounds=1)
+    yield TimedCase("llm_rollout", size, {"baseline": baseline, "ours": ours}, check, most_rounds=1)
 
 
 @torch.inference_mode()

@@ -15,7 +15,7 @@ import torch
 
 from pdecast.experiments.speed.icnpde import CONTEXT, Sizes
 from pdecast.experiments.speed.settings import SpeedSettings
-from pdecast.experiments.speed.timing import Case, DisagreementError, Seconds, finish
+from pdecast.experiments.speed.timing import DisagreementError, Seconds, TimedCase, finish
 from pdecast.forecasters.trainable import Batch, Window
 from pdecast.training.batches import BATCHES_AHEAD, Sampler
 from pdecast.training.windows import Numbers, Windows
@@ -30,7 +30,7 @@ TRAJECTORIES, FRAMES = 8, 100
 WINDOWS_PER_BATCH = 8
 
 
-def loader(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
+def loader(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
     sizes = Sizes.of(settings, device)
     # Not under /tmp, which is often in memory, where nothing can be evicted.
     with tempfile.TemporaryDirectory(dir=".", prefix=".loader-") as scratch:
@@ -52,11 +52,13 @@ def loader(settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
                 timed = {
                     name: partial(_time, read, batches, evicted) for name, read in reads.items()
                 }
-                yield Case("loader", f"{size};cache={cache}", dict(timed), check)
+                yield TimedCase("loader", f"{size};cache={cache}", dict(timed), check)
             yield _waiting(sizes, windows, from_hdf5, check)
 
 
-def _waiting(sizes: Sizes, windows: Windows, from_hdf5: Read, check: Callable[[], None]) -> Case:
+def _waiting(
+    sizes: Sizes, windows: Windows, from_hdf5: Read, check: Callable[[], None]
+) -> TimedCase:
     """Seconds per step spent waiting for a batch: read from HDF5 when it is due, or read ahead."""
     model, sampler = sizes.model(), Sampler([windows], sizes.batch, seed=0)
     steps: list[float] = []
@@ -87,7 +89,9 @@ def _waiting(sizes: Sizes, windows: Windows, from_hdf5: Read, check: Callable[[]
 
     step = {"whole_step": lambda: Seconds(float(np.mean(steps[1:])))}
     variants = {"baseline": baseline, "ours": ours}
-    return Case("loader_wait", str(sizes), dict(variants), check, most_rounds=1, yardsticks=step)
+    return TimedCase(
+        "loader_wait", str(sizes), dict(variants), check, most_rounds=1, yardsticks=step
+    )
 
 
 def _write_both(folder: Path, settings: SpeedSettings) -> tuple[str, ...]:

@@ -1,24 +1,32 @@
-"""Seeded inputs for the operator's benchmarks and checks."""
+"""Seeded inputs for the operator's benchmarks, and a check of this device against torchdiffeq."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import torch
 from torch import Tensor
+from torchdiffeq import odeint
 
+from pdecast.experiments.speed.timing import require_close
 from pdecast.forecasters.icnpde.operator import Operator, Theta
-from pdecast.forecasters.icnpde.settings import OperatorSettings
+from pdecast.forecasters.icnpde.settings import IcnpdeSettings, OperatorSettings
+from pdecast.forecasters.icnpde.solver import advance
 from pdecast.forecasters.trainable import Signature, State
 
 type Advance = Callable[[State, Theta], State]
 
 # Shrinks the output layer, so that a frame changes the state by a few percent, as in the data.
 OUTPUT_GAIN = 0.1
+SUBSTEPS = 2
+GRIDS = {(100,): (False,), (12, 20): (True, False), (5, 6, 7): (True, False, True)}
+# Two samples of this are just large enough for a GPU to compile.
+GPU_GRIDS = GRIDS | {(128, 256): (True, False)}
 
 
 @dataclass(frozen=True)
-class Problem:
+class OperatorInputs:
     operator: Operator
     state: State
     theta: Theta
@@ -68,3 +76,23 @@ def signature_of(fields: int, periodic: tuple[bool, ...]) -> Signature:
 
 def loss_of(change: State) -> Tensor:
     return change.square().mean()
+
+
+def check_device(device: torch.device) -> None:
+    """Raises unless values and gradients agree with float64 ones, in both precisions."""
+    for shape, periodic in (GRIDS if device.type == "cpu" else GPU_GRIDS).items():
+        sizes = OperatorSettings(width=16, groups=2)
+        problem = OperatorInputs.draw(sizes, (2, 3, *shape), periodic, device)
+        exact = OperatorInputs(problem.operator, problem.state.double(), problem.theta.double())
+        expected = exact.train(partial(_by_torchdiffeq, problem.operator))
+        for settings, tolerance in (
+            (IcnpdeSettings(substeps=SUBSTEPS), 1e-4),
+            (IcnpdeSettings(substeps=SUBSTEPS, precision="mixed"), 3e-2),
+        ):
+            found = problem.train(partial(advance, problem.operator, settings=settings))
+            require_close(f"{settings.precision} on a grid of {shape}", found, expected, tolerance)
+
+
+def _by_torchdiffeq(operator: Operator, state: State, theta: Theta) -> State:
+    weights, times = operator.unpack(theta), torch.linspace(0, 1, SUBSTEPS + 1).to(state)
+    return odeint(lambda time, state: operator(state, weights), state, times, method="rk4")[-1]

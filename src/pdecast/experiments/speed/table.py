@@ -10,8 +10,8 @@ import torch
 
 from pdecast.experiments.speed import icnpde
 from pdecast.experiments.speed.settings import Benchmark, SpeedSettings
-from pdecast.experiments.speed.timing import Case, time_case
-from pdecast.forecasters.llm.availability import ModelUnavailableError
+from pdecast.experiments.speed.timing import TimedCase, time_case
+from pdecast.forecasters.llm.hub import ModelUnavailableError
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,9 @@ def measure(settings: SpeedSettings, device: torch.device) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _cases(benchmark: Benchmark, settings: SpeedSettings, device: torch.device) -> Iterator[Case]:
+def _cases(
+    benchmark: Benchmark, settings: SpeedSettings, device: torch.device
+) -> Iterator[TimedCase]:
     if benchmark == "llm_rollout":
         from pdecast.experiments.speed.llm import llm_rollout
 

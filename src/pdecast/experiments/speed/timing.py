@@ -27,7 +27,7 @@ class Seconds:
 
 
 @dataclass(frozen=True)
-class Case:
+class TimedCase:
     """One benchmark at one size. `check` warms the variants up, and raises if they differ."""
 
     benchmark: str
@@ -47,7 +47,7 @@ class Timing:
     speedup: float = math.nan
 
 
-def time_case(case: Case, rounds: int, device: torch.device) -> list[Timing]:
+def time_case(case: TimedCase, rounds: int, device: torch.device) -> list[Timing]:
     case.check()
     runs = case.variants | case.yardsticks
     times: dict[str, list[float]] = {name: [] for name in runs}

@@ -21,7 +21,7 @@ class Denoiser(nn.Module):
         self.embed = nn.Sequential(
             nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, 4 * width), nn.GELU()
         )
-        self.level = Level(dims, width, levels)
+        self.level = DenoiserLevel(dims, width, levels)
 
     def forward(self, maps: Maps, step: Int[Tensor, " batch"], periodic: Sequence[bool]) -> Maps:
         angles = step[:, None] * torch.logspace(0, -4, self.width // 2).to(maps)
@@ -29,7 +29,7 @@ class Denoiser(nn.Module):
         return self.level(maps, noisiness, periodic)
 
 
-class Level(nn.Module):
+class DenoiserLevel(nn.Module):
     """Two blocks, the coarser levels or at the bottom attention, and two blocks more."""
 
     def __init__(self, dims: int, width: int, levels: int) -> None:
@@ -51,7 +51,7 @@ class Coarser(nn.Module):
     def __init__(self, dims: int, width: int, levels: int) -> None:
         super().__init__()
         self.coarsen = SameConvolution(dims, width, width, 3, stride=2)
-        self.level = Level(dims, width, levels)
+        self.level = DenoiserLevel(dims, width, levels)
         self.refine = TRANSPOSED[dims](width, width, 2, stride=2)
 
     def forward(self, maps: Maps, noisiness: Noisiness, periodic: Sequence[bool]) -> Maps:

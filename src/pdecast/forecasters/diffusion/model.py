@@ -8,13 +8,12 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional
 
-from pdecast.extras import optional
 from pdecast.forecasters.diffusion.denoiser import Denoiser
 from pdecast.forecasters.diffusion.settings import DiffusionSettings
 from pdecast.forecasters.layers import CONVOLUTIONS, PerDataset, PerDimension, SameConvolution
 from pdecast.forecasters.next_frame import NextFrame
-from pdecast.forecasters.randomness import per_sample
-from pdecast.forecasters.trainable import Batch, Scaling, Signature, State, Window
+from pdecast.forecasters.trainable import Batch, Scaling, Signature, State, Window, per_sample
+from pdecast.imports import optional
 
 
 class Diffusion(NextFrame):

@@ -6,11 +6,11 @@ from typing import Any
 from torch import nn
 from torch.nn import functional
 
-from pdecast.extras import optional
 from pdecast.forecasters.fno.settings import FnoSettings
 from pdecast.forecasters.layers import CONVOLUTIONS, PerDataset, PerDimension, cropped, output_layer
 from pdecast.forecasters.next_frame import NextFrame
 from pdecast.forecasters.trainable import Signature, State, Window
+from pdecast.imports import optional
 
 # The library's network has one size of input and output, so each data set is mapped to this one.
 CHANNELS = 32

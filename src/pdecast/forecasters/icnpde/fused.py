@@ -21,7 +21,7 @@ SOURCE = Path(__file__).parent / "kernel" / "operator.cpp"
 REALS = {torch.float32: "float", torch.float64: "double"}
 
 
-class Plan(ctypes.Structure):
+class KernelSizes(ctypes.Structure):
     _fields_ = (
         ("fields", ctypes.c_long),
         ("width", ctypes.c_long),
@@ -45,7 +45,7 @@ def load_kernel(dtype: torch.dtype, bfloat16: bool) -> ctypes.CDLL | None:
     kernel = load_library(SOURCE, [f"-DREAL={REALS[dtype]}", *["-mavx512bf16"] * bfloat16])
     if kernel:
         number, memory = ctypes.c_long, ctypes.c_void_p
-        shared = ctypes.POINTER(Plan), number, memory, memory, memory, number
+        shared = ctypes.POINTER(KernelSizes), number, memory, memory, memory, number
         kernel.tape_size.argtypes, kernel.tape_size.restype = shared[:2], number
         kernel.forward.argtypes = (*shared, memory)
         kernel.backward.argtypes = (*shared, *[memory] * 4)
@@ -82,7 +82,7 @@ class FusedOperator:
         self.shape, self.dtype = state.shape, state.dtype
         inputs, space = operator.slots[0].shape[1], tuple(state.shape[2:])
         self.corners, self.offsets = _addresses(inputs, space, operator.stencil)
-        self.plan = Plan(
+        self.plan = KernelSizes(
             fields=state.shape[1],
             width=operator.settings.width,
             blocks=operator.settings.blocks,

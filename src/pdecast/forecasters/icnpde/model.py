@@ -30,8 +30,6 @@ OUTPUT_GAIN = 3
 
 
 class Icnpde(Trainable):
-    """Its diagnostics are the first step's `theta`, and its parts `stencils` and `pointwise`."""
-
     settings: IcnpdeSettings
 
     def __init__(
@@ -54,14 +52,13 @@ class Icnpde(Trainable):
     def loss(self, batch: Batch) -> Float[Tensor, ""]:
         """With the pushforward trick of Brandstetter et al. (2022): own frames take no gradient."""
         loss, dataset = self.error(batch), self.dataset_index(batch.grid)
-        if batch.later is None or not (
-            ahead := min(batch.later.shape[1], self.settings.pushforward)
-        ):
+        later = batch.context[:, :0] if batch.later is None else batch.later
+        if not (ahead := min(later.shape[1], self.settings.pushforward)):
             return loss
         with torch.no_grad():
             own = self.rollout(batch.context, ahead, dataset)[0]
         last = self.rollout(torch.cat([batch.context, own], dim=1)[:, ahead:], 1, dataset)[0]
-        late = floored_nrmse(last[:, 0], replace(batch, target=batch.later[:, ahead - 1]))
+        late = floored_nrmse(last[:, 0], replace(batch, target=later[:, ahead - 1]))
         # The error grows about linearly with the lead.
         return loss + late.mean() / (1 + ahead)
 

@@ -18,7 +18,7 @@ from pdecast.forecasters.trainable import Signature, State
 
 type Theta = Float[Tensor, "batch theta"]
 type Weights = dict[str, Float[Tensor, "batch ..."]]
-type Features = Float[Tensor, "batch channel cell"]
+type Activations = Float[Tensor, "batch channel cell"]
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Operator:
             return state
         return torch.cat([state, boundary_mask(state, self.periodic)], dim=1)
 
-    def _layer(self, features: Features, weights: Weights, name: str) -> Features:
+    def _layer(self, features: Activations, weights: Weights, name: str) -> Activations:
         """Linear, GroupNorm, GELU. With the batch folded into the channels, one fused norm gives
         each sample its own scale and shift."""
         features = _linear(features, weights, name)
@@ -104,7 +104,7 @@ class Operator:
         yield from _linear_slots("output", fields, width, starts_random=False)
 
 
-def neighbourhoods(state: State, size: int, periodic: Sequence[bool]) -> Features:
+def neighbourhoods(state: State, size: int, periodic: Sequence[bool]) -> Activations:
     """Each cell's `size`-wide box of neighbours as channels, wrapped or padded with zeros."""
     reach = size // 2
     for dim, wraps in enumerate(periodic, start=2):
@@ -130,7 +130,7 @@ def boundary_mask(state: State, periodic: Sequence[bool]) -> Float[Tensor, "batc
     return mask
 
 
-def _linear(features: Features, weights: Weights, name: str) -> Features:
+def _linear(features: Activations, weights: Weights, name: str) -> Activations:
     bias, matrix = (weights[f"{name}.{part}"].to(features.dtype) for part in ("bias", "weight"))
     return torch.baddbmm(bias[..., None], matrix.flatten(2), features)
 

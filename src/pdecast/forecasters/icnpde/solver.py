@@ -6,12 +6,11 @@ from importlib.util import find_spec
 
 import torch
 
-from pdecast.forecasters.compilation import find_compiler
+from pdecast.forecasters.compilation import find_compiler, has_native_bfloat16
 from pdecast.forecasters.icnpde.fused import FusedOperator, fold_stencil, load_kernel
 from pdecast.forecasters.icnpde.integrate import Rate, integrate
 from pdecast.forecasters.icnpde.operator import Operator, Theta
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
-from pdecast.forecasters.precision import has_native_bfloat16
 from pdecast.forecasters.trainable import State
 
 # What the CPU kernel may keep of a batch's activations, before it turns to recomputing them.

@@ -11,7 +11,7 @@ from torch import Tensor
 from pdecast.forecasters.icnpde.operator import neighbourhoods
 from pdecast.forecasters.trainable import Window
 
-type PerField = Float[Tensor, "batch field"]
+type FieldScale = Float[Tensor, "batch field"]
 
 # They keep a field that is steady, or uniform, from being divided by zero.
 LEAST_CHANGE, LEAST_SLOPE = 1e-6, 1e-3
@@ -22,8 +22,8 @@ NEIGHBOURHOOD = 3
 class Scales:
     """Each field's root mean square difference: between frames, and between neighbouring cells."""
 
-    change: PerField
-    slope: PerField
+    change: FieldScale
+    slope: FieldScale
 
     @classmethod
     def of(cls, context: Window) -> Self:
@@ -62,5 +62,5 @@ def correlations(
     return products.mean(1).flatten(1) / around.shape[-1]
 
 
-def _mean_square(values: Float[Tensor, "batch field ..."]) -> PerField:
+def _mean_square(values: Float[Tensor, "batch field ..."]) -> FieldScale:
     return values.square().flatten(2).mean(2)

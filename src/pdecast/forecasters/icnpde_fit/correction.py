@@ -1,4 +1,4 @@
-"""The learned part: a last layer over the features, solved for on the context's own misses."""
+"""The learned part: a last layer over the features, solved for on the context's own residuals."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,9 +9,9 @@ from pdecast.forecasters.icnpde_fit.features import (
     PLAIN,
     SIGNALS,
     Features,
+    FieldStatistics,
     Fluxes,
     Moment,
-    PerField,
     face_signals,
     plain_features,
 )
@@ -24,8 +24,8 @@ TINY = 1e-8
 class Correction(nn.Module):
     """The hypernetwork sees each field's statistics and their mean over the fields.
 
-    For each field it emits a shift of the gates' network, a prior for the last layer, and how
-    firmly the solve is held to that prior.
+    For each field it emits a shift of the gates' network, a prior for the last layer, and the
+    ridge penalty that holds the solve to that prior.
     """
 
     def __init__(self, settings: IcnpdeFitSettings) -> None:
@@ -43,21 +43,21 @@ class Correction(nn.Module):
     def fit(
         self,
         moments: Sequence[Moment],
-        misses: Sequence[State],
+        residuals: Sequence[State],
         present: State,
         periodic: Sequence[bool],
     ) -> Callable[[Moment], State]:
-        """The function that predicts a moment's miss, from those that followed `moments`."""
-        size = _rms([each[..., None] for each in misses]) + TINY
+        """The function that predicts a moment's residual, from those that followed `moments`."""
+        size = _rms([each[..., None] for each in residuals]) + TINY
         plain = [present[..., None] * plain_features(each, periodic) for each in moments]
         # A periodic axis has its first face twice.
         signals = [
             face_signals(moments[-1], dim, wraps)[0].narrow(dim, 1, present.shape[dim])
             for dim, wraps in enumerate(periodic, start=2)
         ]
-        # In units no smaller than the miss, a coefficient of one cannot magnify what is faint.
+        # In units no smaller than the residual, a coefficient of one cannot magnify what is faint.
         plain_units, signal_units = (torch.maximum(_rms(each), size) for each in (plain, signals))
-        targets = [miss.flatten(2) / size for miss in misses]
+        targets = [residual.flatten(2) / size for residual in residuals]
 
         def scaled(features: Features) -> Features:
             return features.flatten(2, -2) / plain_units[:, :, None]
@@ -67,7 +67,7 @@ class Correction(nn.Module):
         scales = torch.cat([plain_units / size, signal_units / size, 100 * size], dim=-1)
         summary = self.read(torch.cat([alike, scales.log() / 3], dim=-1))
         both = torch.cat([summary, summary.mean(1, keepdim=True).expand_as(summary)], dim=-1)
-        shift, prior, firmness = self.emit(both).split(self.sizes, dim=-1)
+        shift, prior, log_penalty = self.emit(both).split(self.sizes, dim=-1)
 
         def features_of(now: Moment, known: Features) -> Features:
             if self.fluxes is None:
@@ -76,7 +76,7 @@ class Correction(nn.Module):
             return torch.cat([scaled(known), learned.flatten(2, -2)], dim=-1)
 
         design = torch.cat(list(map(features_of, moments, plain)), dim=2)
-        penalty = torch.exp(-4 + 6 * torch.tanh(firmness / 2))
+        penalty = torch.exp(-4 + 6 * torch.tanh(log_penalty / 2))
         layer = ridge(design, torch.cat(targets, dim=2), prior, penalty)
 
         def predict(now: Moment) -> State:
@@ -86,12 +86,14 @@ class Correction(nn.Module):
         return predict
 
 
-def ridge(design: Features, target: State, prior: PerField, penalty: PerField) -> PerField:
+def ridge(
+    design: Features, target: State, prior: FieldStatistics, penalty: FieldStatistics
+) -> FieldStatistics:
     """w₀ + (AᵀA/n + Λ)⁻¹ Aᵀ(y − A w₀)/n, for each sample and field."""
     rows, left = design.shape[2], target[..., None] - design @ prior[..., None]
     matrix = (design.mT @ design).double() / rows + torch.diag_embed(penalty)
     return prior + torch.linalg.solve(matrix, (design.mT @ left).double() / rows)[..., 0].to(prior)
 
 
-def _rms(parts: Sequence[Features]) -> PerField:
+def _rms(parts: Sequence[Features]) -> FieldStatistics:
     return torch.stack([each.flatten(2, -2).square().mean(2) for each in parts]).mean(0).sqrt()

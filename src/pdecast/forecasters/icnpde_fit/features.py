@@ -1,4 +1,4 @@
-"""The features of the correction: what the last few frames say of what the equation misses.
+"""The features of the correction: what the last few frames say of the equation's residual.
 
 Every weight is shared by all fields and axes and sees a few cells only, so the features serve any
 number of fields in any dimension, and move exactly as the frames do.
@@ -16,7 +16,7 @@ from pdecast.forecasters.icnpde_fit.differences import edge_masks, laplacian, sh
 from pdecast.forecasters.trainable import State
 
 type Features = Float[Tensor, "batch field *space feature"]
-type PerField = Float[Tensor, "batch field value"]
+type FieldStatistics = Float[Tensor, "batch field value"]
 
 PLAIN, SIGNALS = 13, 7
 
@@ -26,22 +26,22 @@ class Moment:
     """A frame, and what is known when it is the latest."""
 
     state: State
-    foreseen: State
+    predicted: State
     """The change that the equation predicts from here."""
     changes: Sequence[State]
     """The two before, latest first."""
-    misses: Sequence[State]
-    """What the equation had missed of those."""
+    residuals: Sequence[State]
+    """Those changes, less what the equation had predicted."""
     carried: State
-    """How the equation's rate responds to the latest miss."""
+    """How the equation's rate responds to the latest residual."""
 
 
 def plain_features(now: Moment, periodic: Sequence[bool]) -> Features:
-    """The misses carry on forcing and pressure; the changes stand for a hidden velocity."""
+    """The residuals carry on forcing and pressure; the changes stand for a hidden velocity."""
     edges = sum(edge_masks(now.state, periodic), torch.zeros_like(now.state))
-    smoothed = [now.state, now.foreseen, now.changes[0], now.misses[0]]
+    smoothed = [now.state, now.predicted, now.changes[0], now.residuals[0]]
     curved = laplacian(torch.cat(smoothed), periodic).chunk(len(smoothed))
-    in_time = now.foreseen, *now.changes, *now.misses, now.carried
+    in_time = now.predicted, *now.changes, *now.residuals, now.carried
     at_edges = edges * now.changes[0], edges * curved[0]
     return torch.stack([*in_time, *curved, laplacian(curved[0], periodic), *at_edges], dim=-1)
 
@@ -61,7 +61,7 @@ class Fluxes(nn.Module):
         self.gate = nn.Linear(width, gates * SIGNALS)
 
     def forward(
-        self, now: Moment, periodic: Sequence[bool], units: PerField, shift: PerField
+        self, now: Moment, periodic: Sequence[bool], units: FieldStatistics, shift: FieldStatistics
     ) -> Features:
         """`units` are the sizes of the signals, and `shift` is the hypernetwork's."""
         units, shift = (x.view(*x.shape[:2], *[1] * len(periodic), -1) for x in (units, shift))
@@ -83,7 +83,7 @@ def face_signals(now: Moment, dim: int, wraps: bool) -> tuple[Features, Features
     outer_left, left, right, outer_right = shifts(now.state, dim, wraps, 2, faces)
     jump, before, after = right - left, left - outer_left, outer_right - right
     signals = [jump, before - 2 * jump + after]
-    for each in (now.foreseen, now.misses[0]):
+    for each in (now.predicted, now.residuals[0]):
         behind, ahead = shifts(each, dim, wraps, 1, faces)
         signals += [(behind + ahead) / 2, ahead - behind]
     behind, ahead = shifts(now.changes[0], dim, wraps, 1, faces)

@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 import torch
 
 from pdecast.forecasters.icnpde_fit.differences import laplacian, rms, shifts
-from pdecast.forecasters.icnpde_fit.equation import Equation
+from pdecast.forecasters.icnpde_fit.ridge import RidgeFit
 from pdecast.forecasters.trainable import State
 
 # A cell stops this far outside the range that its equation is believed in, and only diffuses.
 RUNAWAY = 0.1
 # In multiples of the context's roughest cell. Each is at full strength one multiple later.
 VISCOUS_FROM, SLOWED_FROM = 1, 2
-# An equation that misses less than this share of a frame's change is believed further.
+# An equation that leaves less than this share of a frame's change is believed further.
 TRUSTED = 0.01
 # Or the round-off in a constant field would count as a runaway, and stop the others.
 FAINT = 1e-5
@@ -29,22 +29,24 @@ class Limits(NamedTuple):
 
 @dataclass(frozen=True)
 class Limiter:
-    equation: Equation
+    equation: RidgeFit
     roughest: State
     latitude: State
 
     @classmethod
     def of(
         cls,
-        equation: Equation,
+        equation: RidgeFit,
         states: Sequence[State],
         changes: Sequence[State],
-        misses: Sequence[State],
+        residuals: Sequence[State],
     ) -> Self:
         roughness = torch.cat([_roughness(each, equation.periodic) for each in states], dim=2)
         roughest = roughness.amax(tuple(range(2, roughness.ndim)), keepdim=True) + FAINT
-        missed = (rms(torch.cat([*misses], 2)) + 1e-9) / (rms(torch.cat([*changes], 2)) + 1e-6)
-        return cls(equation, roughest, 1 + TRUSTED / missed.mean(1, keepdim=True))
+        unexplained = (rms(torch.cat([*residuals], 2)) + 1e-9) / (
+            rms(torch.cat([*changes], 2)) + 1e-6
+        )
+        return cls(equation, roughest, 1 + TRUSTED / unexplained.mean(1, keepdim=True))
 
     def limits(self, proposed: State) -> Limits:
         low, high, periodic = self.equation.low, self.equation.high, self.equation.periodic

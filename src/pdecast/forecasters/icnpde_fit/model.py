@@ -12,12 +12,9 @@ from torch import Tensor
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast
-from pdecast.forecasters.icnpde_fit.blending import expected_errors, share_of
 from pdecast.forecasters.icnpde_fit.correction import Correction
 from pdecast.forecasters.icnpde_fit.settings import IcnpdeFitSettings
-from pdecast.forecasters.icnpde_fit.stepper import Stepper
-from pdecast.forecasters.randomness import per_sample
-from pdecast.forecasters.terms.model import Terms
+from pdecast.forecasters.icnpde_fit.stepper import CorrectedStepper
 from pdecast.forecasters.trainable import (
     Batch,
     Scaling,
@@ -26,27 +23,22 @@ from pdecast.forecasters.trainable import (
     Trainable,
     Window,
     floored_nrmse,
+    per_sample,
 )
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
-
-type Notes = dict[str, Float[np.ndarray, " lead"]]
 
 # Training keeps some 20 kB for each cell and field, so it sees only a part of a large grid.
 MOST_TRAINING_CELLS = 96**2
 
 
 class IcnpdeFit(Trainable):
-    """It has no layers for a data set, so it forecasts any fields on any grid.
-
-    Its diagnostics say, for each frame, what share of it is by `terms` (`by_terms`), on what share
-    of the cells the limiter acted (`damped`), and whether that has by then taken over half of any
-    cell's change (`fell_back`).
-    """
+    """It has no layers for a data set, so it forecasts any fields on any grid."""
 
     settings: IcnpdeFitSettings
     frames = 4
     needs_its_resolution = False
+    partner: str | None = "terms"
 
     def __init__(
         self, settings: IcnpdeFitSettings, signatures: Sequence[Signature], context: int
@@ -55,6 +47,7 @@ class IcnpdeFit(Trainable):
         if context < self.frames:
             raise PdecastError(f"icnpde_fit needs a context of {self.frames} frames or more")
         self.correction = Correction(settings)
+        self.partner = self.partner if settings.tries_terms else None
 
     @classmethod
     def frames_beyond(cls, settings: IcnpdeFitSettings) -> int:
@@ -85,28 +78,13 @@ class IcnpdeFit(Trainable):
             raise PdecastError(
                 f"icnpde_fit needs {self.frames} frames, and 2 cells along each axis"
             )
-        members = (self._one(member[None], steps, grid) for member in context)
-        values, diagnostics = zip(*members, strict=True)
-        stacked = {name: np.stack([each[name] for each in diagnostics]) for name in diagnostics[0]}
-        return Forecast(np.concatenate(values), stacked)
+        return Forecast.concatenate([self._one(each[None], steps, grid) for each in context])
 
     def _rollout(self, context: Window, steps: int, periodic: Sequence[bool]) -> Window:
         stepper = self._stepper(context, periodic)
         return _physical(context, [step.state for step in islice(stepper, steps)])
 
-    def _one(self, context: Frames, steps: int, grid: Grid) -> tuple[Frames, Notes]:
-        values, notes = self._alone(context, steps, grid)
-        if not self.settings.tries_terms:
-            return values, notes
-        theirs = Terms().forecast(context, steps, grid)
-        errors = expected_errors(
-            lambda past, held: self._alone(past, held, grid)[0], self.frames, context, steps
-        )
-        share = share_of(theirs, errors)
-        values += share.reshape(-1, *[1] * (values.ndim - 2)) * (theirs.values - values)
-        return values, notes | {"by_terms": share}
-
-    def _alone(self, given: Frames, steps: int, grid: Grid) -> tuple[Frames, Notes]:
+    def _one(self, given: Frames, steps: int, grid: Grid) -> Forecast:
         device = next(self.parameters()).device
         context = torch.as_tensor(given[:, -self.context :].copy(), device=device).double()
         states, damped, stalled = [], [], []
@@ -114,14 +92,14 @@ class IcnpdeFit(Trainable):
             states.append(state)
             damped.append(float((limits.viscosity > 0).float().mean()))
             stalled.append(float((limits.friction > 0.5).any()))
-        notes = {"damped": np.array(damped), "fell_back": np.maximum.accumulate(stalled)}
-        return _physical(context, states).cpu().numpy(), notes
+        values, fell_back = _physical(context, states).cpu().numpy(), np.maximum.accumulate(stalled)
+        return Forecast(values, damped=np.array([damped]), fell_back=fell_back[None])
 
-    def _stepper(self, context: Window, periodic: Sequence[bool]) -> Stepper:
+    def _stepper(self, context: Window, periodic: Sequence[bool]) -> CorrectedStepper:
         frames = Scaling.of(context).standardise(context).to(self.dtype)
         present = (~context[:, -1].isnan()).to(frames)
         conserves = self.settings.conserves
-        return Stepper(frames, present, periodic, self.correction, conserves=conserves)
+        return CorrectedStepper(frames, present, periodic, self.correction, conserves=conserves)
 
 
 def _cropped(frames: Window, periodic: Sequence[bool]) -> tuple[Window, list[bool]]:

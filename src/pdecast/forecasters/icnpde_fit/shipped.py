@@ -11,10 +11,10 @@ WEIGHTS = Path(__file__).with_name("shipped.safetensors")
 
 @cache
 def shipped_model() -> Forecaster:
-    """Without its hand-over to `terms`. Torch takes seconds to load, so the imports are late."""
+    """Not blended with `terms`. Torch takes seconds to load, so the imports are late."""
     from pdecast.forecasters.icnpde_fit.model import IcnpdeFit
-    from pdecast.forecasters.weights import load_forecaster
+    from pdecast.forecasters.weights import load_model
 
-    _, model = load_forecaster(WEIGHTS, changes={"tries_terms": False})
+    model = load_model(WEIGHTS)[1]
     assert isinstance(model, IcnpdeFit)
     return model

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 
 from pdecast.forecasters.icnpde_fit.correction import Correction
-from pdecast.forecasters.icnpde_fit.equation import Equation
 from pdecast.forecasters.icnpde_fit.features import Moment
 from pdecast.forecasters.icnpde_fit.limiter import Limiter, Limits
+from pdecast.forecasters.icnpde_fit.ridge import RidgeFit
 from pdecast.forecasters.trainable import State, Window
 
 # The correction is fitted on the last few frames, since what it stands for changes with time.
@@ -20,12 +20,12 @@ CONSERVED = 1e-5
 LARGEST = 1e6
 
 
-class Step(NamedTuple):
+class LimitedState(NamedTuple):
     state: State
     limits: Limits
 
 
-class Stepper:
+class CorrectedStepper:
     def __init__(
         self,
         frames: Window,
@@ -39,44 +39,46 @@ class Stepper:
         totals = torch.stack([f.double().mean(self.space, keepdim=True) for f in frames.unbind(1)])
         self.conserved = present * (conserves & (totals.amax(0) - totals.amin(0) < CONSERVED))
         with torch.no_grad():
-            self.equation = Equation.fit(frames, present, periodic)
+            self.equation = RidgeFit.fit(frames, present, periodic)
 
         states = frames[:, -RECENT:].unbind(1)
-        changes, misses = self._history(states[:3])
+        changes, residuals = self._history(states[:3])
         moments = []
         for state, after in pairwise(states[2:]):
-            moments.append(self._moment(state, changes, misses))
+            moments.append(self._moment(state, changes, residuals))
             changes.append(after - state)
-            misses.append(changes[-1] - moments[-1].foreseen)
-        self.predict = correction.fit(moments, misses[2:], present, periodic)
-        self.last = states[-1], changes, misses
-        self.limiter = Limiter.of(self.equation, states, changes, misses)
+            residuals.append(changes[-1] - moments[-1].predicted)
+        self.predict = correction.fit(moments, residuals[2:], present, periodic)
+        self.last = states[-1], changes, residuals
+        self.limiter = Limiter.of(self.equation, states, changes, residuals)
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[LimitedState]:
         """The states that follow the context, without end."""
-        state, changes, misses = self.last
+        state, changes, residuals = self.last
         cells = self.present.sum(self.space, keepdim=True).clamp(min=1)
         while True:
-            now = self._moment(state, changes, misses)
-            change = (now.foreseen + self.predict(now)).nan_to_num(LARGEST).clamp(-LARGEST, LARGEST)
+            now = self._moment(state, changes, residuals)
+            change = (
+                (now.predicted + self.predict(now)).nan_to_num(LARGEST).clamp(-LARGEST, LARGEST)
+            )
             limits = self.limiter.limits((state + change).detach())
             change = (1 - limits.friction) * change
             change = change - self.conserved * change.sum(self.space, keepdim=True) / cells
-            changes, misses = [changes[-1], change], [misses[-1], change - now.foreseen]
+            changes, residuals = [changes[-1], change], [residuals[-1], change - now.predicted]
             state = self.limiter.diffused(state + change, limits.viscosity)
-            yield Step(state, limits)
+            yield LimitedState(state, limits)
 
     def _history(self, states: Sequence[State]) -> tuple[list[State], list[State]]:
         changes = [after - before for before, after in pairwise(states)]
-        foreseen = (self.equation.change(state, self.equation.rate(state)) for state in states)
-        return changes, [change - next(foreseen) for change in changes]
+        predicted = (self.equation.change(state, self.equation.rate(state)) for state in states)
+        return changes, [change - next(predicted) for change in changes]
 
-    def _moment(self, state: State, changes: Sequence[State], misses: Sequence[State]) -> Moment:
+    def _moment(self, state: State, changes: Sequence[State], residuals: Sequence[State]) -> Moment:
         """The equation takes no part in gradients, which would triple the cost of training."""
         with torch.no_grad():
             rate = self.equation.rate(state)
-            foreseen = self.equation.change(state, rate)
-            carried = self.equation.rate(state + misses[-1]) - rate
+            predicted = self.equation.change(state, rate)
+            carried = self.equation.rate(state + residuals[-1]) - rate
         return Moment(
-            state, foreseen, (changes[-1], changes[-2]), (misses[-1], misses[-2]), carried
+            state, predicted, (changes[-1], changes[-2]), (residuals[-1], residuals[-2]), carried
         )

@@ -14,7 +14,7 @@ BETWEEN_VALUES, AFTER_FRAME = ",", ";"
 # On starts 1000 to 1199, which are never scored, 99% of the hardest task's futures fit in 0.18.
 HEADROOM = 0.2
 
-type Series = Float[np.ndarray, "series time value"]
+type ValueSeries = Float[np.ndarray, "series time value"]
 type Codes = Int[np.ndarray, "series time value"]
 
 
@@ -26,11 +26,11 @@ class Scale:
     high: Float[np.ndarray, " series"]
 
     @classmethod
-    def around(cls, frames: Series, headroom: float = HEADROOM) -> Self:
+    def around(cls, frames: ValueSeries, headroom: float = HEADROOM) -> Self:
         low, high = frames.min(axis=(1, 2)), frames.max(axis=(1, 2))
         return cls(low - headroom * (high - low), high + headroom * (high - low))
 
-    def quantise(self, frames: Series) -> Codes:
+    def quantise(self, frames: ValueSeries) -> Codes:
         """Values off the scale take its end codes, and a constant series the middle one."""
         low, span = self._against(frames)
         middle = np.full(frames.shape, (LAST_CODE - FIRST_CODE) / 2)

@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 import torch
 from jaxtyping import Float, Int
+from scipy.special import entr
 
-from pdecast.forecasters.llm.availability import PromptTooLongError
 from pdecast.forecasters.llm.codes import CODES
-from pdecast.forecasters.llm.distributions import entropy, normalised, quantile, truncated
+from pdecast.forecasters.llm.hub import PromptTooLongError
 from pdecast.forecasters.llm.loading import LanguageModel
-from pdecast.forecasters.llm.settings import Decoding
-from pdecast.forecasters.llm.trie import Edges, Tokens
+from pdecast.forecasters.llm.settings import Decoding, ModelSettings
+from pdecast.forecasters.llm.trie import Edges, TokenIds
 
 # A prompt's last code and separator are read with the first value, as those of later values are.
 HELD_BACK = 2
 INTERVAL = 0.9
 
 type PerValue = Float[np.ndarray, "prompt repeat step value"]
+type Probabilities = Float[np.ndarray, "*batch outcome"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ def continue_prompts(
     steps: int,
     width: int,
     decoding: Decoding,
-    progress: Callable[[list[Tokens]], Iterable[Tokens]] = iter,
+    progress: Callable[[list[TokenIds]], Iterable[TokenIds]] = iter,
 ) -> Continuation:
     """Write `steps` frames of `width` values after each prompt, as many at once as fit."""
     encoded = [tuple(model.encode(prompt)) for prompt in prompts]
@@ -78,7 +79,7 @@ def continue_prompts(
 
     def write(some: slice) -> list[np.ndarray]:
         """The codes and any fields of `Beliefs`, by row and then by value."""
-        writer = _Writer(model, network, rows[some], room, decoding)
+        writer = _Decoder(model, network, rows[some], room, decoding)
         codes = [writer.write(separator) for separator in progress(separators * steps)]
         fields = [codes, *writer.finish()] if decoding.exact else [codes]
         return [np.stack(each, axis=1) for each in fields]
@@ -89,14 +90,14 @@ def continue_prompts(
     return Continuation(codes, Beliefs(*beliefs) if beliefs else None)
 
 
-class _Writer:
+class _Decoder:
     """Extends every row by one value at a time. Tokens wait in `unread` until a pass is needed."""
 
     def __init__(
         self,
         model: LanguageModel,
         network: Any,
-        rows: Sequence[tuple[Tokens, int]],
+        rows: Sequence[tuple[TokenIds, int]],
         room: int,
         decoding: Decoding,
     ) -> None:
@@ -111,7 +112,7 @@ class _Writer:
         self.believed: list[tuple[np.ndarray, ...]] = []
         self.separators: list[np.ndarray] = []
 
-    def write(self, separator: Tokens) -> Int[np.ndarray, " row"]:
+    def write(self, separator: TokenIds) -> Int[np.ndarray, " row"]:
         edges = self._survey() if self.decoding.exact else None
         if self.decoding.decoder == "median":
             spelled = [self.trie.spellings[n] for n in quantile(self.believed[-1][0], 0.5)]
@@ -127,9 +128,9 @@ class _Writer:
         # The first separator is the prompt's own.
         return [*zip(*self.believed, strict=True), self.separators[1:]]
 
-    def _walk(self, edges: Edges | None) -> list[Tokens]:
+    def _walk(self, edges: Edges | None) -> list[TokenIds]:
         """Go down the trie token by token, asking the model only where `edges` are not known."""
-        spelled: list[Tokens] = [()] * len(self.unread)
+        spelled: list[TokenIds] = [()] * len(self.unread)
         while rows := [row for row, tokens in enumerate(spelled) if tokens in self.trie.node_of]:
             nodes = [self.trie.node_of[spelled[row]] for row in rows]
             if edges is None:
@@ -167,10 +168,35 @@ class _Writer:
         return edges
 
     def _read_past_separator(
-        self, branches: Sequence[Tokens]
+        self, branches: Sequence[TokenIds]
     ) -> tuple[Edges, Float[np.ndarray, "row node"]]:
-        outlook = self.reader.read(self.unread, last=2, branches=branches)
+        ahead = self.reader.read(self.unread, last=2, branches=branches)
         separator = self.trie.symbol_of[self.unread[0][-1]]
-        self.separators.append(outlook.probabilities[:, 0, separator])
+        self.separators.append(ahead.probabilities[:, 0, separator])
         self.unread = [()] * len(self.unread)
-        return outlook.probabilities[:, 1:], outlook.entropy[:, 1:]
+        return ahead.probabilities[:, 1:], ahead.entropy[:, 1:]
+
+
+def normalised(weights: Probabilities) -> Probabilities:
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def entropy(probabilities: Probabilities) -> Float[np.ndarray, " *batch"]:
+    return entr(probabilities).sum(axis=-1)
+
+
+def quantile(probabilities: Probabilities, level: float | np.ndarray) -> Int[np.ndarray, " *batch"]:
+    """The first outcome at which the total passes `level`. A uniform level draws a sample."""
+    totals = probabilities.cumsum(axis=-1)
+    return (totals <= np.asarray(level)[..., None] * totals[..., -1:]).sum(axis=-1)
+
+
+def truncated(weights: Probabilities, settings: ModelSettings) -> Probabilities:
+    """What sampling draws from: temperature, then top-k, then top-p, as transformers has them."""
+    sharpened = (weights / weights.max(axis=-1, keepdims=True)) ** (1 / settings.temperature)
+    order = np.argsort(-sharpened, axis=-1, kind="stable")
+    ranked = np.take_along_axis(sharpened, order, axis=-1)
+    ranked[..., settings.top_k :] = 0
+    ranked = normalised(ranked)
+    ranked[ranked.cumsum(axis=-1) - ranked >= settings.top_p] = 0
+    return np.take_along_axis(normalised(ranked), np.argsort(order, axis=-1), axis=-1)

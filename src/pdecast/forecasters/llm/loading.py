@@ -9,10 +9,10 @@ import torch
 from safetensors import SafetensorError
 
 from pdecast.errors import PdecastError
-from pdecast.forecasters.llm.availability import ModelUnavailableError, folder_of, obstacle_to
+from pdecast.forecasters.compilation import has_native_bfloat16
+from pdecast.forecasters.llm.hub import ModelUnavailableError, folder_of, obstacle_to
 from pdecast.forecasters.llm.settings import ModelSettings
 from pdecast.forecasters.llm.trie import Trie
-from pdecast.forecasters.precision import has_native_bfloat16
 from pdecast.memory import MicroBatch
 
 

@@ -1,6 +1,7 @@
 """The `llm` forecaster. It is a probe of what pretraining teaches: `terms` is far more accurate."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -10,7 +11,7 @@ from rich.progress import track
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast
-from pdecast.forecasters.llm.codes import Scale, Series, serialise
+from pdecast.forecasters.llm.codes import Scale, ValueSeries, serialise
 from pdecast.forecasters.llm.decoding import continue_prompts
 from pdecast.forecasters.llm.loading import LanguageModel
 from pdecast.forecasters.llm.settings import DEFAULT_MODEL, Decoder, Decoding, ModelSettings
@@ -24,8 +25,7 @@ BATCH = 16
 class Llm:
     """Each field is a text of its own, written row by row without its masked cells.
 
-    With `intervals`, the diagnostics "low" and "high" bound each value's 90% interval, which
-    takes the values written before it as true.
+    With `intervals`, each value gets a 90% interval, which takes those written before it as true.
     """
 
     def __init__(
@@ -46,11 +46,13 @@ class Llm:
                 found = self._continue(cells[members, :, field][..., present], steps)
                 results[: len(found), members, :, field][..., present] = found
         values, low, high = results.reshape(3, len(cells), steps, *context.shape[2:])
-        bounds = {"low": low, "high": high} if self.intervals else {}
-        named = {"language_model": [self.model.settings.model] * len(context)}
-        return Forecast(values.astype(context.dtype), named | bounds)
+        named = [self.model.settings.model] * len(context)
+        forecast = Forecast(values.astype(context.dtype), language_model=named)
+        return replace(forecast, low=low, high=high) if self.intervals else forecast
 
-    def _continue(self, series: Series, steps: int) -> list[Float[np.ndarray, "series step value"]]:
+    def _continue(
+        self, series: ValueSeries, steps: int
+    ) -> list[Float[np.ndarray, "series step value"]]:
         """The forecast and, if they were worked out, the two ends of its intervals."""
         scale = Scale.around(series)
         prompts = [serialise(codes) for codes in scale.quantise(series)]

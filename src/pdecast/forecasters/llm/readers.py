@@ -12,7 +12,7 @@ from torch import Tensor
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
 from pdecast.forecasters.llm.attention import FLOAT32_ATTENTION
-from pdecast.forecasters.llm.trie import Tokens, Trie
+from pdecast.forecasters.llm.trie import TokenIds, Trie
 
 # The position of a cache slot that holds padding.
 EMPTY = -1
@@ -20,7 +20,7 @@ FULL, SLIDING = "full_attention", "sliding_attention"
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class NextToken:
     """The model's unconstrained next-token distribution, at some places in each row's text."""
 
     probabilities: Float[np.ndarray, "row place symbol"]
@@ -29,7 +29,9 @@ class Outlook:
 
 
 class Reader(Protocol):
-    def read(self, chunks: Sequence[Tokens], last: int, branches: Sequence[Tokens] = ()) -> Outlook:
+    def read(
+        self, chunks: Sequence[TokenIds], last: int, branches: Sequence[TokenIds] = ()
+    ) -> NextToken:
         """Append a chunk to each row. The places are its `last` tokens, then each branch's end.
 
         A branch is tried after the chunk and then forgotten. Its prefixes must be branches too.
@@ -37,7 +39,7 @@ class Reader(Protocol):
         ...
 
 
-def open_reader(network: Any, trie: Trie, prompts: Sequence[Tokens], room: int) -> Reader:
+def open_reader(network: Any, trie: Trie, prompts: Sequence[TokenIds], room: int) -> Reader:
     """A row for each prompt, to which `room` more tokens may be added."""
     only_attends = _attention_kinds(network.config.get_text_config()) <= {FULL, SLIDING}
     if only_attends and network.is_backend_compatible():
@@ -48,7 +50,7 @@ def open_reader(network: Any, trie: Trie, prompts: Sequence[Tokens], room: int) 
 class CachedReader:
     """Each token passes through the model once, and all rows and branches in one pass."""
 
-    def __init__(self, network: Any, trie: Trie, prompts: Sequence[Tokens], room: int) -> None:
+    def __init__(self, network: Any, trie: Trie, prompts: Sequence[TokenIds], room: int) -> None:
         self.network, self.alphabet, self.device = network, trie.alphabet, network.device
         rows, longest = len(prompts), max(map(len, prompts))
         self.positions = torch.full((rows, longest), EMPTY, device=self.device)
@@ -69,7 +71,9 @@ class CachedReader:
                 layer.fill(its_rows, source, longest)
         self.layers, self.cache = layers, Cache(layers=layers)
 
-    def read(self, chunks: Sequence[Tokens], last: int, branches: Sequence[Tokens] = ()) -> Outlook:
+    def read(
+        self, chunks: Sequence[TokenIds], last: int, branches: Sequence[TokenIds] = ()
+    ) -> NextToken:
         width = max(map(len, chunks))
         tokens, positions = [], []
         for chunk, start in zip(chunks, (self.positions.amax(1) + 1).tolist(), strict=True):
@@ -89,7 +93,7 @@ class CachedReader:
         for layer in self.layers:
             layer.crop(-len(branches))
         self.positions = torch.cat([self.positions, new[:, :width]], dim=1)
-        return _outlook(logits[:, -last - len(branches) :], self.alphabet)
+        return _next_token(logits[:, -last - len(branches) :], self.alphabet)
 
     def _mask(self, new: Int[Tensor, "row new"], ancestry: Bool[Tensor, "new new"]) -> Any:
         keys = torch.cat([self.positions, new], dim=1)[:, None, None]
@@ -135,19 +139,21 @@ class InPlaceLayer(DynamicLayer):
 class PlainReader:
     """A whole pass for every question: slow, but right for recurrent and ALiBi models too."""
 
-    def __init__(self, network: Any, trie: Trie, prompts: Sequence[Tokens]) -> None:
+    def __init__(self, network: Any, trie: Trie, prompts: Sequence[TokenIds]) -> None:
         self.network, self.alphabet = network, trie.alphabet
         self.texts = list(prompts)
 
-    def read(self, chunks: Sequence[Tokens], last: int, branches: Sequence[Tokens] = ()) -> Outlook:
+    def read(
+        self, chunks: Sequence[TokenIds], last: int, branches: Sequence[TokenIds] = ()
+    ) -> NextToken:
         self.texts = [text + chunk for text, chunk in zip(self.texts, chunks, strict=True)]
         rows = [
             torch.cat([self._logits(text, last), *(self._logits(text + b, 1) for b in branches)])
             for text in self.texts
         ]
-        return _outlook(torch.stack(rows), self.alphabet)
+        return _next_token(torch.stack(rows), self.alphabet)
 
-    def _logits(self, text: Tokens, last: int) -> Float[Tensor, "place vocabulary"]:
+    def _logits(self, text: TokenIds, last: int) -> Float[Tensor, "place vocabulary"]:
         tokens = torch.tensor([text], device=self.network.device)
         return self.network(tokens, use_cache=False, logits_to_keep=last).logits[0, -last:]
 
@@ -157,7 +163,7 @@ def _attention_kinds(config: Any) -> set[str]:
     return set(getattr(config, "layer_types", None) or [throughout])
 
 
-def _ancestry(width: int, branches: Sequence[Tokens]) -> Bool[Tensor, "new new"]:
+def _ancestry(width: int, branches: Sequence[TokenIds]) -> Bool[Tensor, "new new"]:
     """Which new tokens each one follows: the chunk up to itself, and its own branch."""
     follows = torch.ones(2 * (width + len(branches),), dtype=torch.bool).tril()
     if branches:
@@ -166,12 +172,12 @@ def _ancestry(width: int, branches: Sequence[Tokens]) -> Bool[Tensor, "new new"]
     return follows
 
 
-def _outlook(logits: Float[Tensor, "row place vocabulary"], alphabet: list[int]) -> Outlook:
+def _next_token(logits: Float[Tensor, "row place vocabulary"], alphabet: list[int]) -> NextToken:
     wanted, entropy = [], []
     for row in logits:  # One at a time, to hold few copies of the vocabulary.
         logs = row.float().log_softmax(dim=-1)
         wanted.append(logs[:, alphabet])
         entropy.append(-(logs.exp() * logs).nansum(dim=-1))
-    return Outlook(
+    return NextToken(
         torch.stack(wanted).cpu().double().exp().numpy(), torch.stack(entropy).cpu().numpy()
     )

@@ -12,13 +12,13 @@ from jaxtyping import Float
 from pdecast.errors import PdecastError
 from pdecast.forecasters.llm.codes import AFTER_FRAME, BETWEEN_VALUES, CODES, FIRST_CODE, serialise
 
-type Tokens = tuple[int, ...]
+type TokenIds = tuple[int, ...]
 type Edges = Float[np.ndarray, "row node symbol"]
 
 
 class Trie:
     def __init__(self, encode: Callable[[str], Sequence[int]]) -> None:
-        def spell(text: str, after: str) -> Tokens:
+        def spell(text: str, after: str) -> TokenIds:
             # In context, since some tokenizers begin every text with a space.
             return tuple(encode(after + text)[len(encode(after)) :])
 
@@ -47,7 +47,7 @@ class Trie:
     def node_probabilities(self, edges: Edges) -> Float[np.ndarray, "row node"]:
         return _product(edges, *self._to_nodes)
 
-    def _paths(self, ends: Sequence[Tokens]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _paths(self, ends: Sequence[TokenIds]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Over (end, depth): the node that is left, by which symbol, and if the path is so long."""
         paths = np.zeros((3, len(ends), self.depth), int)
         for index, tokens in enumerate(ends):

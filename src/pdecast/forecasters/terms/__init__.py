@@ -1,1 +1,1 @@
-"""The term fit: find an equation for the context among named terms, then integrate it."""
+"""The term fit: find a PDE for the context by weak-form SINDy, then integrate it."""

@@ -1,60 +1,107 @@
-"""A fitted equation in the record's scaled units, and its linear part."""
+"""An equation as a value: terms, coefficients and a discretisation, and no frames."""
 
+import json
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from jaxtyping import Complex, Float
+from jaxtyping import Float
 
-from pdecast.forecasters.terms.space import Space, State
-from pdecast.forecasters.terms.term import Derivative, Evaluation, Product, Term
+from pdecast.errors import PdecastError
+from pdecast.forecasters.terms.discretisation import schemes  # noqa: F401 (`load` finds them.)
+from pdecast.forecasters.terms.discretisation.base import Discretisation
+from pdecast.forecasters.terms.discretisation.boundaries import BoundaryCondition, Prony
+from pdecast.forecasters.terms.expression import Evaluator, Expression, Field
+from pdecast.forecasters.terms.frames import Units
+from pdecast.storage.atomic import write_json
+from pdecast.trajectories.grid import Axis, Grid
 
-type Blocks = Complex[np.ndarray, "field field *mode"]
-"""For each mode, a matrix that couples the fields."""
+FILE_VERSION = 1
+_MALFORMED = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 @dataclass(frozen=True, eq=False)
-class Equation:
-    """Each entry adds its coefficient times its term to the rate of one of the state's fields."""
+class FittedEquation:
+    """Each entry adds its coefficient times its term to the rate of one of the state's fields.
 
-    space: Space
-    entries: tuple[tuple[int, Term], ...]
+    Fields and time are in the units of the discretisation's `Units`.
+    """
+
+    discretisation: Discretisation
+    entries: tuple[tuple[int, Expression], ...]
     coefficients: Float[np.ndarray, " entry"]
 
-    def with_coefficients(self, coefficients: Float[np.ndarray, " entry"]) -> "Equation":
+    def with_coefficients(self, coefficients: Float[np.ndarray, " entry"]) -> "FittedEquation":
         """Entries whose coefficient is zero are dropped."""
         used = np.flatnonzero(coefficients)
         entries = tuple(self.entries[index] for index in used)
         return replace(self, entries=entries, coefficients=coefficients[used])
 
-    def products(self) -> dict[tuple[int, Product], float]:
-        """The coefficient of each product in each rate, with u_t = v for a hidden velocity."""
-        space = self.space
-        weights: dict[tuple[int, Product], float] = defaultdict(float)
+    def summands(self) -> dict[tuple[int, Expression], float]:
+        """The weight of each summand in each rate, with u_t = v for a hidden velocity."""
+        disc = self.discretisation
+        weights: dict[tuple[int, Expression], float] = defaultdict(float)
         for (field, term), coefficient in zip(self.entries, self.coefficients, strict=True):
-            for weight, product in term:
-                weights[field, product] += weight * coefficient
-        for velocity in range(space.observed, len(space.origins)):
-            weights[space.origins[velocity], (Derivative((velocity,), (0,) * space.rank),)] = 1.0
+            for weight, summand in term.summands():
+                weights[field, summand] += weight * coefficient
+        for velocity in range(disc.observed, len(disc.origins)):
+            weights[disc.origins[velocity], Field(velocity)] = 1.0
         return weights
 
-    def linear_part(self, state: State) -> Blocks:
-        """The Jacobian near `state`, with each varying coefficient frozen at its midrange.
+    def save(self, path: Path | str) -> None:
+        write_json(Path(path), {"version": FILE_VERSION, "equation": _encode(self)})
 
-        That leaves the smallest remainder, so even nonlinear diffusion is no longer stiff.
-        """
-        space, values = self.space, Evaluation(self.space, state)
-        count = len(space.origins)
-        blocks = np.zeros((count, count, *space.wavenumber(0).shape), complex)
-        for (field, product), weight in self.products().items():
-            for place, factor in enumerate(product):
-                if not isinstance(factor, Derivative):
-                    continue
-                others = values.product(product[:place] + product[place + 1 :])
-                for index, source in enumerate(factor.fields):
-                    if space.basis[source] == space.basis[field]:
-                        rest = list(factor.fields[:index] + factor.fields[index + 1 :])
-                        slope = others * state[:, rest].prod(axis=1)
-                        middle = weight * (slope.max() + slope.min()) / 2
-                        blocks[field, source] += middle * space.symbol(source, factor.orders)
-        return blocks if space.cyclic else blocks.real
+    @staticmethod
+    def load(path: Path | str) -> "FittedEquation":
+        """It runs no code: a file can only name the classes that an equation is made of."""
+        classes: list[type] = [Expression, Discretisation]
+        for known in classes:
+            classes += known.__subclasses__()
+        classes += [FittedEquation, Units, Grid, Axis, BoundaryCondition, Prony]
+        try:
+            content = json.loads(Path(path).read_text("utf-8"))
+            if content["version"] != FILE_VERSION:
+                raise ValueError(f"its version is {content['version']}, not {FILE_VERSION}")
+            equation = _decode(content["equation"], {known.__name__: known for known in classes})
+            equation._check()
+        except _MALFORMED as error:
+            raise PdecastError(f"{path} cannot be read as an equation: {error!r}") from error
+        return equation
+
+    def _check(self) -> None:
+        """Evaluate the rates once, which fails if a term names a missing field or axis."""
+        disc = self.discretisation
+        rates = np.ones((1, len(disc.origins), *disc.grid.shape))
+        with np.errstate(all="ignore"):
+            for (field, term), weight in self.summands().items():
+                rates[:, field] += weight * Evaluator(disc, rates)(term)
+
+
+def _encode(value: Any) -> Any:
+    if is_dataclass(value):
+        parts = {field.name: _encode(getattr(value, field.name)) for field in fields(value)}
+        return {"type": type(value).__name__, **parts}
+    if isinstance(value, np.ndarray):
+        numbers = [value.real, value.imag] if np.iscomplexobj(value) else [value]
+        return {"type": "array", "parts": [part.tolist() for part in numbers]}
+    if isinstance(value, dict):
+        return {"type": "mapping", "items": _encode(tuple(value.items()))}
+    if isinstance(value, tuple):
+        return [_encode(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(value: Any, classes: dict[str, type]) -> Any:
+    match value:
+        case {"type": "array", "parts": [real, *imaginary]}:
+            return np.array(real) + 1j * np.array(imaginary[0]) if imaginary else np.array(real)
+        case {"type": "mapping", "items": items}:
+            return dict(_decode(items, classes))
+        case {"type": name, **parts}:
+            arguments = {str(key): _decode(part, classes) for key, part in parts.items()}
+            return classes[name](**arguments)
+        case list():
+            return tuple(_decode(item, classes) for item in value)
+    return value

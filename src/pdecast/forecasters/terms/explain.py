@@ -1,23 +1,18 @@
 """The fitted equation, for people to read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pdecast.forecasters.terms.equation import Equation
-from pdecast.forecasters.terms.fit import fit
-from pdecast.forecasters.terms.fronts import fit_between_fronts
+from pdecast.forecasters.terms.equation import FittedEquation
+from pdecast.forecasters.terms.expression import Evaluator
+from pdecast.forecasters.terms.fit.candidate import Candidate
+from pdecast.forecasters.terms.fit.refine import shorten
+from pdecast.forecasters.terms.fit.regression import Optimizer
+from pdecast.forecasters.terms.frames import Series
+from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.terms.notation import in_physical_units
-from pdecast.forecasters.terms.record import Series
-from pdecast.forecasters.terms.refine import shorten
-from pdecast.forecasters.terms.resampling import manageable_record
-from pdecast.forecasters.terms.space import State
-from pdecast.forecasters.terms.term import Evaluation
-from pdecast.forecasters.terms.trial import Trial
 from pdecast.trajectories.grid import Grid
-
-MOST_UNEXPLAINED = 0.2
-"""An equation that misses more of the change than this, noise aside, is not shown."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +27,8 @@ class Explanation:
     """The part of `unexplained` that noise in the frames accounts for."""
     between_fronts: bool = False
     """Whether fronts too sharp for the grid were left out, of `unexplained` as well."""
+    equation: FittedEquation | None = field(default=None, compare=False, repr=False)
+    """The same as a value, to save or to solve."""
 
     def __str__(self) -> str:
         share = _share(self.unexplained)
@@ -49,54 +46,55 @@ class Explanation:
         return "\n".join([*lines, f"This leaves {share} of the change unexplained{remark}."])
 
 
-def explain(frames: Series, grid: Grid) -> Explanation:
-    record = manageable_record(frames, grid)
-    if not record.moving:
+def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanation:
+    if not (search := (model or Terms()).search(frames, grid)):
         return Explanation({}, 0.0)
     with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
-        trial = _plainest(fit(record))
-        smooth = None if trial.adequate else fit_between_fronts(record)
-    if smooth and smooth.missed < trial.unexplained / 10:
-        equation = _readable(smooth.equation, record.values[-1:], smooth.missed)
-        return Explanation(in_physical_units(equation), smooth.missed, between_fronts=True)
+        data, best = search.data, _plainest(search.run(), search.optimizer)
+        smooth = None if best.adequate else search.between_fronts
+    if smooth and smooth.residual < best.unexplained / 10:
+        equation = _readable(smooth.equation, data.values[-1:], smooth.residual)
+        equation = replace(equation, discretisation=replace(best.discretisation, hidden=False))
+        terms = in_physical_units(equation)
+        return Explanation(terms, smooth.residual, between_fronts=True, equation=equation)
 
-    unexplained = min(trial.unexplained, 1.0)
-    if not (unexplained < 1 and _fits(trial)):
+    unexplained = min(best.unexplained, 1.0)
+    if not (unexplained < 1 and _fits(best)):
         return Explanation({}, unexplained)
-    equation = _readable(trial.equation, trial.estimates[-1:], trial.beyond_noise)
-    noise = np.mean(record.noise[record.moving] / record.change[record.moving]) * record.noisy
-    order = 1 + trial.space.hidden
-    return Explanation(in_physical_units(equation), unexplained, order, min(noise, unexplained))
+    equation = _readable(best.equation, best.estimates[-1:], best.beyond_noise)
+    noise = np.mean(data.noise[data.moving] / data.change[data.moving]) if data.noisy else 0.0
+    terms, order = in_physical_units(equation), best.discretisation.time_order
+    return Explanation(terms, unexplained, order, min(noise, unexplained), equation=equation)
 
 
-def _fits(trial: Trial) -> bool:
+def _fits(best: Candidate) -> bool:
     """Whether there is more than noise to explain, and the equation explains most of it."""
-    record = trial.record
-    swing = record.size(record.values - record.values.mean(axis=0))
-    moves = bool(np.any(swing > 1.5 * record.noise * record.noisy))
-    return moves and bool(trial.equation.entries) and trial.beyond_noise < MOST_UNEXPLAINED
+    data = best.data
+    swing = data.size(data.values - data.values.mean(axis=0))
+    moves = not data.noisy or bool(np.any(swing > 1.5 * data.noise))
+    return moves and best.length > 0 and best.beyond_noise < data.settings.most_unexplained
 
 
-def _plainest(trials: list[Trial]) -> Trial:
+def _plainest(candidates: list[Candidate], optimizer: Optimizer) -> Candidate:
     """The shortest equation that does about as well as the best, or misses next to nothing."""
-    best = min(trials, key=lambda trial: trial.unexplained)
+    best = min(candidates, key=lambda each: each.unexplained)
     if best.good:
         return best
-    options = [best, *trials, shorten(best)]
-    tolerance = 1.05 * best.unexplained if best.record.noisy else max(2 * best.unexplained, 3e-3)
-    close = [trial for trial in options if trial.unexplained <= tolerance]
-    return min(close, key=lambda trial: len(trial.equation.entries))
+    options = [best, *candidates, shorten(best, optimizer)]
+    tolerance = 1.05 * best.unexplained if best.data.noisy else max(2 * best.unexplained, 3e-3)
+    close = [each for each in options if each.unexplained <= tolerance]
+    return min(close, key=lambda each: each.length)
 
 
-def _readable(equation: Equation, state: State, missed: float) -> Equation:
+def _readable(equation: FittedEquation, state: Series, missed: float) -> FittedEquation:
     """Without the terms that do far less than the share of the change that is `missed` anyway."""
-    values = Evaluation(equation.space, state)
+    values = Evaluator(equation.discretisation, state)
     fields = np.array([field for field, _ in equation.entries])
-    sizes = np.array([np.sqrt(np.mean(values.term(term) ** 2)) for _, term in equation.entries])
+    sizes = np.array([np.sqrt(np.mean(values(term) ** 2)) for _, term in equation.entries])
     sizes *= np.abs(equation.coefficients)
     largest = np.array([sizes[fields == field].max() for field in fields])
     matters = sizes > largest * np.clip(missed / 10, 1e-5, 1e-2)
-    return equation.with_coefficients(equation.coefficients * matters)
+    return equation.with_coefficients(np.where(matters, equation.coefficients, 0))
 
 
 def _share(share: float) -> str:

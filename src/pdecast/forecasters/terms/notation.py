@@ -1,84 +1,118 @@
-"""Write a fitted equation in the file's names and units, with products multiplied out."""
+"""An equation in the file's names and units, multiplied out and printed by SymPy."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from itertools import product as choices
-from math import prod
+from collections import defaultdict
+from typing import Any
 
-from pdecast.forecasters.terms.equation import Equation
-from pdecast.forecasters.terms.space import Orders, Space
-from pdecast.forecasters.terms.term import Derivative, Factor, Potential, Profile, Sine
+import sympy
+from sympy.core.function import AppliedUndef
+from sympy.printing.precedence import PRECEDENCE
+from sympy.printing.str import StrPrinter
 
-type Symbol = tuple[int, int, str]
-"""Two numbers that place a factor in its product, and the factor's name."""
-type Polynomial = list[tuple[float, tuple[Symbol, ...]]]
+from pdecast.forecasters.terms.discretisation.base import Discretisation
+from pdecast.forecasters.terms.equation import FittedEquation
+from pdecast.forecasters.terms.expression import Derivative, Evaluator
 
 
-def in_physical_units(equation: Equation) -> dict[str, dict[str, float]]:
+def in_physical_units(equation: FittedEquation) -> dict[str, dict[str, float]]:
     """For each moving field, the coefficient of each term in its highest time derivative."""
-    space, record = equation.space, equation.space.record
-    sums: dict[str, dict[str, float]] = {record.names[f]: defaultdict(float) for f in record.moving}
-    for (field, term), coefficient in zip(equation.entries, equation.coefficients, strict=True):
-        origin = space.origins[field]
-        unit = record.scale[origin] / record.grid.interval ** (1 + space.hidden)
-        for weight, product in term:
-            for number, symbols in _multiply(_expand(space, factor) for factor in product):
-                sums[record.names[origin]][_name(symbols)] += unit * coefficient * weight * number
+    disc, scaling = equation.discretisation, equation.discretisation.scaling
+    values = Symbolic(disc)
+    printer = _Printer(values)
+    sums: dict[int, dict[str, float]] = {field: defaultdict(float) for field in scaling.moving}
+    for (field, summand), weight in equation.summands().items():
+        if field >= disc.observed or not disc.hidden:
+            origin = disc.origins[field]
+            unit = scaling.scale[origin] / disc.grid.interval**disc.time_order
+            expanded = _multiplied_out(values(summand))
+            for term in sorted(expanded, key=printer.term_order):
+                sums[origin][printer.doprint(term)] += unit * weight * float(expanded[term])
     return {
-        name: {term: float(value) for term, value in terms.items() if value}
-        for name, terms in sums.items()
+        scaling.names[field]: {term: float(value) for term, value in terms.items() if value}
+        for field, terms in sums.items()
     }
 
 
-def _expand(space: Space, factor: Factor) -> Polynomial:
-    record = space.record
-    match factor:
-        case Derivative(fields, orders):
-            # The product rule: each differentiation falls on one of the fields.
-            axes = [axis for axis, order in enumerate(orders) for _ in range(order)]
-            terms: Polynomial = []
-            for owners in choices(range(len(fields)), repeat=len(axes)):
-                shares = Counter(zip(owners, axes, strict=True))
-                terms += _multiply(
-                    _field(space, field, tuple(shares[place, axis] for axis in range(space.rank)))
-                    for place, field in enumerate(fields)
-                )
-            return terms
-        case Potential(field, orders):
-            name = f"invlap({record.names[field]})_{_subscript(space, orders)}"
-            return [(1 / record.scale[field], ((-1, field, name),))]
-        case Sine(field):
-            return [(1.0, ((0, field, f"sin({record.names[field]})"),))]
-        case Profile(axis, "power", exponent):
-            return [(1.0, ((-2, axis, space.grid.axes[axis].name),) * int(exponent))]
-        case Profile(axis, shape, wavenumber):
-            argument = f"{wavenumber:.6g}*{space.grid.axes[axis].name}".removeprefix("1*")
-            return [(1.0, ((-2, axis, f"{shape}({argument})"),))]
+class invlap(sympy.Function):
+    def _eval_derivative(self, symbol: sympy.Symbol) -> None:
+        """It is an operator, so the chain rule does not apply."""
 
 
-def _field(space: Space, field: int, orders: Orders) -> Polynomial:
-    """A derivative of a scaled field, in terms of the physical one."""
-    record, origin, velocity = space.record, space.origins[field], field >= space.observed
-    subscript = _subscript(space, orders) + "t" * velocity
-    name = record.names[origin] + (f"_{subscript}" if subscript else "")
-    unit = record.grid.interval**velocity / record.scale[origin]
-    terms: Polynomial = [(unit, ((sum(orders) + velocity, origin, name),))]
-    if not subscript and record.shift[origin]:
-        terms.append((-unit * record.shift[origin], ()))
-    return terms
+class Symbolic(Evaluator):
+    """Expressions as SymPy's, in the physical fields. Numbers are exact, so that units cancel."""
+
+    module, number = sympy, sympy.Rational
+
+    def __init__(self, disc: Discretisation) -> None:
+        scaling, time = disc.scaling, sympy.Dummy("t")
+        coordinates = tuple(sympy.Symbol(axis.name) for axis in disc.grid.axes)
+        self.physical = [sympy.Function(name)(*coordinates, time) for name in scaling.names]
+        fields = [
+            (u - self.number(shift)) / self.number(scale)
+            for u, shift, scale in zip(self.physical, scaling.shift, scaling.scale, strict=True)
+        ]
+        for origin in disc.origins[disc.observed :]:
+            fields.append(self.number(float(disc.grid.interval)) * fields[origin].diff(time))
+        super().__init__(disc, dict(enumerate(fields)))
+        self.coordinates = (*coordinates, time)
+
+    def derivative(self, node: Derivative) -> Any:
+        return self(node.argument).diff(*(self.coordinates[axis] for axis in node.axes))
+
+    def inverse_laplacian(self, node: Derivative) -> Any:
+        terms = _multiplied_out(self(node.argument))
+        result = sympy.Add(*(number * invlap(term) for term, number in terms.items() if term != 1))
+        return result.diff(*(self.coordinates[a] for a in node.axes)) if node.axes else result
 
 
-def _subscript(space: Space, orders: Orders) -> str:
-    return "".join(axis.name * order for axis, order in zip(space.grid.axes, orders, strict=True))
+def _multiplied_out(expression: sympy.Expr) -> dict[sympy.Expr, sympy.Rational]:
+    """The coefficient of each term. Denominators are left as they are."""
+    aside = {power: sympy.Dummy() for power in expression.atoms(sympy.Pow) if power.exp < 0}
+    expanded = sympy.expand(expression.xreplace(aside), power_base=False, power_exp=False)
+    back = {dummy: power for power, dummy in aside.items()}
+    return expanded.xreplace(back).as_coefficients_dict()
 
 
-def _multiply(polynomials: Iterable[Polynomial]) -> Polynomial:
-    return [
-        (prod(number for number, _ in picks), tuple(s for _, symbols in picks for s in symbols))
-        for picks in choices(*polynomials)
-    ]
+class _Printer(StrPrinter):
+    """Writes `sin(2*x)*u^2*u_xx/rho`."""
 
+    def __init__(self, values: Symbolic) -> None:
+        super().__init__()
+        self.fields, self.coordinates = values.physical, values.coordinates
 
-def _name(symbols: tuple[Symbol, ...]) -> str:
-    powers = Counter(name for *_, name in sorted(symbols))
-    return "*".join(name if n == 1 else f"{name}^{n}" for name, n in powers.items()) or "1"
+    def term_order(self, term: sympy.Expr) -> tuple:
+        """As the product rule gives them: u^2*u_xx before u*u_x^2, then by falling powers."""
+        powers = term.as_powers_dict()
+        factors = [self._place(base) for base in powers for _ in range(int(powers[base]))]
+        derivatives = sorted((field, -order) for order, field, _ in factors if order > 0)
+        return derivatives, [-powers.get(u, 0) for u in self.fields]
+
+    def _place(self, factor: sympy.Expr) -> tuple[int, int, str]:
+        """Functions of the coordinates come first, then `invlap`, then rising derivatives."""
+        base = factor.as_base_exp()[0] if factor.is_Pow else factor
+        fields = [self.fields.index(u) for u in base.atoms(AppliedUndef)]
+        if not fields:
+            axes = map(self.coordinates.index, base.free_symbols)
+            return -2, min(axes, default=0), self._print(base)
+        order = base.derivative_count if base.is_Derivative else 0
+        return -1 if base.has(invlap) else order, min(fields), self._print(base)
+
+    def _print_Mul(self, product: sympy.Mul) -> str:
+        number, rest = product.as_coeff_Mul()
+        top, bottom = sympy.fraction(rest)
+        factors = sorted(sympy.Mul.make_args(top), key=self._place)
+        names = [self.parenthesize(factor, PRECEDENCE["Mul"]) for factor in factors]
+        below = "" if bottom == 1 else "/" + self.parenthesize(bottom, PRECEDENCE["Mul"])
+        return "*".join([self._print(number), *names]).removeprefix("1*") + below
+
+    def _print_Pow(self, power: sympy.Pow, rational: bool = False) -> str:
+        return super()._print_Pow(power).replace("**", "^")
+
+    def _print_Rational(self, number: sympy.Rational) -> str:
+        return f"{float(number):.6g}"
+
+    def _print_AppliedUndef(self, field: sympy.Expr) -> str:
+        return field.name
+
+    def _print_Derivative(self, derivative: sympy.Derivative) -> str:
+        axes = sorted(derivative.variables, key=self.coordinates.index)
+        return f"{self._print(derivative.expr)}_{''.join(axis.name for axis in axes)}"

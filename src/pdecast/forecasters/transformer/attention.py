@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pdecast.forecasters.randomness import per_sample
+from pdecast.forecasters.trainable import per_sample
 
 type Tokens = Float[Tensor, "batch time *patches width"]
 type Lines = Float[Tensor, "line heads length dim"]

@@ -199,7 +199,7 @@ def _clusters(duel: Duel) -> Iterator[Test]:
         yield Test(f"{dataset}, against chance", trained, above=chance)
         if 0 in by_step and len(by_step) > 1:
             gain = Test(f"{dataset}, over the untrained network's", trained / by_step[0], above=1)
-            yield gain.doubted("that is perfect already" * int(by_step[0].value == 1))
+            yield gain.doubted("that is perfect already" if by_step[0].value == 1 else "")
 
 
 def _finetuned(duel: Duel) -> Finding:

@@ -34,7 +34,7 @@ class Curve:
         if rows.empty:
             return Estimate(float("nan"), doubt="not measured")
         row = rows.iloc[place]
-        return Estimate.of(row, "too few starts" * int(row.n_ic < FEWEST_STARTS))
+        return Estimate.of(row, "too few starts" if row.n_ic < FEWEST_STARTS else "")
 
     def over(self, other: str, metric: str = "rmse") -> Estimate:
         ours = self.sweep[(self.sweep["model"] == self.model) & (self.sweep["metric"] == metric)]

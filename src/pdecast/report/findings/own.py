@@ -32,7 +32,7 @@ def findings(results: Results) -> list[Finding]:
             "For the same training time, icnpde_fit beats IC-NPDE, AViT and the trivial methods",
             "",
             f"its error over the other's (minutes of training: {times})",
-            [test.doubted("it trained for longer" * (not is_fair)) for test in wins],
+            [test.doubted("" if is_fair else "it trained for longer") for test in wins],
             complete=has_all_sets and all(map(len, rivals.values())),
         ),
         Finding(

@@ -96,4 +96,4 @@ def ignored_context(results: Results, run: str) -> str:
 
 
 def few(trajectories: int) -> str:
-    return "too few trajectories" * (trajectories < FEWEST_TRAJECTORIES)
+    return "too few trajectories" if trajectories < FEWEST_TRAJECTORIES else ""

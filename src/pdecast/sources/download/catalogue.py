@@ -17,7 +17,7 @@ COLUMNS = ("family", "filename", "url", "md5")
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileContents:
     """What a published file holds. It serves estimates and early checks, not reading."""
 
     trajectories: int
@@ -28,13 +28,13 @@ class Layout:
 
 
 LAYOUTS = {
-    "burgers": Layout(10_000, 201, 1, (1024,), 8.2),
-    "shallow_water": Layout(1000, 101, 1, (128, 128), 6.6),
-    "diffusion_reaction": Layout(1000, 101, 2, (128, 128), 13.2),
-    "incompressible_ns": Layout(4, 1000, 3, (512, 512), 9),
-    "compressible_ns": Layout(10_000, 21, 4, (128, 128), 55),
+    "burgers": FileContents(10_000, 201, 1, (1024,), 8.2),
+    "shallow_water": FileContents(1000, 101, 1, (128, 128), 6.6),
+    "diffusion_reaction": FileContents(1000, 101, 2, (128, 128), 13.2),
+    "incompressible_ns": FileContents(4, 1000, 3, (512, 512), 9),
+    "compressible_ns": FileContents(10_000, 21, 4, (128, 128), 55),
 }
-INVISCID = Layout(1000, 21, 4, (512, 512), 88)
+INVISCID = FileContents(1000, 21, 4, (512, 512), 88)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class File:
     size_bytes: int | None = None
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> FileContents:
         return INVISCID if "_periodic_512_" in self.filename else LAYOUTS[self.family]
 
     @property

@@ -14,11 +14,9 @@ import xarray as xr
 
 from pdecast.errors import PdecastError
 from pdecast.sources.readers import coordinates
-from pdecast.sources.readers.choices import Choices
-from pdecast.sources.readers.lazy import Key, deferred, reading
-from pdecast.sources.readers.limits import MAX_AXIS_LENGTH, check_size
+from pdecast.sources.readers.choices import MAX_AXIS_LENGTH, Choices, check_size
+from pdecast.sources.readers.lazy import Index, deferred, reading, unpacked, valid_range
 from pdecast.sources.readers.names import is_placeholder
-from pdecast.sources.readers.packing import unpacked, valid_range
 from pdecast.sources.readers.roles import Roles, find_roles, stated_role
 
 # The rest describe how values were stored, or point at variables that are left behind.
@@ -194,7 +192,7 @@ def _rearranged(array: xr.Variable, roles: Roles, space: list[str], source: str)
 
     valid = valid_range(array)
 
-    def read(key: Key) -> np.ndarray:
+    def read(key: Index) -> np.ndarray:
         wanted = dict(zip(stored, key, strict=True))
         with reading(source):
             part = array.isel(wanted, missing_dims="ignore").compute()

@@ -1,4 +1,4 @@
-"""What a user can tell us about a file, where it is silent, ambiguous or wrong."""
+"""What a user can tell us about a file, and the sizes past which one is refused unread."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pdecast.errors import PdecastError
+
+MAX_AXIS_LENGTH = 2**24
+MAX_VALUES_IN_MEMORY = 2**27
 
 
 @dataclass(frozen=True)
@@ -79,3 +82,8 @@ def _listed(given: Any) -> list[Any]:
     if isinstance(given, Iterable):
         return list(given)
     return [] if given is None else [given]
+
+
+def check_size(what: str, count: int, cure: str, limit: int = MAX_VALUES_IN_MEMORY) -> None:
+    if count > limit:
+        raise PdecastError(f"{what} has {count:,} values, past the limit of {limit:,}; {cure}")

@@ -10,7 +10,7 @@ import xarray as xr
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.hdf5_access import check_parts, open_hdf5
-from pdecast.sources.readers.lazy import Key, reading, stacked
+from pdecast.sources.readers.lazy import Index, reading, stacked
 
 
 def read(path: Path, choices: Choices) -> xr.Dataset:
@@ -79,7 +79,7 @@ def _field(
             )
         sizes[dim] = len(points)
 
-    def read_write(frame: int, key: Key) -> np.ndarray:
+    def read_write(frame: int, key: Index) -> np.ndarray:
         path, write = writes[frame]
         with open_hdf5(path) as file:
             return file["tasks"][name][(write, *key)]

@@ -1,4 +1,4 @@
-"""Variables whose values stay on disk until they are indexed and used."""
+"""Variables whose values stay on disk until they are used, and are then unpacked as CF says."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,11 +12,15 @@ from xarray.core import indexing
 
 from pdecast.errors import PdecastError
 
-type Key = tuple[int | slice, ...]
+type Index = tuple[int | slice, ...]
+# Models overshoot their stated range a little, as in a humidity of 100.3%. Fill values are far off.
+OVERSHOOT = 0.1
 
 
 class _Deferred(BackendArray):
-    def __init__(self, shape: Sequence[int], dtype: DTypeLike, read: Callable[[Key], Any]) -> None:
+    def __init__(
+        self, shape: Sequence[int], dtype: DTypeLike, read: Callable[[Index], Any]
+    ) -> None:
         self.shape, self.dtype = tuple(shape), np.dtype(dtype).newbyteorder("=")
         self.read = lambda key: np.asarray(read(key), self.dtype)
 
@@ -28,7 +32,7 @@ class _Deferred(BackendArray):
 def deferred(
     sizes: Mapping[str, int],
     dtype: DTypeLike,
-    read: Callable[[Key], Any],
+    read: Callable[[Index], Any],
     attrs: Mapping[str, Any] | None = None,
 ) -> xr.Variable:
     """A variable whose values come from `read`, which is given an integer or slice per axis."""
@@ -52,13 +56,13 @@ def wrapped(
 def stacked(
     sizes: Mapping[str, int],
     dtype: DTypeLike,
-    read_member: Callable[[int, Key], Any],
+    read_member: Callable[[int, Index], Any],
     attrs: Mapping[str, Any] | None = None,
 ) -> xr.Variable:
     """A variable whose first axis runs over separate files or groups."""
     shape = tuple(sizes.values())
 
-    def read(key: Key) -> np.ndarray:
+    def read(key: Index) -> np.ndarray:
         members = np.arange(shape[0])[key[0]]
         values = np.empty(np.broadcast_to(0, shape)[key].shape, dtype)
         for place, member in np.ndenumerate(members):
@@ -82,3 +86,33 @@ def reading(source: object) -> Iterator[None]:
         raise PdecastError(
             f"cannot read {source}; is it truncated or damaged? ({cause})"
         ) from error
+
+
+def unpacked(dataset: xr.Dataset) -> xr.Dataset:
+    dataset = dataset.copy()
+    for variable in dataset.variables.values():
+        # xarray unpacks in these attributes' precision, and float32 loses a small spread.
+        for key in {"scale_factor", "add_offset"} & variable.attrs.keys():
+            variable.attrs[key] = np.float64(np.asarray(variable.attrs[key]).item())
+    return xr.decode_cf(dataset, decode_times=False, decode_timedelta=False)
+
+
+def valid_range(array: xr.Variable) -> tuple[float, float] | None:
+    """The bounds outside which an unpacked array's values are missing, which xarray ignores."""
+    stated = list(np.ravel(array.attrs.get("valid_range", [])))
+    if len(stated) != 2:
+        stated = [array.attrs.get("valid_min", -np.inf), array.attrs.get("valid_max", np.inf)]
+    bounds = []
+    for bound in map(np.ravel, stated):
+        if bound.dtype.kind not in "iuf":
+            return None
+        # Whole numbers are in the packed units.
+        packing = array.encoding if bound.dtype.kind in "iu" else {}
+        bounds.append(
+            float(bound[0]) * packing.get("scale_factor", 1) + packing.get("add_offset", 0)
+        )
+    low, high = sorted(bounds)
+    if (low, high) == (-np.inf, np.inf):
+        return None
+    slack = OVERSHOOT * (high - low) if np.isfinite(high - low) else 0
+    return low - slack, high + slack

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pdecast.sources.readers.choices import Choices
-from pdecast.sources.readers.lazy import Key, deferred, numbered, wrapped
-from pdecast.sources.readers.limits import check_size
+from pdecast.sources.readers.choices import Choices, check_size
+from pdecast.sources.readers.lazy import Index, deferred, numbered, wrapped
 from pdecast.sources.readers.unlabelled import label
 
 
@@ -49,7 +48,7 @@ def _as_matlab_shows_it(stored: Any) -> xr.Variable:
     """In HDF5, a column-major array has its axes reversed, and a complex one is a record."""
     is_complex = stored.dtype.names == ("real", "imag")
 
-    def read(key: Key) -> np.ndarray:
+    def read(key: Index) -> np.ndarray:
         values = np.transpose(stored[key[::-1]])
         return values["real"] + 1j * values["imag"] if is_complex else values
 

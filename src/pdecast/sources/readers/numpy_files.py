@@ -12,9 +12,8 @@ import xarray as xr
 from numpy.lib import format as npy
 
 from pdecast.errors import PdecastError
-from pdecast.sources.readers.choices import Choices
+from pdecast.sources.readers.choices import Choices, check_size
 from pdecast.sources.readers.lazy import deferred, numbered, wrapped
-from pdecast.sources.readers.limits import check_size
 from pdecast.sources.readers.unlabelled import label
 
 # A zip member's header is this long, and ends with the lengths of two more entries.

@@ -14,11 +14,10 @@ import numpy as np
 import xarray as xr
 
 from pdecast.errors import PdecastError
-from pdecast.sources.readers.choices import Choices
+from pdecast.sources.readers.choices import MAX_AXIS_LENGTH, Choices, check_size
 from pdecast.sources.readers.coordinates import not_a_box
 from pdecast.sources.readers.hdf5_access import open_hdf5, texts
-from pdecast.sources.readers.lazy import Key, reading, stacked
-from pdecast.sources.readers.limits import MAX_AXIS_LENGTH, check_size
+from pdecast.sources.readers.lazy import Index, reading, stacked
 
 
 def read_ascii(path: Path, choices: Choices) -> xr.Dataset:
@@ -63,7 +62,7 @@ def read_hdf5(path: Path, choices: Choices) -> xr.Dataset:
             if frame == frames[0]:
                 first = dict(patch.attrs)
 
-    def read_frame(frame: int, key: Key) -> np.ndarray:
+    def read_frame(frame: int, key: Index) -> np.ndarray:
         with open_hdf5(frames[frame]) as file:
             (patch,) = file.values()
             return patch["q"][key]
@@ -110,7 +109,7 @@ def _trajectory(
     times: Sequence[float],
     axes: dict[str, np.ndarray],
     variables: int,
-    read_frame: Callable[[int, Key], np.ndarray],
+    read_frame: Callable[[int, Index], np.ndarray],
 ) -> xr.Dataset:
     sizes = {"time": len(times), "variable": variables, **{a: len(x) for a, x in axes.items()}}
     q = stacked(sizes, float, read_frame)

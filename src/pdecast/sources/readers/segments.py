@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from pdecast.errors import PdecastError
-from pdecast.sources.readers.lazy import Key, deferred
+from pdecast.sources.readers.lazy import Index, deferred
 
 # A later file carries on from an earlier one if it starts within so many frames of its end.
 NEAR = 1.5
@@ -37,7 +37,7 @@ def joined_in_time(segments: Sequence[xr.Dataset]) -> xr.Dataset:
     segments = sorted(segments, key=lambda each: each["time"].values[0])
     places = [(each, frame) for each in segments for frame in range(each.sizes["time"])]
 
-    def read(name: str, key: Key) -> np.ndarray:
+    def read(name: str, key: Index) -> np.ndarray:
         trajectory, time, *space = key
         chosen = places[time] if isinstance(time, slice) else [places[time]]
         frames = [each[name].variable[trajectory, frame, *space].values for each, frame in chosen]

@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from pdecast.errors import PdecastError
-from pdecast.sources.readers.choices import Choices
+from pdecast.sources.readers.choices import MAX_AXIS_LENGTH, Choices, check_size
 from pdecast.sources.readers.coordinates import (
     holds_times,
     is_mesh_name,
@@ -14,7 +14,6 @@ from pdecast.sources.readers.coordinates import (
     mesh_line,
     not_a_box,
 )
-from pdecast.sources.readers.limits import MAX_AXIS_LENGTH, check_size
 from pdecast.sources.readers.names import is_placeholder, role_of, stem
 
 type Arrays = dict[str, xr.Variable]

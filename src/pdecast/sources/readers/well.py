@@ -8,7 +8,7 @@ import xarray as xr
 
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.hdf5_access import attributes, open_hdf5, texts
-from pdecast.sources.readers.lazy import Key, deferred
+from pdecast.sources.readers.lazy import Index, deferred
 
 
 def read(path: Path, choices: Choices) -> xr.Dataset:
@@ -63,7 +63,7 @@ def _field(stored: h5py.Dataset, sizes: dict[str, int], space_axes: int) -> xr.V
     present = varies.copy()
     present[2:] |= stored.ndim > varies.sum()
 
-    def read(key: Key) -> np.ndarray:
+    def read(key: Index) -> np.ndarray:
         spans = [slice(k, k + 1) if isinstance(k, int) else k for k in key]
         chosen = [s if v else slice(1) for s, v, p in zip(spans, varies, present, strict=True) if p]
         values = np.expand_dims(stored[tuple(chosen)], tuple(np.flatnonzero(~present)))

@@ -1,5 +1,6 @@
 """What an equation provides, and how its runs become trajectories."""
 
+import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -14,6 +15,9 @@ from pdecast.errors import PdecastError
 from pdecast.settings import Settings
 from pdecast.trajectories.contract import make_trajectories
 from pdecast.trajectories.grid import Axis, Boundary, Grid, Sampling
+from pdecast.trajectories.streams import Stream, streams_of
+
+logger = logging.getLogger(__name__)
 
 type Frame = Float[np.ndarray, "field *space"]
 
@@ -63,6 +67,17 @@ class Equation(Settings, ABC):
             for name, (low, high), cells in zip("xyz", self.domain, shape, strict=False)
         )
         return Grid(axes, interval, self.fields)
+
+
+def simulate(
+    family: Equation, indices: range, seed: int, grid: Grid, frames: int
+) -> Iterator[Stream]:
+    for index in indices:
+        logger.info("solving trajectory %d", index)
+        try:
+            yield from streams_of(record(family.run(index, seed, grid), frames, grid))
+        except DivergedError as error:
+            raise PdecastError(f"{type(family).__name__}, trajectory {index}: {error}") from error
 
 
 def record(run: Run, frames: int, grid: Grid) -> xr.Dataset:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from pdecast.extras import optional
+from pdecast.imports import optional
 from pdecast.sources.simulate.base import DivergedError, Frame
 from pdecast.trajectories.grid import Grid
 

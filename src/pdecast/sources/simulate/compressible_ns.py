@@ -23,7 +23,7 @@ from pdecast.sources.simulate import euler
 from pdecast.sources.simulate.base import DivergedError, Equation, Frame, Run
 from pdecast.trajectories.grid import Grid
 
-type Cells = Float[np.ndarray, "x y"]
+type Scalars = Float[np.ndarray, "x y"]
 type Vectors = Float[np.ndarray, "2 x y"]
 
 WAVES = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
@@ -62,14 +62,14 @@ def draw_start(rng: np.random.Generator, grid: Grid, *, mach: float, gamma: floa
     return rest + window * np.stack([*velocity, *ripples])
 
 
-def _draw_waves(rng: np.random.Generator, grid: Grid) -> Cells:
+def _draw_waves(rng: np.random.Generator, grid: Grid) -> Scalars:
     phases = rng.uniform(0, 2 * np.pi, size=(len(WAVES), len(WAVES)))
     amplitudes = np.exp(1j * phases) / np.sqrt(np.hypot(WAVES[:, None], WAVES))
     along_x, along_y = (np.exp(2j * np.pi * np.outer(a.points, WAVES)) for a in grid.axes)
     return (along_x @ amplitudes @ along_y.T).imag
 
 
-def _draw_ripple(rng: np.random.Generator, grid: Grid) -> Cells:
+def _draw_ripple(rng: np.random.Generator, grid: Grid) -> Scalars:
     """A relative change. The rare one that digs a vacuum is redrawn; PDEBench drops that run."""
     while True:
         waves = _draw_waves(rng, grid)
@@ -78,7 +78,7 @@ def _draw_ripple(rng: np.random.Generator, grid: Grid) -> Cells:
             return ripple
 
 
-def _draw_window(rng: np.random.Generator, grid: Grid) -> Cells:
+def _draw_window(rng: np.random.Generator, grid: Grid) -> Scalars:
     sides = []
     for axis in grid.axes:
         low, high = rng.uniform(0.1, 0.45), rng.uniform(0.55, 0.9)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from pdecast.extras import optional
+from pdecast.imports import optional
 from pdecast.settings import Count, Positive, Some
 from pdecast.sources.simulate.base import DivergedError, Equation, Frame, Run
 from pdecast.trajectories.grid import Grid

@@ -15,8 +15,9 @@ from pdecast.errors import PdecastError
 # The data set that is made of these problems.
 DATASET = "llm_tasks"
 
-type Points = Float[np.ndarray, " point"]
+type Positions = Float[np.ndarray, " point"]
 type Knots = Float[np.ndarray, "start *knot"]
+_VARIANT = re.compile(r"(heat(?=_k)|wave(?=_c))_[kc](\d+\.?\d*)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,7 @@ class Problem:
     def draw_knots(self, rng: np.random.Generator | np.random.RandomState) -> np.ndarray:
         return rng.uniform(*self.knot_range, size=self.knot_shape)
 
-    def start(self, knots: Knots, points: Points) -> Float[np.ndarray, "start *point"]:
+    def start(self, knots: Knots, points: Positions) -> Float[np.ndarray, "start *point"]:
         """The cubic spline through `knots` and the walls, at `points` along each axis."""
         from scipy.interpolate import CubicSpline
 
@@ -98,8 +99,6 @@ PROBLEMS = {
     ),
 }
 
-_VARIANT = re.compile(r"(heat(?=_k)|wave(?=_c))_[kc](\d+\.?\d*)")
-
 
 def problem_named(name: str) -> Problem:
     """One of `PROBLEMS`, or heat or wave with another coefficient, such as `heat_k0.02`."""
@@ -110,9 +109,9 @@ def problem_named(name: str) -> Problem:
     return PROBLEMS[name]
 
 
-def interior_points(count: int) -> Points:
+def interior_points(count: int) -> Positions:
     return np.linspace(-1, 1, count + 2)[1:-1]
 
 
-def chebyshev_points(count: int) -> Points:
+def chebyshev_points(count: int) -> Positions:
     return -np.cos(np.pi * np.arange(1, count + 1) / (count + 1))

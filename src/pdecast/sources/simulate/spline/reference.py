@@ -10,15 +10,15 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
-from pdecast.sources.simulate.spline.problems import Knots, Points, Problem
+from pdecast.sources.simulate.spline.problems import Knots, Positions, Problem
 
 REFINEMENT = 10
 
-type State = Float[np.ndarray, "node start"]
+type NodeValues = Float[np.ndarray, "node start"]
 
 
 def solve(
-    problem: Problem, knots: Knots, points: Points, interval: float, refinement: int = REFINEMENT
+    problem: Problem, knots: Knots, points: Positions, interval: float, refinement: int = REFINEMENT
 ) -> Iterator[Float[np.ndarray, "start *point"]]:
     """Frames without end, from the start itself, at `points` along each axis."""
     cells = refinement * (len(points) + 1)
@@ -57,8 +57,8 @@ def laplacian(nodes: int, spacing: float, dims: int, end_row: tuple[int, ...] = 
 
 
 def _explicit(
-    problem: Problem, u: State, curvature: Any, interval: float, substeps: int
-) -> Iterator[State]:
+    problem: Problem, u: NodeValues, curvature: Any, interval: float, substeps: int
+) -> Iterator[NodeValues]:
     assert problem.reaction
     dt, diffusion, wall = interval / substeps, problem.coefficient * curvature, problem.wall or 0.0
     while True:
@@ -68,8 +68,8 @@ def _explicit(
 
 
 def _implicit(
-    problem: Problem, u: State, curvature: Any, interval: float, substeps: int
-) -> Iterator[State]:
+    problem: Problem, u: NodeValues, curvature: Any, interval: float, substeps: int
+) -> Iterator[NodeValues]:
     backward = np.eye(len(u)) - interval / substeps * problem.coefficient * curvature.toarray()
     one_frame = np.linalg.matrix_power(backward, -substeps)
     while True:
@@ -78,8 +78,8 @@ def _implicit(
 
 
 def _leapfrog(
-    problem: Problem, u: State, curvature: Any, interval: float, spacing: float
-) -> Iterator[State]:
+    problem: Problem, u: NodeValues, curvature: Any, interval: float, spacing: float
+) -> Iterator[NodeValues]:
     substeps = max(1, math.ceil(problem.coefficient * interval / (0.9 * spacing)))
     pull = (problem.coefficient * interval / substeps) ** 2 * curvature
     before = u + pull @ u / 2  # From rest, the past mirrors the future.

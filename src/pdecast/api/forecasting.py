@@ -1,0 +1,140 @@
+"""`pdecast.open`, `inspect`, `forecast` and `explain`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import xarray as xr
+
+from pdecast.api.inspection import describe
+from pdecast.api.prediction import as_dataset, run_method
+from pdecast.api.preprocess.context import Context, prepare
+from pdecast.errors import PdecastError
+from pdecast.scores import Frames
+from pdecast.sources.readers.arrange import arrange
+from pdecast.sources.readers.choices import Choices
+from pdecast.sources.readers.formats import open_trajectories
+
+if TYPE_CHECKING:
+    from pdecast.forecasters.terms.explain import Explanation
+
+type PathLike = str | os.PathLike[str]
+type Data = xr.Dataset | xr.DataArray | PathLike
+
+
+class Reading(TypedDict, total=False):
+    """Keywords that settle what a file leaves open. They are the command's options."""
+
+    fields: str | Sequence[str]
+    time_axis: str | int
+    axes: str | Sequence[str]
+    dt: float
+    dx: float | Sequence[float]
+    periodic: str | Sequence[str]
+
+
+class Picking(Reading, total=False):
+    """Those, and the keywords that pick a context."""
+
+    frames: slice | None
+    """By default the last 16."""
+    every: int
+    trajectory: int | None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A forecast with what it was made from, which the command prints and draws."""
+
+    context: Context
+    values: Frames
+    dataset: xr.Dataset
+
+
+def open(path: PathLike, **reading: Unpack[Reading]) -> xr.Dataset:
+    """Open a file as fields over (trajectory, time, *space), without reading their values.
+
+    What had to be assumed is listed in the attribute `assumed`.
+    """
+    return open_trajectories(Path(path).expanduser(), Choices.parse(**reading))
+
+
+def inspect(data: Data, **picking: Unpack[Picking]) -> dict[str, Any]:
+    """What is understood of the data, as `pdecast inspect --json` prints it."""
+    return describe(*_picked(data, **picking))
+
+
+def forecast(
+    data: Data,
+    steps: int = 16,
+    *,
+    method: str = "auto",
+    checkpoint: PathLike | None = None,
+    model: PathLike | None = None,
+    decoder: str | None = None,
+    intervals: bool = False,
+    **picking: Unpack[Picking],
+) -> xr.Dataset:
+    """Predict the `steps` frames that follow `frames`, which are by default the last 16.
+
+    `data` is a path, or comes from `pdecast.open` or from xarray. With `auto`, the result also
+    holds `expected_error` and the attribute `skill`. `model`, `decoder` and `intervals` go with
+    `llm`.
+    """
+    options = {"model": model and os.fspath(model), "decoder": decoder, "intervals": intervals}
+    context = context_of(data, **picking)
+    result = predict(context, steps, method, checkpoint, **options).dataset
+    result = result.assign_attrs(assumed=list(context.notes))
+    # Dates went in, so dates come out.
+    kind = context.trajectory["time"].encoding.get("decoded_as")
+    if kind is None:
+        return result
+    dates = xr.coders.CFDatetimeCoder(use_cftime=kind == "O")
+    return xr.decode_cf(result, decode_times=dates, decode_timedelta=kind == "m")
+
+
+def explain(data: Data | Context, **picking: Unpack[Picking]) -> "Explanation":
+    """Fit an equation to `frames`, in the data's own names and units."""
+    from pdecast.forecasters.terms.explain import explain
+
+    context = data if isinstance(data, Context) else context_of(data, **picking)
+    return explain(context.frames, context.grid)
+
+
+def context_of(data: Data, **picking: Unpack[Picking]) -> Context:
+    return prepare(*_picked(data, **picking))
+
+
+def predict(
+    context: Context, steps: int, method: str, checkpoint: PathLike | None, **options: Any
+) -> Prediction:
+    made = run_method(context, steps, method, Path(checkpoint) if checkpoint else None, **options)
+    return Prediction(context, made.values, as_dataset(context, made, method))
+
+
+def checked_slice(frames: slice | None) -> slice | None:
+    if not isinstance(frames, slice | None):
+        raise PdecastError(f"frames takes a slice, such as slice(33, 49), not {frames!r}")
+    return frames
+
+
+def _picked(
+    data: Data,
+    frames: slice | None = None,
+    every: int = 1,
+    trajectory: int | None = None,
+    **reading: Unpack[Reading],
+) -> tuple[xr.Dataset, slice | None, int, int | None]:
+    checked_slice(frames)
+    if isinstance(data, str | os.PathLike):
+        return open(data, **reading), frames, every, trajectory
+    if not isinstance(data, xr.Dataset | xr.DataArray):
+        raise TypeError(f"expected a path or xarray data, not {type(data).__name__}")
+    is_opened = "assumed" in data.attrs and "trajectory" in data.dims
+    if is_opened and {"time_axis", "axes"} & set(reading):
+        raise PdecastError("these axes are settled already; give time_axis or axes to pdecast.open")
+    if isinstance(data, xr.DataArray):
+        data = data.to_dataset(name="u" if data.name is None else data.name)
+    return arrange(data, Choices.parse(**reading)), frames, every, trajectory

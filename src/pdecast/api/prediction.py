@@ -1,0 +1,93 @@
+"""Run a method on a context, and label its forecast as the input was labelled."""
+
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pdecast.api.preprocess.context import Context
+from pdecast.errors import PdecastError
+from pdecast.forecasters.base import Forecast, Forecaster
+from pdecast.forecasters.loading import load_forecaster, new_forecaster
+from pdecast.forecasters.methods import METHODS
+from pdecast.imports import look_up
+from pdecast.sources.readers.choices import check_size
+from pdecast.trajectories.contract import space_dims
+
+# The attribute by which a later run knows that it may replace a file.
+FORECAST_MARK = "pdecast_forecast"
+MAX_STEPS = 10_000
+
+
+def load_method(name: str, checkpoint: Path | None, **given: Any) -> Forecaster:
+    method = look_up(METHODS, name, "method")
+    options = {key: value for key, value in given.items() if value not in (None, False)}
+    for key in sorted(options.keys() - set(method.options)):
+        owners = " or ".join(each.name for each in METHODS.values() if key in each.options)
+        raise PdecastError(f"--{key} goes with --method {owners}, not with {name}")
+    if method.weights and not checkpoint:
+        checkpoint = resolve_name(method.weights)
+    if not checkpoint:
+        if method.trained:
+            raise PdecastError(f"{name} has to be trained; give its run with --checkpoint")
+        return new_forecaster(method, options)
+    if not (method.trained or method.selects):
+        raise PdecastError(f"{name} is not trained, so it takes no --checkpoint")
+    found, model = load_forecaster(checkpoint)
+    if method.selects:
+        return new_forecaster(method, {"learned": {found: model}})
+    if found != name:
+        raise PdecastError(f"{checkpoint} is a run of {found}, not of {name}")
+    return model
+
+
+def run_method(
+    context: Context, steps: int, method: str, checkpoint: Path | None, **options: Any
+) -> Forecast:
+    if not 1 <= steps <= MAX_STEPS:
+        raise PdecastError(f"--steps must be from 1 to {MAX_STEPS:,}, not {steps}")
+    check_size("the forecast", steps * context.frames[0].size, "ask for fewer --steps or --fields")
+    forecaster = load_method(method, checkpoint, **options)
+    forecast = forecaster.forecast(context.frames[None], steps, context.grid)
+    mask = context.grid.mask if context.grid.mask is not None else np.False_
+    usable = (np.isfinite(forecast.values[0]) | mask).reshape(steps, -1).all(axis=1)
+    if not usable.all():
+        raise PdecastError(f"{method} blew up at t+{usable.argmin() + 1}; try --method auto")
+    return replace(forecast, values=np.where(mask, np.nan, forecast.values))
+
+
+def as_dataset(context: Context, forecast: Forecast, method: str) -> xr.Dataset:
+    """The predicted frames over (time, *space), on the input's own points."""
+    source = context.trajectory
+    dims = ("time", *space_dims(source))
+    values = context.layout.unpack(forecast.values[0])
+    times = context.clock.at(np.arange(1, len(values) + 1))
+    variables: dict[str, tuple] = {
+        part.name: (dims, values[:, index], source[part.field].attrs)
+        for index, part in enumerate(context.layout.parts)
+    }
+    attrs: dict[str, object] = {FORECAST_MARK: 1, "method": method}
+    if forecast.expected_error is not None:
+        if "expected_error" in variables:
+            raise PdecastError("a field is called expected_error; leave it out with --fields")
+        about = {"long_name": "estimated NRMSE at each lead", "units": "1"}
+        variables["expected_error"] = ("time", forecast.expected_error[0].astype(float), about)
+    for side, ends in {"low": forecast.low, "high": forecast.high}.items():
+        if ends is None:
+            continue
+        bounds = context.layout.unpack(ends[0])
+        for index, part in enumerate(context.layout.parts):
+            if (name := f"{part.name}_{side}") in variables:
+                raise PdecastError(f"a field is called {name}; leave it out with --fields")
+            about = {"long_name": f"{side} end of the 90% interval of {part.name}"}
+            variables[name] = (dims, bounds[:, index], source[part.field].attrs | about)
+    if forecast.language_model:
+        attrs["language_model"] = forecast.language_model[0]
+    if forecast.method and forecast.skill is not None:
+        attrs |= {"method": forecast.method[0], "skill": float(forecast.skill[0])}
+    coords = {"time": xr.Variable("time", times, source["time"].attrs)}
+    coords |= {dim: source[dim].variable for dim in dims[1:]}
+    return xr.Dataset(variables, coords, attrs).drop_encoding()

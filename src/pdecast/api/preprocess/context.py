@@ -1,0 +1,101 @@
+"""From a trajectory as its file has it to a context as forecasters take it.
+
+Everything here is inferred from the context's own frames, so later ones cannot sway a forecast.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from jaxtyping import Bool
+
+from pdecast.api.preprocess.clock import Clock, evened, find_clock
+from pdecast.api.preprocess.frames import FrameIndices, read_frames, select
+from pdecast.api.preprocess.layout import Layout, Packed, find_layout
+from pdecast.errors import PdecastError
+from pdecast.trajectories.contract import time_unit_of
+from pdecast.trajectories.grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    frames: Packed
+    grid: Grid
+    trajectory: xr.Dataset
+    """All of the trajectory that the frames are from, unread."""
+    selection: FrameIndices
+    layout: Layout
+    clock: Clock
+    notes: tuple[str, ...]
+    """What was assumed or mended on the way."""
+
+
+def prepare(
+    dataset: xr.Dataset, frames: slice | None = None, every: int = 1, trajectory: int | None = None
+) -> Context:
+    chosen = pick_trajectory(dataset, trajectory)
+    times = chosen["time"].values.astype(float)
+    selection = select(times, frames, every)
+    if len(selection.context) < 2:
+        repeats = f", and {selection.skipped} that repeat a time" if selection.skipped else ""
+        raise PdecastError(
+            f"too few frames: the context has {len(selection.context)} of the file's "
+            f"{len(times)}{repeats}; even the simplest forecast needs 2"
+        )
+    clock = find_clock(chosen["time"][selection.context])
+    stored = read_frames(chosen, selection.context)
+    layout = find_layout(chosen, stored)
+    packed = layout.pack(stored)
+    names = tuple(part.name for part in layout.parts)
+    grid = Grid(
+        axes=tuple(alignment.axis for alignment in layout.alignments),
+        interval=clock.interval,
+        fields=names,
+        dataset=str(dataset.attrs.get("name", "")),
+        mask=_fixed_mask(packed, names, selection),
+        time_unit=time_unit_of(chosen),
+    )
+    even, clock = evened(packed, times[selection.context], clock)
+
+    notes = list(dataset.attrs.get("assumed", []))
+    if trajectory is None and (count := dataset.sizes["trajectory"]) > 1:
+        notes.append(f"this is trajectory 0 of {count}; --trajectory picks another")
+    if selection.skipped:
+        notes.append(
+            f"frames that were written again after a restart are skipped: {selection.skipped}"
+        )
+    if even is not packed:
+        notes.append("the frames are slightly uneven in time, and are interpolated to even times")
+    for part in layout.parts:
+        if part.name == part.field and np.iscomplexobj(stored[part.field]):
+            notes.append(f"{part.field} is taken as real, since its imaginary part is round-off")
+    return Context(even, grid, chosen, selection, layout, clock, tuple(notes))
+
+
+def pick_trajectory(dataset: xr.Dataset, index: int | None) -> xr.Dataset:
+    count = dataset.sizes["trajectory"]
+    if not -count <= (index or 0) < count:
+        raise PdecastError(f"there is no trajectory {index}; choose from 0 to {count - 1}")
+    return dataset.isel(trajectory=index or 0)
+
+
+def _fixed_mask(
+    frames: Packed, names: tuple[str, ...], selection: FrameIndices
+) -> Bool[np.ndarray, " field *space"] | None:
+    gaps = np.isnan(frames)
+    for index, name in enumerate(names):
+        for frame, values, missing in zip(
+            selection.context, frames[:, index], gaps[:, index], strict=True
+        ):
+            if np.isinf(values).any():
+                raise PdecastError(
+                    f"{name} is infinite in frame {frame}; choose earlier ones with --frames"
+                )
+            if (missing != gaps[0, index]).any():
+                raise PdecastError(
+                    f"{name} has gaps that move: frames {selection.context[0]} and {frame} are NaN "
+                    "or missing in different cells; fill them, or choose other --frames"
+                )
+        if gaps[0, index].all():
+            raise PdecastError(f"{name} is all NaN; choose other --frames or --fields")
+    return gaps[0] if gaps.any() else None

@@ -1,0 +1,179 @@
+"""A user's own files as a data set, prepared the way that a forecast's context is."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+from jaxtyping import Float, Int
+
+from pdecast.api.preprocess.clock import MAX_UNEVENNESS, SPLINE_DEGREE, find_clock, resample
+from pdecast.api.preprocess.context import Context, prepare
+from pdecast.api.preprocess.frames import frame_size, read_frames, without_repeats
+from pdecast.errors import PdecastError
+from pdecast.sources.readers.choices import Choices
+from pdecast.sources.readers.formats import open_trajectories
+from pdecast.sources.readers.segments import follow_each_other, joined_in_time
+from pdecast.trajectories.contract import field_names, make_trajectories, space_dims
+from pdecast.trajectories.streams import Stream
+from pdecast.trajectories.subsample import subsample
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnFiles:
+    """The first file's last frames settle the boundaries and the mask."""
+
+    name: str
+    choices: Choices
+    skip: int
+    every: int
+    frames: int | None
+    shape: tuple[int, ...] | None
+    join: Literal["trajectories", "time"] | None
+    stop: int | None = None
+    """With `skip`, a Python slice of the stored frames."""
+    in_config: bool = True
+    """Whether errors speak of config keys, and not of a command's options."""
+
+    def streams(self, paths: Sequence[Path]) -> Iterator[Stream]:
+        model = None
+        for path, whole in self._runs(paths):
+            with _naming(path, self.in_config):
+                dataset = self._thinned(whole)
+                model = model or _model(dataset)
+                for note in dataset.attrs["assumed"]:
+                    logger.info("%s: %s", path, note)
+                _check_alike(dataset, model.trajectory, paths[0])
+                wanted = _even_times(dataset["time"], model)
+            for number in range(dataset.sizes["trajectory"]):
+                trajectory = dataset[list(field_names(model.trajectory))].isel(trajectory=number)
+                read = partial(self._read, path, trajectory, wanted, model)
+                yield Stream(dataset.sizes["time"], read, 8 * frame_size(trajectory), str(path))
+
+    def _runs(self, paths: Sequence[Path]) -> Iterator[tuple[Path, xr.Dataset]]:
+        """Each file, or all of them as one. They are opened as needed, since there may be many."""
+        if self.join == "time":
+            segments = list(map(self._open, paths))
+            for path, segment in zip(paths, segments, strict=True):
+                with _naming(path, self.in_config):
+                    _check_alike(segment, segments[0], paths[0])
+            yield paths[0], joined_in_time(segments)
+            return
+        # Taken for separate runs, stretches of one would put it in training and in testing.
+        if self.join is None and follow_each_other(
+            [self._open(path)["time"].copy() for path in paths]
+        ):
+            join = "`join: {}`" if self.in_config else "--join {}"
+            raise PdecastError(
+                f"the files of {self.name} follow each other in time. Add {join.format('time')} if "
+                f"they are one run, or {join.format('trajectories')} if they are separate ones"
+            )
+        yield from ((path, self._open(path)) for path in paths)
+
+    def _open(self, path: Path) -> xr.Dataset:
+        with _naming(path, self.in_config):
+            return open_trajectories(path, self.choices)
+
+    def _thinned(self, dataset: xr.Dataset) -> xr.Dataset:
+        times = dataset["time"].values.astype(float)
+        start, stop, _ = slice(self.skip, self.stop).indices(len(times))
+        kept = without_repeats(times, start, stop)[:: self.every][: self.frames]
+        if len(kept) < 2:
+            raise PdecastError(f"too few frames: {len(kept)} of its {len(times)} are left")
+        return dataset.isel(time=kept)
+
+    def _read(
+        self,
+        path: Path,
+        trajectory: xr.Dataset,
+        wanted: Float[np.ndarray, " frame"] | None,
+        model: Context,
+        span: slice,
+    ) -> xr.Dataset:
+        with _naming(path, self.in_config):
+            numbers = np.arange(trajectory.sizes["time"])
+            if wanted is None:
+                values = _checked_frames(trajectory, numbers[span], model)
+            else:
+                around = numbers[max(0, span.start - SPLINE_DEGREE) : span.stop + SPLINE_DEGREE]
+                times = trajectory["time"].values[around].astype(float)
+                values = resample(_checked_frames(trajectory, around, model), times, wanted[span])
+            # Double precision is kept where the files have it: a large mean may need it.
+            single = all(
+                field.dtype in ("float32", "complex64") for field in model.trajectory.values()
+            )
+            fields = tuple(name.replace("/", "_") for name in model.grid.fields)
+            stretch = make_trajectories(
+                values[None].astype(np.float32 if single else np.float64),
+                replace(model.grid, dataset=self.name, fields=fields),
+            )
+            stretch["time"] = stretch["time"].variable.copy(
+                data=model.grid.interval * numbers[span]
+            )
+            return subsample(stretch, self.shape, "cell_means") if self.shape else stretch
+
+
+def _model(dataset: xr.Dataset) -> Context:
+    context, interval = prepare(dataset), find_clock(dataset["time"]).interval
+    return replace(context, grid=replace(context.grid, interval=interval))
+
+
+def _checked_frames(
+    trajectory: xr.Dataset, numbers: Int[np.ndarray, " time"], model: Context
+) -> Float[np.ndarray, "time field *space"]:
+    values = model.layout.pack(read_frames(trajectory, numbers))
+    mask = np.False_ if model.grid.mask is None else model.grid.mask
+    wrong = (np.isfinite(values) == mask).reshape(len(values), -1).any(axis=1)
+    if wrong.any():
+        time = trajectory["time"].values[numbers[wrong.argmax()]]
+        raise PdecastError(
+            f"at time {time:g} it is infinite, or has other gaps than the first file"
+        )
+    return values
+
+
+def _even_times(time: xr.DataArray, model: Context) -> Float[np.ndarray, " frame"] | None:
+    """The times to interpolate to, or None if the frames are even already."""
+    clock = find_clock(time)
+    # Where frames are uneven, a run's length is uncertain by a share of one frame.
+    if abs(clock.interval / model.grid.interval - 1) * time.size > MAX_UNEVENNESS:
+        raise PdecastError(
+            f"its frames are {clock.interval:g} apart, and the first file's {model.grid.interval:g}"
+        )
+    wanted = clock.at(np.arange(1 - time.size, 1))
+    even = np.abs(time.values - wanted).max() <= max(clock.tolerance, model.clock.tolerance)
+    return None if even else wanted
+
+
+def _check_alike(dataset: xr.Dataset, first: xr.Dataset, first_path: Path) -> None:
+    if sorted(field_names(dataset)) != sorted(field_names(first)):
+        raise PdecastError(f"its fields are not those of {first_path}; choose some with --fields")
+    if space_dims(dataset) != space_dims(first) or not all(
+        dataset.sizes[dim] == first.sizes[dim]
+        and np.allclose(dataset[dim], first[dim], rtol=0, atol=1e-4 * np.ptp(first[dim].values))
+        for dim in space_dims(first)
+    ):
+        raise PdecastError(f"its grid is not that of {first_path}")
+
+
+@contextmanager
+def _naming(path: Path, in_config: bool) -> Iterator[None]:
+    """Name the file in errors, and speak of config keys where the readers speak of options."""
+    try:
+        yield
+    except PdecastError as error:
+        if not in_config:
+            raise PdecastError(f"{path}: {error}") from error
+        message = re.sub(
+            r"(?<!\S)--(\w[\w-]*)", lambda m: f"`{m[1].replace('-', '_')}:`", str(error)
+        )
+        message = message.replace("`frames:`", "`skip:` or `frames:`")
+        raise PdecastError(f"{path}: {message}") from error

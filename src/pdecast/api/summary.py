@@ -1,0 +1,116 @@
+"""What the commands tell people, as lines of plain text."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pdecast.api.forecasting import Prediction
+from pdecast.api.inspection import describe_context
+from pdecast.api.preprocess.context import Context
+from pdecast.api.verification import verify
+
+type Line = tuple[str, str]
+
+
+def of_file(found: dict[str, Any]) -> str:
+    """The text for what `inspection.describe` returns."""
+    fields = (
+        f"{name} ({', '.join(filter(None, about.values()))})"
+        for name, about in found["fields"].items()
+    )
+    time = found["time"]
+    span = (
+        "{} to {}, {} calendar".format(*time["dates"], time["calendar"]) if "dates" in time else ""
+    )
+    rows = [
+        ("format", found["format"]),
+        ("fields", ", ".join(fields)),
+        ("trajectories", str(found["trajectories"])),
+        ("time", f"{_counted(time['size'], 'frame')}, {span or _span(time)}"),
+        *((name, _axis(axis)) for name, axis in found["axes"].items()),
+    ]
+    if found["context"]:
+        rows.append(("context", _frames(found["context"])))
+    rows += [("note", note) for note in found["notes"]]
+    if found["problem"]:
+        rows.append(("no forecast", found["problem"]))
+    return _table(rows)
+
+
+def of_context(context: Context) -> str:
+    return _table(_context_rows(context))
+
+
+def of_forecast(prediction: Prediction) -> str:
+    context, forecast = prediction.context, prediction.dataset
+    errors = verify(context, prediction.values)
+    rows = [*_context_rows(context), ("method", _choice(forecast.attrs))]
+    columns: dict[str, Any] = {
+        "expected": forecast["expected_error"].values if "expected_error" in forecast else [],
+        "true": errors.forecast,
+        "persistence": errors.persistence,
+    }
+    columns = {name: values for name, values in columns.items() if len(values)}
+    ends = {len(values) for values in columns.values()}
+    if ends:
+        rows.append(("NRMSE", "".join(f"{name:<12}" for name in columns)))
+        for lead in sorted(ends | {2**power for power in range(max(ends).bit_length())}):
+            cells = (f"{v[lead - 1]:.2e}" if lead <= len(v) else "-" for v in columns.values())
+            rows.append((f"  t+{lead}", "".join(f"{cell:<12}" for cell in cells)))
+    return _table(rows)
+
+
+def _context_rows(context: Context) -> Iterator[Line]:
+    yield "context", f"{', '.join(context.grid.fields)}; {_frames(describe_context(context))}"
+    for each in context.layout.alignments:
+        yield each.axis.name, _edges(each.axis.periodic, each.repeats_end, each.evidence)
+    yield from (("note", note) for note in context.notes)
+
+
+def _choice(attrs: dict[str, Any]) -> str:
+    if "skill" not in attrs:
+        return attrs["method"]
+    if attrs["skill"] <= 0:
+        return f"{attrs['method']}; nothing beats persistence by enough to trust this far ahead"
+    # A good fit's skill is all nines, which say more as a ratio.
+    share = 1 - attrs["skill"]
+    return (
+        f"{attrs['method']}; skill {attrs['skill']:.3f} against persistence "
+        f"({share:.2g} times its error on the held-back frames)"
+    )
+
+
+def _frames(context: dict[str, Any]) -> str:
+    frames, months = context["frames"], context["months"]
+    step = f"{context['interval']:.6g} {context['units'] or ''}".rstrip()
+    interval = _counted(months, "month") if months else step
+    masked = f"; {context['masked']:.0%} of cells masked" if context["masked"] else ""
+    return f"{len(frames)} frames, numbers {frames[0]} to {frames[-1]}, {interval} apart{masked}"
+
+
+def _axis(axis: dict[str, Any]) -> str:
+    text = f"{axis['size']} points, {_span(axis)}"
+    if "periodic" not in axis:
+        return text
+    return f"{text}; {_edges(axis['periodic'], axis['repeats_end'], axis['evidence'])}"
+
+
+def _edges(periodic: bool, repeats_end: bool, evidence: str) -> str:
+    repeat = ", with its end point repeated" if repeats_end else ""
+    return f"{'periodic' if periodic else 'not periodic'}{repeat} ({evidence})"
+
+
+def _span(extent: dict[str, Any]) -> str:
+    first, last = (
+        "?" if extent[end] is None else f"{extent[end]:.6g}" for end in ("first", "last")
+    )
+    return f"{first} to {last} {extent['units'] or ''}".rstrip()
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _table(rows: Iterable[Line]) -> str:
+    rows = list(rows)
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(f"{label:<{width}}  {text}".rstrip() for label, text in rows)

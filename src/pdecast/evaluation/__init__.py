@@ -1,0 +1,1 @@
+"""Scoring forecasters on held-out trajectories: rollouts, metrics, intervals and comparisons."""

@@ -1,0 +1,1 @@
+"""Spatial discretisation: derivatives, modes and boundary conditions."""

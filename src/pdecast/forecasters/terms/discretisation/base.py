@@ -1,0 +1,191 @@
+"""A spatial discretisation: derivatives and modes on one grid, with its boundary conditions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Complex, Float, Int
+from scipy import fft
+
+from pdecast.errors import PdecastError
+from pdecast.forecasters.terms.discretisation import stencils
+from pdecast.forecasters.terms.discretisation.axes import BoundedAxis, PeriodicAxis, Stencil
+from pdecast.forecasters.terms.discretisation.boundaries import Boundaries
+from pdecast.forecasters.terms.frames import Units, copy_cells, nearest_valid
+from pdecast.trajectories.grid import Grid
+
+type StateArray = Float[np.ndarray, "batch field *space"]
+type Modes = Complex[np.ndarray, "batch field *mode"]
+type FieldArray = Float[np.ndarray, "batch *space"]
+type Axes = tuple[int, ...]
+"""The axis of each differentiation: (0, 0, 1) for ∂³/∂x²∂y."""
+type Scheme = type[Discretisation]
+
+
+@dataclass(eq=False)
+class Discretisation(ABC):
+    """Each scheme is a subclass."""
+
+    scaling: Units
+    boundaries: Boundaries
+    hidden: bool = False
+    """Whether the state holds each moving field's time derivative, after the observed fields."""
+
+    def __post_init__(self) -> None:
+        grid = self.grid = self.scaling.grid
+        self.rank, self.observed = len(grid.axes), len(self.scaling.kept)
+        self.time_order = 2 if self.hidden else 1
+        self.origins = list(range(self.observed))
+        """The observed field that each of the state's fields is, or is the velocity of."""
+        if self.hidden:
+            self.origins += self.scaling.moving.tolist()
+        self.coordinates = np.ix_(*(axis.points.astype(np.float64) for axis in grid.axes))
+        self.bounded = stencils.bounded_axes(grid)
+        self.cyclic = [axis - self.rank for axis in range(self.rank) if axis not in self.bounded]
+        self._axes = [
+            [self._axis(field, axis) for axis in range(self.rank)]
+            for field in range(len(self.origins))
+        ]
+        self._walls = [[a for a in axes if isinstance(a, BoundedAxis)] for axes in self._axes]
+        forms = [[wall.stencils for wall in walls] for walls in self._walls]
+        self.basis = [forms.index(form) for form in forms]
+        """Fields with like boundaries share their modes, so that linear terms can couple them."""
+
+    def __reduce__(self) -> tuple:
+        """Copies and pickles leave out the matrices, which are built again."""
+        return type(self), (self.scaling, self.boundaries, self.hidden)
+
+    @staticmethod
+    @abstractmethod
+    def priority(grid: Grid, hidden: bool) -> int | None:
+        """Schemes are tried from the lowest up. None if this one does not suit."""
+
+    @abstractmethod
+    def stencil(self, points: stencils.Points) -> Stencil:
+        """Its width on a bounded axis, and how it is closed at the walls."""
+
+    def fourier_symbols(self, wavenumbers: stencils.Points, spacing: float) -> tuple[Any, Any]:
+        """Those of the first and second derivatives on a periodic axis."""
+        return 1j * wavenumbers, -(wavenumbers**2)
+
+    def regridded(self, grid: Grid) -> Self:
+        """The same scheme and boundary conditions, on other points in the same box."""
+        old = self.grid
+        kinds = [(each.fields, each.periodic, stencils.long_axes(each)) for each in (old, grid)]
+        if kinds[0] != kinds[1]:
+            raise PdecastError("the grid must have the equation's fields and kinds of axis")
+        boundaries = {
+            end: condition.regridded(old, grid, *end[1:])
+            for end, condition in self.boundaries.items()
+        }
+        return replace(self, scaling=replace(self.scaling, grid=grid), boundaries=boundaries)
+
+    def derivative(
+        self,
+        function: Callable[[dict[int, FieldArray]], FieldArray],
+        fields: dict[int, FieldArray],
+        axes: Axes,
+    ) -> FieldArray:
+        """A derivative of a pointwise function of `fields`, each with its own ghost points."""
+        first, *later = dict.fromkeys(axes)
+        order, own = axes.count(first), self._axes[min(fields)]
+        if self.scaling.masked:
+            # With masked cells copying their neighbours on this axis, nothing diffuses into them.
+            fields = {f: copy_cells(u, self._donors[first][f]) for f, u in fields.items()}
+        if isinstance(axis := own[first], BoundedAxis):
+            wall = self.bounded.index(first)
+            extended = {f: self._walls[f][wall].extend(u) for f, u in fields.items()}
+            result = axis.differentiate_extended(function(extended), order)
+        else:
+            result = axis.differentiate(function(fields), order)
+        for index in later:
+            result = own[index].differentiate(result, axes.count(index))
+        return result
+
+    def one_sided_derivative(self, values: FieldArray, axes: Axes) -> FieldArray:
+        """For values that have no known boundary conditions."""
+        for axis in axes:
+            values = self._free_axes[axis].differentiate(values, 1)
+        return values
+
+    def inverse_laplacian(self, values: FieldArray, axes: Axes) -> FieldArray:
+        """A derivative of ∇⁻² of the values, less their mean."""
+        if self.bounded:
+            raise PdecastError("the inverse Laplacian needs a periodic grid")
+        modes = fft.rfftn(values, axes=self.cyclic) * self._inverse_laplacian
+        return fft.irfftn(modes * self.symbol(0, axes), self.grid.shape, self.cyclic)
+
+    def symbol(self, field: int, axes: Axes) -> Complex[np.ndarray, "*mode"]:
+        """The factor by which a derivative multiplies each of the field's modes."""
+        symbols = [axis.symbol(axes.count(i)) for i, axis in enumerate(self._axes[field])]
+        if self.cyclic:
+            last = self.cyclic[-1]
+            symbols[last] = symbols[last][: self.grid.shape[last] // 2 + 1]
+        return reduce(np.multiply.outer, symbols)
+
+    @cached_property
+    def wavenumber(self) -> Float[np.ndarray, "*mode"]:
+        return np.sqrt(np.abs(sum(self.symbol(0, (axis, axis)) for axis in range(self.rank))))
+
+    def to_modes(self, state: StateArray) -> Modes:
+        state = self._change_basis(state, to_modes=True)
+        return fft.rfftn(state, axes=self.cyclic, norm="ortho") if self.cyclic else state
+
+    def to_cells(self, modes: Modes) -> StateArray:
+        if self.cyclic:
+            counts = [self.grid.shape[axis] for axis in self.cyclic]
+            modes = fft.irfftn(modes, counts, self.cyclic, norm="ortho")
+        return self._change_basis(modes.real, to_modes=False)
+
+    def constrain(
+        self, state: StateArray, times: Float[np.ndarray, " batch"], order: int
+    ) -> StateArray:
+        """Impose pinned ends and the mask, in place, on a state (`order` 0) or its rate (1)."""
+        for field, walls in enumerate(self._walls):
+            for wall in walls:
+                for cells, end in wall.pinned:
+                    state[:, field][cells] = end.at(times, order)
+        return copy_cells(state, self._donors[None]) if self.scaling.masked else state
+
+    def _axis(self, field: int | None, index: int) -> PeriodicAxis | BoundedAxis:
+        axis, position = self.grid.axes[index], index - self.rank
+        if index not in self.bounded:
+            spacing = axis.spacing if len(axis.points) > 1 else 1.0
+            wavenumbers = 2 * np.pi * fft.fftfreq(len(axis.points), spacing)
+            first, second = self.fourier_symbols(wavenumbers, spacing)
+            return PeriodicAxis(first, second, position)
+        points = stencils.depths_of(axis)[0]
+        if field is None:
+            return BoundedAxis.one_sided(points, position)
+        ends = tuple(self.boundaries[self.origins[field], index, side] for side in (0, 1))
+        if field >= self.observed:
+            ends = tuple(end.of_velocity() for end in ends)
+        return BoundedAxis(points, ends, position, self.stencil(points))
+
+    def _change_basis(self, state: StateArray, to_modes: bool) -> StateArray:
+        if not self.bounded:
+            return state
+        result = np.empty_like(state)
+        for field, values in enumerate(state.swapaxes(0, 1)):
+            for wall in self._walls[field]:
+                values = wall.change_basis(values, to_modes)
+            result[:, field] = values
+        return result
+
+    @cached_property
+    def _free_axes(self) -> list[PeriodicAxis | BoundedAxis]:
+        return [self._axis(None, index) for index in range(self.rank)]
+
+    @cached_property
+    def _donors(self) -> dict[int | None, Int[np.ndarray, "field *space"]]:
+        """The cells that masked ones copy: indices into each field by axis, or into the state."""
+        valid = self.scaling.valid[self.origins]
+        by_axis = {axis: nearest_valid(valid, axis) % valid[0].size for axis in range(self.rank)}
+        return {None: nearest_valid(valid)} | by_axis
+
+    @cached_property
+    def _inverse_laplacian(self) -> Float[np.ndarray, "*mode"]:
+        return -1 / np.where(self.wavenumber > 0, self.wavenumber**2, np.inf)

@@ -1,0 +1,284 @@
+"""Terms as expressions that nest, such as `(m**2 / rho).d(0)` for (m²/ρ)_x.
+
+NumPy evaluates them on a grid. SymPy differentiates them for the Jacobian, and in `notation.py`
+multiplies them out and prints them.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, reduce
+from operator import add, mul
+from typing import Any
+
+import numpy as np
+import sympy
+
+from pdecast.forecasters.terms.discretisation.base import (
+    Axes,
+    Discretisation,
+    FieldArray,
+    StateArray,
+)
+
+type Summands = tuple[tuple[float, Expression], ...]
+type Linearisation = Iterator[tuple[FieldArray | float, int, Axes]]
+"""Triples (a, field, axes): a change δ in the field adds a ∂δ, differentiated along the axes."""
+
+FUNCTIONS = ("power", "sin", "cos", "exp", "log", "tanh")
+
+
+class Expression(ABC):
+    """Subclasses are frozen dataclasses. Build them with `+ - * / **` and `d`."""
+
+    @abstractmethod
+    def evaluate(self, values: Evaluator) -> Any: ...
+
+    def linearise(self, values: Evaluator) -> Linearisation:
+        """The Jacobian, by the chain rule through the parts that are not pointwise."""
+        leaves = _Leaves()
+        slopes = _gradient(leaves(self), tuple(leaves.symbols.values()))(
+            *map(values, leaves.symbols)
+        )
+        for leaf, slope in zip(leaves.symbols, slopes, strict=True):
+            if isinstance(leaf, Field | Derivative):
+                yield from ((slope * a, field, axes) for a, field, axes in leaf.linearise(values))
+
+    def children(self) -> tuple[Expression, ...]:
+        return ()
+
+    def summands(self) -> Summands:
+        return ((1.0, self),)
+
+    def d(self, *axes: int) -> Expression:
+        """The derivative along each of `axes` in turn: `u.d(0, 0)` is u_xx."""
+        return Derivative(self, tuple(sorted(axes))) if axes else self
+
+    @cached_property
+    def nodes(self) -> list[Expression]:
+        """All the expressions within this one."""
+        return [node for child in self.children() for node in (child, *child.nodes)]
+
+    @cached_property
+    def key(self) -> str | None:
+        """What its value is kept under. Products are many, and each belongs to one term."""
+        many = any(isinstance(node, Product) for node in (self, *self.children()))
+        return None if many or isinstance(self, Sum) else repr(self)
+
+    def __add__(self, other: Expression | float) -> Expression:
+        if isinstance(other, Expression):
+            return Sum(self.summands() + other.summands())
+        return self + other * ONE if other else self
+
+    def __mul__(self, other: Expression | float) -> Expression:
+        if not isinstance(other, Expression):
+            scaled = tuple((float(other * weight), part) for weight, part in self.summands())
+            return self if other == 1 else Sum(scaled)
+        left, right = (x.factors if isinstance(x, Product) else (x,) for x in (self, other))
+        return Product(left + right)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Expression:
+        return self * -1
+
+    def __sub__(self, other: Expression | float) -> Expression:
+        return self + -other
+
+    def __rsub__(self, other: float) -> Expression:
+        return -self + other
+
+    def __rtruediv__(self, other: float) -> Expression:
+        return self**-1 * other
+
+    def __truediv__(self, other: Expression | float) -> Expression:
+        return self * other**-1
+
+    def __pow__(self, exponent: float) -> Expression:
+        if isinstance(exponent, int) and exponent > 0:
+            return reduce(mul, [self] * exponent)
+        return Function("power", self, exponent)
+
+
+@dataclass(frozen=True)
+class Field(Expression):
+    """One of the state's fields, scaled to size one."""
+
+    index: int
+
+    def evaluate(self, values: Evaluator) -> Any:
+        return values.fields[self.index]
+
+    def linearise(self, values: Evaluator) -> Linearisation:
+        yield 1.0, self.index, ()
+
+
+@dataclass(frozen=True)
+class Coordinate(Expression):
+    axis: int
+
+    def evaluate(self, values: Evaluator) -> Any:
+        return values.coordinates[self.axis]
+
+
+@dataclass(frozen=True)
+class Sum(Expression):
+    """Weighted parts that share one coefficient, such as those of a Laplacian."""
+
+    parts: Summands
+
+    def children(self) -> tuple[Expression, ...]:
+        return tuple(part for _, part in self.parts)
+
+    def summands(self) -> Summands:
+        return self.parts
+
+    def evaluate(self, values: Evaluator) -> Any:
+        return reduce(add, (values.number(weight) * values(part) for weight, part in self.parts))
+
+
+@dataclass(frozen=True)
+class Product(Expression):
+    factors: tuple[Expression, ...]
+
+    def children(self) -> tuple[Expression, ...]:
+        return self.factors
+
+    def evaluate(self, values: Evaluator) -> Any:
+        return reduce(mul, map(values, self.factors)) if self.factors else values.number(1)
+
+
+ONE = Product(())
+
+
+@dataclass(frozen=True)
+class Function(Expression):
+    """One of `FUNCTIONS`, applied in each cell. Only "power" uses the exponent."""
+
+    name: str
+    argument: Expression
+    exponent: float = 1
+
+    def __post_init__(self) -> None:
+        if self.name not in FUNCTIONS:
+            raise ValueError(f"the function {self.name!r} is not one of {', '.join(FUNCTIONS)}")
+
+    def children(self) -> tuple[Expression, ...]:
+        return (self.argument,)
+
+    def evaluate(self, values: Evaluator) -> Any:
+        if self.name == "power":
+            return values(self.argument) ** values.number(self.exponent)
+        return getattr(values.module, self.name)(values(self.argument))
+
+
+@dataclass(frozen=True)
+class Derivative(Expression):
+    argument: Expression
+    axes: Axes = ()
+
+    def children(self) -> tuple[Expression, ...]:
+        return (self.argument,)
+
+    def d(self, *axes: int) -> Expression:
+        return replace(self, axes=tuple(sorted(self.axes + axes)))
+
+    def evaluate(self, values: Evaluator) -> Any:
+        return values.derivative(self)
+
+    def linearise(self, values: Evaluator) -> Linearisation:
+        return ((a, field, axes + self.axes) for a, field, axes in self.argument.linearise(values))
+
+    @cached_property
+    def inputs(self) -> list[int]:
+        """The argument's fields, if it is a function of their values alone."""
+        if all(isinstance(node, Field | Sum | Product | Function) for node in self.nodes):
+            return sorted({node.index for node in self.nodes if isinstance(node, Field)})
+        return []
+
+
+class InverseLaplacian(Derivative):
+    """∇⁻² on a periodic grid, or its derivative: for stream functions and the Leray projection."""
+
+    def evaluate(self, values: Evaluator) -> Any:
+        return values.inverse_laplacian(self)
+
+    def linearise(self, values: Evaluator) -> Linearisation:
+        """It is never stiff, so it is left out."""
+        return iter(())
+
+
+def complexity(term: Expression) -> float:
+    """The factor on a term's sparsity penalty, from 1 up. Rare terms cost more."""
+    degree, order, rare = 0, 0, False
+    nodes = [term]
+    while nodes:
+        node = nodes.pop()
+        if isinstance(node, Field):
+            degree += 1
+        elif type(node) in (Sum, Product, Derivative):
+            order += len(node.axes) if isinstance(node, Derivative) else 0
+            nodes += node.children()[:1] if isinstance(node, Sum) else node.children()
+        else:
+            rare = True
+    rare |= degree > 3 or order > 4 or (degree > 1 and order > 1)
+    return 1 + 0.2 * degree + 0.1 * order + (1 if rare else 0)
+
+
+class Evaluator:
+    """Expressions' values on one state. A factor that several of them share is computed once."""
+
+    module: Any = np
+    number: Any = float
+
+    def __init__(self, discretisation: Discretisation, state: StateArray | dict[int, Any]) -> None:
+        self.discretisation, self.coordinates = discretisation, discretisation.coordinates
+        self.fields = state if isinstance(state, dict) else state.swapaxes(0, 1)
+        self._known: dict[str, Any] = {}
+
+    def __call__(self, expression: Expression) -> Any:
+        if (key := expression.key) is None:
+            return expression.evaluate(self)
+        if key not in self._known:
+            self._known[key] = expression.evaluate(self)
+        return self._known[key]
+
+    def cells(self, expression: Expression) -> FieldArray:
+        """With the shape of a field, even if the expression is constant."""
+        return np.broadcast_to(self(expression), self.fields[0].shape)
+
+    def derivative(self, node: Derivative) -> Any:
+        disc = self.discretisation
+        if not node.inputs:
+            return disc.one_sided_derivative(self.cells(node.argument), node.axes)
+        fields = {field: self.fields[field] for field in node.inputs}
+        return disc.derivative(
+            lambda extended: node.argument.evaluate(Evaluator(disc, extended)), fields, node.axes
+        )
+
+    def inverse_laplacian(self, node: Derivative) -> Any:
+        return self.discretisation.inverse_laplacian(self.cells(node.argument), node.axes)
+
+
+class _Leaves(Evaluator):
+    """A pointwise expression as SymPy's, with a symbol for each of its other parts."""
+
+    module, number = sympy, sympy.Rational
+
+    def __init__(self) -> None:
+        self.symbols: dict[Expression, sympy.Symbol] = {}
+
+    def __call__(self, node: Expression) -> Any:
+        # The slope of a sine is bounded, so it counts as a constant.
+        is_wave = isinstance(node, Function) and node.name in ("sin", "cos")
+        if isinstance(node, Sum | Product | Function) and not is_wave:
+            return node.evaluate(self)
+        return self.symbols.setdefault(node, sympy.Symbol(f"s{len(self.symbols)}"))
+
+
+@cache
+def _gradient(formula: sympy.Expr, symbols: tuple[sympy.Symbol, ...]) -> Callable[..., list[Any]]:
+    """Most terms share one of a few formulas, such as s0*s1."""
+    return sympy.lambdify(symbols, [formula.diff(each) for each in symbols], [np])

@@ -1,0 +1,1 @@
+"""Finding the equation: weak form, sparse regression, refinement and state estimation."""

@@ -1,0 +1,179 @@
+"""A candidate equation, scored by how well it predicts each frame from those before."""
+
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float
+
+from pdecast.forecasters.terms.discretisation.base import StateArray
+from pdecast.forecasters.terms.equation import FittedEquation
+from pdecast.forecasters.terms.fit.kalman import KalmanFilter
+from pdecast.forecasters.terms.fit.weak_form import states_of
+from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.solve.stepper import Perturbations, StartTimes, Stepper
+
+type Residuals = Float[np.ndarray, "batch time field *space"]
+
+
+class Budget:
+    """Rough seconds of work: counted, not timed, so no forecast depends on a machine's load."""
+
+    def __init__(self, seconds: float) -> None:
+        self.whole = self.left = self._reserve = seconds
+
+    def secure(self, share: float) -> bool:
+        """Top up to `share` of the whole for a new line of search, if the reserve allows."""
+        needed = max(0.0, share * self.whole - self.left)
+        if needed > self._reserve:
+            return False
+        self._reserve -= needed
+        self.left += needed
+        return True
+
+
+class Candidate:
+    def __init__(
+        self, equation: FittedEquation, data: NormalisedFrames, budget: Budget, substeps: int = 1
+    ) -> None:
+        """`substeps` is where the search for the number per frame starts."""
+        self.equation, self.data, self.budget = equation, data, budget
+        self.discretisation, self.length = equation.discretisation, len(equation.entries)
+        self.hidden, self.observed = self.discretisation.hidden, len(data.kept)
+        self.filtered = data.noisy or self.hidden
+
+        # The latest frames matter most, and on a large grid a few say enough.
+        size = data.values[0].size
+        pairs = np.clip(300_000 // size, 7, 15) if self.filtered else np.clip(20_000 // size, 2, 8)
+        self.states = states_of(data, self.hidden)[-1 - pairs :]
+        self.times = np.arange(1.0 - len(self.states), 0)
+        self.spin_up = min(4, len(self.times) - 2) if self.hidden else 0
+        changes = np.diff(self.states[self.spin_up :, : self.observed], axis=0)
+        self._change = data.size(changes)[data.moving] + 1e-300
+        self._noise = data.noise[data.moving]
+
+        self.stepper = Stepper(equation, self.states[-2:])
+        self.most_substeps = max(2, int(budget.whole / 32 / self.stepper.cost(1, 1)))
+        self.substeps = self._enough_substeps(substeps)
+        self._filter = KalmanFilter(self.stepper, data, self.states) if self.filtered else None
+        self.residuals, self.estimates = self.predict()
+        errors = data.size(self.residuals[0])[data.moving]
+        self.errors = np.where(np.isfinite(errors), errors, np.inf)
+        """For each moving field, the root mean square of its residuals."""
+        self.finite = bool(np.isfinite(errors).all())
+
+    def advance(
+        self,
+        state: StateArray,
+        start: StartTimes,
+        substeps: int,
+        perturbations: Perturbations = None,
+        span: float = 1.0,
+    ) -> StateArray:
+        """`Stepper.advance`, charged to the budget."""
+        self.budget.left -= span * self.stepper.cost(len(state), substeps)
+        return self.stepper.advance(state, start, substeps, perturbations, span)
+
+    def predict(self, perturbations: Perturbations = None) -> tuple[Residuals, Series]:
+        """Predictions less frames for each perturbation, and the best guess at each state."""
+        truth = self.states[1:, : self.observed]
+        batch = 1 if perturbations is None else len(perturbations)
+        if self._filter:
+            predictions, estimates = self._filter.run(
+                lambda state, time: self.advance(state, time, self.substeps, perturbations), batch
+            )
+            return (predictions - truth)[:, self.spin_up :], estimates
+        predictions = self.advance(
+            np.concatenate([self.states[:-1]] * batch),
+            np.tile(self.times, batch),
+            self.substeps,
+            None if perturbations is None else np.repeat(perturbations, len(truth), axis=0),
+        )
+        return predictions.reshape(batch, *truth.shape) - truth, self.states
+
+    def cost(self, batch: int) -> float:
+        """Rough seconds that `predict` takes for this many perturbations."""
+        if self.filtered:
+            return len(self.times) * self.stepper.cost(batch, self.substeps)
+        return self.stepper.cost(batch * len(self.times), self.substeps)
+
+    @property
+    def unexplained(self) -> float:
+        """The error of a step, as a share of the change in a step."""
+        return float(np.mean(self.errors / self._change))
+
+    @property
+    def beyond_noise(self) -> float:
+        """Like `unexplained`, but without the part of either that is noise."""
+        noise = self._noise**2 if self.data.noisy else 0.0
+        signal = np.maximum(self._change**2 - 2 * noise, 0.1 * noise)
+        return float(np.mean(np.sqrt(np.maximum(self.errors**2 - 1.5 * noise, 0) / signal)))
+
+    @property
+    def exact(self) -> bool:
+        """Whether nothing is left to explain but rounding or noise."""
+        allowed = (1.03 if self.data.noisy else 3) * self._noise
+        return bool(
+            np.all(self.errors < np.maximum(allowed, 3 * self.data.settings.negligible_error))
+        )
+
+    @property
+    def good(self) -> bool:
+        """Whether there is no point in looking for other terms."""
+        return self._within(self.data.settings.good_error)
+
+    @property
+    def adequate(self) -> bool:
+        """Whether there is no point in looking for another kind of equation."""
+        return self._within(self.data.settings.adequate_error)
+
+    def _within(self, unexplained: float) -> bool:
+        short = self.length <= 10 * len(self.data.moving)
+        return self.exact or (self.unexplained < unexplained and short)
+
+    @cached_property
+    def drift(self) -> float:
+        """Like `unexplained`, but over a free run of several frames."""
+        start = max(self.spin_up, len(self.times) - 8)
+        state, path = self.estimates[start : start + 1], []
+        for time in self.times[start:]:
+            state = self.advance(state, np.array([time]), self.substeps)
+            path.append(state[0, : self.observed])
+        residuals = np.stack(path) - self.states[start + 1 :, : self.observed]
+        drift = np.mean(self.data.size(residuals)[self.data.moving] / self._change)
+        return float(np.nan_to_num(drift, nan=np.inf))
+
+    @cached_property
+    def penalty(self) -> float:
+        """By how much a term must lower the logarithm of its field's squared error."""
+        systematic = np.mean(1 - np.minimum(1, (1.1 * self._noise / self.errors) ** 2))
+        # Enough terms can imitate any smooth error, so a close fit has to gain more from each.
+        closeness = np.clip(-np.log10(self.unexplained + 1e-30), 1, 3) ** 2
+        chance = 15 / self.residuals[0, :, 0].size
+        return float(self.data.settings.penalty * closeness * systematic + chance)
+
+    def beats(self, other: "Candidate", margin: float = 1.0) -> bool:
+        """Whether the errors are lower by the factor `margin` and the penalty of any new terms."""
+        if not other.finite:
+            return self.finite
+        floor = self.data.settings.negligible_error / 10
+        gain = 2 * np.log((other.errors + floor) / (margin * self.errors + floor)).sum()
+        return bool(gain > other.penalty * (self.length - other.length))
+
+    def _enough_substeps(self, substeps: int) -> int:
+        """Double them until the integrator's error is small beside the equation's."""
+        index = len(self.times) // 2 if self.hidden else len(self.times) - 1
+        state, time = self.states[index : index + 1], self.times[index : index + 1]
+        seen = np.s_[0, : self.observed]
+        coarse = self.advance(state, time, substeps)[seen]
+        while 2 * substeps <= self.most_substeps:
+            fine = self.advance(state, time, 2 * substeps)[seen]
+            error = np.std(fine - self.states[index + 1 :][seen])
+            tolerance = max(
+                (0.003 if self.filtered else 0.1) * error, self.data.settings.negligible_error
+            )
+            if np.std(fine - coarse) < tolerance < 1:
+                break
+            if substeps >= 32 and not error < 1:
+                break  # Shorter steps do not help: the equation itself blows up.
+            coarse, substeps = fine, 2 * substeps
+        return substeps

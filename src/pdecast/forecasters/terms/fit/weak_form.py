@@ -1,0 +1,180 @@
+"""Weak-form SINDy: fit u_t = Σ c_j f_j(u) by integrating it against smooth test functions.
+
+In space they are the Fourier modes that stand out from the noise, under a taper that hides
+boundaries and masks. In time they span a frame interval, so no frame is ever differentiated.
+"""
+
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import fft, ndimage
+
+from pdecast.forecasters.terms.discretisation import stencils
+from pdecast.forecasters.terms.discretisation.base import Discretisation
+from pdecast.forecasters.terms.equation import FittedEquation
+from pdecast.forecasters.terms.expression import Evaluator, Expression, complexity
+from pdecast.forecasters.terms.fit.regression import Optimizer, Vector
+from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+
+type Rows = Float[np.ndarray, "time test column"]
+type TermList = list[Expression]
+
+
+class WeakFit(NamedTuple):
+    equation: FittedEquation
+    residual: float
+    """The share of the change, in weak form, that the equation does not give."""
+
+
+def states_of(data: NormalisedFrames, hidden: bool) -> Series:
+    """The frames, with a first estimate of any hidden velocities."""
+    if not hidden:
+        return data.values
+    times, width = np.arange(len(data.values), dtype=float), 3 if data.noisy else 9
+    slopes = stencils.differentiation(times, width)[0].toarray()
+    velocities = np.tensordot(slopes, data.values[:, data.moving], axes=1)
+    return np.concatenate([data.values, velocities], axis=1)
+
+
+class WeakForm:
+    def __init__(
+        self,
+        data: NormalisedFrames,
+        optimizer: Optimizer,
+        visible: Bool[np.ndarray, "*space"] | bool = True,
+    ) -> None:
+        self.data, self.optimizer, self._visible = data, optimizer, data.valid.all(axis=0) & visible
+        self._space_axes = tuple(range(-len(data.grid.axes), 0))
+
+    def fit(self, disc: Discretisation, terms: TermList) -> list[WeakFit]:
+        """From the frames alone: one equation with the usual penalty, and a shorter one."""
+        data, order = self.data, disc.time_order
+        # Only noise needs averaging over many frames of a large grid.
+        first = 0 if data.noisy else -np.clip(200_000 // data.values[0].size, 10, 16)
+        values, states = data.values[first:], states_of(data, disc.hidden)[first:]
+        weights = stencils.quadrature(len(values), order, width=(5 if data.noisy else 7) + order)
+        features = np.tensordot(weights, self.features(disc, states, terms), axes=1)
+        changes = np.diff(self.project_fields(values), order, axis=0)
+        return [self.select(disc, terms, features, changes, short) for short in (False, True)]
+
+    def select(
+        self, disc: Discretisation, terms: TermList, features: Rows, changes: Rows, short: bool
+    ) -> WeakFit:
+        """Choose for each moving field the terms whose `features` add up to its `changes`."""
+        data, settings = self.data, self.data.settings
+        if data.noisy:
+            # Neighbouring differences share their noise; whitening makes them independent again.
+            order = disc.time_order
+            differences = np.diff(np.eye(len(changes) + order), order, axis=0)
+            shared = differences @ differences.T + 1e-2 * np.eye(len(changes))
+            unmix = np.linalg.inv(np.linalg.cholesky(shared))
+            features, changes = (np.tensordot(unmix, rows, axes=1) for rows in (features, changes))
+        least = settings.noisy_penalty if data.noisy else settings.penalty
+        penalty = max(least, 10 / changes[..., 0].size)
+        if short:
+            penalty *= settings.penalty_multiplier
+        penalties = penalty * np.array([complexity(term) for term in terms])
+        fits = [self._regress(features, changes[..., f], penalties, f) for f in data.moving]
+
+        targets = range(disc.observed, len(disc.origins)) if disc.hidden else data.moving.tolist()
+        coefficients = np.concatenate([fit[0] for fit in fits])
+        equation = FittedEquation(disc, tuple(product(targets, terms)), coefficients)
+        residual = float(np.mean([fit[1] for fit in fits]))
+        return WeakFit(equation.with_coefficients(coefficients), residual)
+
+    def features(self, disc: Discretisation, states: Series, terms: TermList) -> Rows:
+        """A term that is not finite in some frame, such as 1/u, gets zeros and is never chosen."""
+        rows = []
+        for part in np.array_split(states, min(len(states), 1 + states[:, 0].size // 100_000)):
+            values = Evaluator(disc, part)
+            rows.append(np.stack([self.project(values.cells(term)) for term in terms], axis=-1))
+        features = np.concatenate(rows)
+        return np.where(np.isfinite(features).all(axis=(0, 1)), features, 0)
+
+    def project_fields(self, series: Series) -> Rows:
+        return self.project(series).swapaxes(1, 2)
+
+    def project(self, cells: Float[np.ndarray, "..."]) -> Float[np.ndarray, "... test"]:
+        return np.ascontiguousarray(self._spectrum(cells)[..., self._modes]).view(np.float64)
+
+    def _spectrum(self, cells: np.ndarray) -> np.ndarray:
+        modes = fft.rfftn(cells * self._taper, axes=self._space_axes, norm="ortho")
+        return modes.reshape(*cells.shape[: self._space_axes[0]], -1)
+
+    def _regress(
+        self, features: Rows, change: Float[np.ndarray, "time test"], penalties: Vector, field: int
+    ) -> tuple[Vector, float]:
+        """Iteratively reweighted least squares: windows and bands that are missed count less.
+
+        That discounts a stiff start, modes too fast for the frames, and amplified noise.
+        """
+        squares = np.broadcast_to(self._blur[field], change.shape)
+        for _ in range(2):
+            by_band = np.maximum.accumulate(self._by_band(squares.mean(axis=0)))
+            by_band += np.quantile(by_band, 0.1)
+            by_window = (squares / by_band).mean(axis=1, keepdims=True)
+            weights = (by_band * (by_window + np.quantile(by_window, 0.25))) ** -0.5
+            weights *= self._clarity[field]
+            columns = (features * weights[..., None]).reshape(change.size, -1)
+            coefficients = self.optimizer(columns, (change * weights).ravel(), penalties)
+            squares = (change - features @ coefficients) ** 2 + 1e-60
+        residual = np.median(squares.sum(axis=1) / (np.sum(change**2, axis=1) + 1e-60)) ** 0.5
+        return coefficients, float(residual)
+
+    def _by_band(self, squares: Vector) -> Vector:
+        """Means over bands of test functions, which widen as the wavenumber rises."""
+        bands = (2 * np.log2(1 + np.arange(len(squares)) / 14)).astype(int)
+        return (np.bincount(bands, squares) / np.bincount(bands))[bands]
+
+    @cached_property
+    def _blur(self) -> Float[np.ndarray, "field test"]:
+        """A first guess at each test's squared error: what of it is not smooth in time."""
+        series = self.project(self.data.values[-12:])
+        order = min(6, len(series) // 2)
+        rough = np.mean(np.diff(series, order, axis=0) ** 2, axis=0)
+        return rough + 1e-6 * rough.mean(axis=1, keepdims=True) + 1e-60
+
+    @cached_property
+    def _clarity(self) -> Float[np.ndarray, "field test"]:
+        """Small for faint modes, where a fit would cancel the noise, not follow the field."""
+        power = np.mean(self.project(self.data.values) ** 2, axis=0)
+        power = power.reshape(len(power), -1, 2).sum(axis=-1).repeat(2, axis=-1)
+        return np.sqrt(power / (power + 300 * self.data.noise[:, None] ** 2))
+
+    @cached_property
+    def _taper(self) -> Float[np.ndarray, "*space"]:
+        grid, valid = self.data.grid, self._visible
+        taper = np.ones(grid.shape)
+        if not valid.all():
+            taper = _ramp(ndimage.distance_transform_edt(valid), start=1, length=3)
+        for axis in stencils.bounded_axes(grid):
+            count = grid.shape[axis]
+            depth = np.minimum(np.arange(count), np.arange(count)[::-1])
+            ramp = _ramp(depth, start=min(2, count // 12), length=max(1, count / 6))
+            taper = taper * ramp.reshape(-1, *[1] * (len(grid.axes) - 1 - axis))
+        return taper
+
+    @cached_property
+    def _modes(self) -> Int[np.ndarray, " mode"]:
+        """The strongest modes and a spread of the other clear ones, by rising wavenumber."""
+        data = self.data
+        power = np.mean(np.abs(self._spectrum(data.values[:, data.moving])) ** 2, axis=0)
+        noise = data.noise[data.moving, None] ** 2 * np.mean(self._taper**2)
+        clear = power > np.maximum(4 * noise, 1e-14 * power.max(axis=1, keepdims=True))
+        ranked = np.argsort(-power.sum(axis=0))[: max(clear.any(axis=0).sum(), 6)]
+        if len(ranked) > data.settings.test_modes:
+            half = data.settings.test_modes // 2
+            spread = np.geomspace(1, len(ranked) - half, half).astype(int) + np.arange(half)
+            weaker = np.unique(np.minimum(half - 1 + spread, len(ranked) - 1))
+            ranked = ranked[[*range(half), *weaker]]
+
+        *whole, last = data.grid.shape
+        frequencies = np.meshgrid(*map(fft.fftfreq, whole), fft.rfftfreq(last), indexing="ij")
+        return ranked[np.argsort(np.sum(np.square(frequencies), axis=0).ravel()[ranked])]
+
+
+def _ramp(depth: np.ndarray, start: float, length: float) -> np.ndarray:
+    return np.sin(np.pi / 2 * np.clip((depth - start) / length, 0, 1)) ** 2

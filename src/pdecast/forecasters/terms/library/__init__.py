@@ -1,0 +1,1 @@
+"""The candidate terms, with one kind to a file."""

@@ -1,0 +1,1 @@
+"""Solving an equation in time, by the method of lines."""

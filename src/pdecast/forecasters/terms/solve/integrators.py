@@ -1,0 +1,94 @@
+"""One time step of u' = L u + N(u, t), in modes.
+
+L is given per mode, as a matrix over the fields or, if it is diagonal, as a single column.
+"""
+
+from collections.abc import Callable
+from math import factorial
+
+import numpy as np
+from jaxtyping import Complex
+
+from pdecast.forecasters.terms.discretisation.base import Modes
+
+type Blocks = Complex[np.ndarray, "field field *mode"]
+"""For each mode, a matrix that couples the fields."""
+type Nonlinear = Callable[[Modes, float], Modes]
+type Step = Callable[[Modes, Nonlinear, float], Modes]
+type Integrator = Callable[[Blocks, float], Step]
+"""Makes the step from L and the step's length."""
+
+
+def times(blocks: Blocks, modes: Modes) -> Modes:
+    if blocks.shape[1] == 1:
+        return blocks[:, 0] * modes
+    result = blocks[:, 0] * modes[:, :1]
+    for source in range(1, blocks.shape[1]):
+        result += blocks[:, source] * modes[:, source : source + 1]
+    return result
+
+
+def compose(left: Blocks, right: Blocks) -> Blocks:
+    return times(left, right.swapaxes(0, 1)).swapaxes(0, 1)
+
+
+def phi_functions(z: Blocks) -> tuple[list[Blocks], list[Blocks]]:
+    """exp, φ₁, φ₂ and φ₃ at z/2 and at z, by a Taylor series and repeated doubling."""
+    identity = np.eye(len(z)) if z.shape[1] > 1 else np.ones((len(z), 1))
+    identity = identity.reshape(*identity.shape, *[1] * (z.ndim - 2))
+    doublings = max(1, int(np.log2(np.abs(z).sum(axis=1).max() + 1e-30)) + 5)
+    z = z / 2**doublings
+
+    third = identity / factorial(10) + 0 * z
+    for power in range(9, 2, -1):
+        third = identity / factorial(power) + compose(z, third)
+    second = identity / 2 + compose(z, third)
+    first = identity + compose(z, second)
+    # The exponential less one is doubled, as the exponential itself would lose the slow modes.
+    growth = compose(z, first)
+    full = [identity + growth, first, second, third]
+    for _ in range(doublings):
+        exp, first, second, third = half = full
+        growth = compose(growth, growth) + 2 * growth
+        full = [
+            identity + growth,
+            (compose(exp, first) + first) / 2,
+            (compose(exp, second) + first + second) / 4,
+            (compose(exp, third) + first / 2 + second + third) / 8,
+        ]
+    return half, full
+
+
+class ETDRK4:
+    """Fourth-order exponential time differencing in Krogstad's form: exact if N is zero."""
+
+    def __init__(self, linear: Blocks, step: float) -> None:
+        half, full = phi_functions(step * linear)
+        self.step, self.half_decay, self.decay = step, half[0], full[0]
+        self._half = (step / 2 * half[1], step * half[2])
+        self._full = (step * full[1], 2 * step * full[2])
+        self._middle = step * (2 * full[2] - 4 * full[3])
+        self._last = step * (4 * full[3] - full[2])
+
+    def __call__(self, modes: Modes, rest: Nonlinear, time: float) -> Modes:
+        start = rest(modes, time)
+        halfway = times(self.half_decay, modes) + times(self._half[0], start)
+        early = rest(halfway, time + self.step / 2) - start
+        late = rest(halfway + times(self._half[1], early), time + self.step / 2) - start
+        euler = times(self.decay, modes) + times(self._full[0], start)
+        end = rest(euler + times(self._full[1], late), time + self.step) - start
+        return euler + times(self._middle, early + late) + times(self._last, end)
+
+
+class RK4:
+    """The classical Runge-Kutta method. It is explicit in L, so stiffness needs short steps."""
+
+    def __init__(self, linear: Blocks, step: float) -> None:
+        self.linear, self.step = linear, step
+
+    def __call__(self, modes: Modes, rest: Nonlinear, time: float) -> Modes:
+        rates = [0 * modes]
+        for lead in self.step * np.array([0, 0.5, 0.5, 1]):
+            stage = modes + lead * rates[-1]
+            rates.append(times(self.linear, stage) + rest(stage, time + lead))
+        return modes + self.step / 6 * (rates[1] + 2 * rates[2] + 2 * rates[3] + rates[4])

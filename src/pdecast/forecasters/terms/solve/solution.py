@@ -1,0 +1,73 @@
+"""Solve an equation from any state, to a tolerance, and say why the solution stopped."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float
+
+from pdecast.errors import PdecastError
+from pdecast.forecasters.terms.equation import FittedEquation
+from pdecast.forecasters.terms.frames import Series
+from pdecast.forecasters.terms.solve.integrators import ETDRK4, Integrator
+from pdecast.forecasters.terms.solve.stepper import Stepper
+from pdecast.trajectories.grid import Grid
+
+type Start = Float[np.ndarray, "field *space"]
+
+
+@dataclass(frozen=True)
+class Solution:
+    values: Series
+    """The frames after the start that were reached, in physical units."""
+    status: Literal["finished", "diverged", "too many substeps"]
+
+
+def solve(
+    equation: FittedEquation,
+    start: Start,
+    steps: int,
+    grid: Grid | None = None,
+    *,
+    velocity: Start | None = None,
+    time: float = 0.0,
+    integrator: Integrator = ETDRK4,
+    tolerance: float = 1e-8,
+    most_substeps: int = 4096,
+    damped: bool = False,
+) -> Solution:
+    """The `steps` frames after `start`, which is NaN where masked.
+
+    Another `grid` may have other points in the same box, and another interval. An equation for
+    u_tt needs u_t as `velocity`. Driven boundaries need the `time` since the last frame fitted.
+    Substeps are doubled until a frame changes by less than `tolerance`, in fields of size one.
+    `damped` removes growth that persists to the finest modes, as a forecast does.
+    """
+    fitted = equation.discretisation
+    grid, unit = grid or fitted.grid, fitted.grid.interval
+    shape = (len(grid.fields), *grid.shape)
+    if start.shape != shape:
+        raise PdecastError(f"the start has the shape {start.shape}, but the grid has {shape}")
+    if fitted.hidden and (velocity is None or velocity.shape != shape):
+        raise PdecastError(f"an equation of second order in time needs a velocity of shape {shape}")
+    disc = fitted.regridded(replace(grid, interval=unit, mask=~np.isfinite(start)))
+    scaling, span = disc.scaling, grid.interval / unit
+    state = scaling.scaled(start[None])
+    if disc.hidden and velocity is not None:
+        rates = replace(scaling, shift=0 * scaling.shift).scaled(unit * velocity[None])
+        state = np.concatenate([state, rates[:, scaling.moving]], axis=1)
+
+    values, substeps = np.repeat(start[None].astype(np.float64), steps, axis=0), 2
+    with np.errstate(all="ignore"):
+        stepper = Stepper(replace(equation, discretisation=disc), state, 0, integrator, damped)
+        for index in range(steps):
+            now = np.array([time / unit + index * span])
+            coarse = stepper.advance(state, now, substeps / 2 / span, span=span)
+            fine = stepper.advance(state, now, substeps / span, span=span)
+            while not np.abs(fine - coarse).max() < tolerance * max(1, np.abs(state).max()):
+                if (substeps := 2 * substeps) > most_substeps:
+                    finite = np.isfinite(fine).all()
+                    return Solution(values[:index], "too many substeps" if finite else "diverged")
+                coarse, fine = fine, stepper.advance(state, now, substeps / span, span=span)
+            state, values[index, scaling.kept] = fine, scaling.physical(fine)[0]
+    return Solution(values, "finished")

@@ -1,0 +1,1 @@
+"""What a config and a study file ask for, checked and expanded into the rules' wildcards."""
