@@ -209,7 +209,7 @@ def test_an_evaluation_in_shards_gives_the_same_tables(project):
 
 
 def test_training_that_waited_for_the_preflight_reaches_the_report_and_is_then_done(project):
-    edit(project.package / "workflow/rules/preflight.smk", "or HAS_OWN_GPU", "or True")
+    edit(project.package / "workflow/rules/common.smk", "or HAS_OWN_GPU", "or True")
     edit(project.folder / "mine.yaml", "steps: 4", "steps: 5")
     assert "The set-up works" in project.snakemake()
     assert Results(project.folder / "results/mine").unfinished == []

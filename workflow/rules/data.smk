@@ -1,44 +1,7 @@
-from dataclasses import replace
-from functools import cache
-
-from pdecast.sources.download.convert import RECIPE_VERSION, Agreement
-from pdecast.sources.readers.formats import READERS
-from pdecast.sources.simulate.equations import EQUATIONS
-from pdecast.study.datasets import download_estimate
-
 DATASETS, RECIPES = selection.datasets, STUDY.datasets
 OWN_DATASETS = [name for name, each in DATASETS.items() if each.versions]
 
 workflow.register_resource("raw_files", CONFIG.pdebench.at_once)
-
-
-def stores_of(datasets):
-    return [RESULTS / "data" / f"{name}.json" for name in datasets]
-
-
-def splits_of(datasets):
-    return [STUDY.split_of(name) for name in datasets]
-
-
-def parts_of(dataset):
-    simulated = expand(rules.simulate.output, dataset=dataset, part=DATASETS[dataset].spans)
-    return simulated or list(downloads_of(dataset).values())
-
-
-@cache
-def downloads_of(dataset):
-    files = DATASETS[dataset].downloads
-    return dict(zip(files, expand(rules.download.output, dataset=dataset, part=files)))
-
-
-def estimate_downloads():
-    pending = (
-        (DATASETS[name].downloads[file], RECIPES[name])
-        for name in DATASETS
-        for file, output in downloads_of(name).items()
-        if not is_finished(output)
-    )
-    return download_estimate(pending, CONFIG)
 
 
 rule simulate:

@@ -1,35 +1,6 @@
 SHARDS, EMBEDDED = selection.shards, selection.embedded
 
 
-def tested(wildcards):
-    return SHARDS[wildcards.run][wildcards.shard].entry
-
-
-def home_of(entry):
-    """Inside the run's cache entry, so that it can never outlive the weights that it is of."""
-    if entry.run:
-        return folder_of(*weights_of(entry.run)) / DERIVED / entry.dataset
-    return CONFIG.runs_dir / "untrained" / entry.model / entry.dataset
-
-
-def shards_of(run, names):
-    return expand(rules.evaluate_shard.output, run=run, shard=names)
-
-
-def small_shards(run):
-    """Each is a whole trial. They are done within one job, which saves a start-up apiece."""
-    return shards_of(run, [name for name, each in SHARDS[run].items() if each.share[1] == 1])
-
-
-def large_shards(run):
-    return shards_of(run, [name for name, each in SHARDS[run].items() if each.share[1] > 1])
-
-
-def trials_of(run):
-    entries = selection.evaluated[run]
-    return [(each.labels, shards_of(run, selection.shards_of(each))) for each in entries]
-
-
 rule evaluate_shard:
     """Roll one method out on a share of a data set's held-out trajectories."""
     input:

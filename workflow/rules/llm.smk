@@ -1,8 +1,3 @@
-from pdecast.experiments.llm.journal import to_redo
-from pdecast.forecasters.llm import hub
-from pdecast.storage.fingerprint import digest, file_version
-from pdecast.study import sweeps
-
 LLMS = {each.name: each for each in STUDY.llm.models}
 RIVALS = selection.llm_rivals
 TASKS = sweeps.shards_of(STUDY.llm, RIVALS)
@@ -12,52 +7,7 @@ SPEED = STUDY.speed
 BENCHMARKED = [SPEED.llm_model] if SPEED and "llm_rollout" in SPEED.benchmarks else []
 
 
-def note_name(model):
-    return re.sub(r"\W+", "_", model).strip("_")[-80:] + f"-{digest(model)}"
-
-
 FETCHED = {note_name(each): each for each in [*(m.model for m in LLMS.values()), *BENCHMARKED]}
-
-
-def note_of(model):
-    return rules.fetch_model.output.note.format(model=note_name(model))
-
-
-def sweep_of(shard):
-    return STUDY.llm.sweeps[TASKS[shard].sweep]
-
-
-def llm_of(shard):
-    return LLMS[TASKS[shard].model]
-
-
-def stem_of(wildcards):
-    task = TASKS[wildcards.shard]
-    return CONFIG.runs_dir / "llm" / f"{task.model}-{task.equation}"
-
-
-def version_of_folder(wildcards):
-    """A model in a folder of the user's may be replaced under the same name."""
-    folder = hub.folder_of(llm_of(wildcards.shard).model)
-    return f"-{file_version(folder.iterdir())}" if folder else ""
-
-
-def prompting(shard):
-    fetched = read_json(note_of(llm_of(shard).model))
-    return sizing.prompting(sweep_of(shard), fetched.get("megabytes", 0))
-
-
-def baseline(shard):
-    return sizing.baseline(sweep_of(shard), trained=TASKS[shard].model in RIVALS)
-
-
-def shards_of_llm(wildcards):
-    """A shard that lacked its model is run again once the model can be had."""
-    outputs = dict(zip(TASKS, expand(rules.prompt_model.output, shard=TASKS)))
-    models = {outputs[shard]: llm_of(shard).model for shard in PROMPTED}
-    jobs = ((model, note_of(model), each, folder_of(each)) for each, model in models.items())
-    compat.force_files(workflow, to_redo(jobs))
-    return list(outputs.values())
 
 
 rule fetch_model:

@@ -1,18 +1,5 @@
-from pdecast.study.preflight import preflight_cases
-
 PREFLIGHT = RESULTS / "preflight.txt"
 CASES = preflight_cases(selection)
-
-
-def preflight_before(output):
-    """Only costly training waits for the check, and only while it is unfinished."""
-    is_costly = CONFIG.preflight and (on_cluster() or HAS_OWN_GPU)
-    return [PREFLIGHT] if is_costly and not is_finished(output) else []
-
-
-def hardware(wildcards):
-    asked = [CONFIG.slurm.partition, CONFIG.slurm.constraint, CONFIG.slurm.gpu]
-    return [CONFIG.device, asked if on_cluster() else None]
 
 
 rule check_setup:

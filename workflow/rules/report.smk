@@ -1,7 +1,3 @@
-from importlib.resources import files
-
-from pdecast.report.captions import CAPTIONS
-
 LLM_TABLES = rules.tabulate_llm.output if TASKS else []
 SPEED_TABLES = rules.measure_speed.output if STUDY.speed else []
 TEMPLATES = files("pdecast.report") / "templates"
@@ -9,23 +5,6 @@ EXHIBIT = r"{section,[^/]+}/{kind,[a-z_]+}-{detail,[^/]+}"
 
 
 report: "../captions/study.rst"
-
-
-def stamps_of_tables(wildcards):
-    tables = ("data.json", "metrics.csv", "llm.csv", "speed.csv")
-    return brief({name: keys.arguments_of(RESULTS / name)["stamp"] for name in tables})
-
-
-def exhibits(category, *suffixes):
-    """A folder of the report's files, as `snakemake --report` shows them."""
-    return report(
-        directory(RESULTS / category.lower()),
-        patterns=[f"{EXHIBIT}.{suffix}" for suffix in suffixes],
-        caption="../captions/exhibit.rst",
-        category=category,
-        subcategory="{section}",
-        labels={"kind": "{kind}", "of": "{detail}"},
-    )
 
 
 rule describe_study:

@@ -3,14 +3,6 @@ FINETUNED = [name for name, run in RUNS.items() if run.pretrained]
 TRAINED = [name for name in RUNS if name not in FINETUNED]
 
 
-def search_of(search):
-    return expand(rules.tune_rate.output, search=search.name) if search else []
-
-
-def weights_of(*runs):
-    return expand(rules.train_model.output, run=[run.name for run in runs if run])
-
-
 rule tune_rate:
     """Find a model's learning rate, by short runs."""
     input:
