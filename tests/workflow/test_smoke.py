@@ -76,6 +76,7 @@ def test_the_table_has_every_published_experiment_and_model(table):
     }
     assert set(table.query("experiment == 'finetune'")["metric"]) == {
         "nrmse", "vrmse", "nrmse_low", "nrmse_mid", "nrmse_high", "drift", "diverged",
+        "nrmse_swapped", "swap_penalty",
     }  # fmt: skip
 
 

@@ -78,6 +78,9 @@ class JobContext:
             if os.environ["RANK"] == "0":
                 write_json(Path(mailbox, ANSWER), summary)
             distributed.destroy_process_group()
+            # A thread of gloo's can abort a rank that has finished, while Python shuts down.
+            sys.stdout.flush()
+            os._exit(0)
         elif self.machine.ranks > 1:
             script = Path(sys.argv[0]).absolute()
             self.cached(entry, output, lambda at: run_ranks(script, at, self.machine), links)
