@@ -45,13 +45,14 @@ class Hypernetwork(PatchTransformer):
 
     def forward(self, context: Window, dataset: int, bfloat16: bool = False) -> Theta:
         frames, pooled = context, []
-        if self.settings.reads_change:
+        settings = self.settings
+        scales = Scales.of(context) if settings.reads_change or settings.correlations else None
+        if scales and settings.reads_change:
             # A coefficient relates a change to a derivative, so the two must meet in one token.
-            scales = Scales.of(context)
             frames = torch.cat([context[:, 1:], changes(context, scales)], dim=2)
             pooled.append(self.scales[dataset](scales.logarithms()))
-        if self.settings.correlations:
-            products = correlations(context, Scales.of(context), self.signatures[dataset].periodic)
+        if scales and settings.correlations:
+            products = correlations(context, scales, self.signatures[dataset].periodic)
             pooled.append(self.correlations[dataset](products))
         summary = self.tokens(frames, dataset, bfloat16).flatten(1, -2).mean(1)
         return self.heads[dataset](self.mlp(sum(pooled, summary)))
