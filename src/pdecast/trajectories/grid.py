@@ -1,6 +1,6 @@
 """What a forecaster is told about its frames, besides their values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -43,6 +43,10 @@ class Grid:
     """True where a field has no data, such as land. Frames hold NaN there and nowhere else."""
     time_unit: str = ""
     """That of `interval`, such as "hours", if the data names one."""
+    static: dict[str, Float[np.ndarray, "*space"]] = field(default_factory=dict)
+    """Fields that are stored without time, such as a depth. They are not among `fields`."""
+    given: dict[str, Float[np.ndarray, "time *space"]] = field(default_factory=dict)
+    """Inputs, from the context's first frame to the forecast's last. Nor are these."""
 
     @property
     def shape(self) -> tuple[int, ...]:

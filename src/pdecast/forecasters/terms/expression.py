@@ -34,9 +34,9 @@ class Expression(ABC):
     """Subclasses are frozen dataclasses. Build them with `+ - * / **` and `d`."""
 
     @abstractmethod
-    def evaluate(self, values: Evaluator) -> Any: ...
+    def evaluate(self, values: Values) -> Any: ...
 
-    def linearise(self, values: Evaluator) -> Linearisation:
+    def linearise(self, values: Values) -> Linearisation:
         """The Jacobian, by the chain rule through the parts that are not pointwise."""
         leaves = _Leaves()
         slopes = _gradient(leaves(self), tuple(leaves.symbols.values()))(
@@ -108,10 +108,10 @@ class Field(Expression):
 
     index: int
 
-    def evaluate(self, values: Evaluator) -> Any:
+    def evaluate(self, values: Values) -> Any:
         return values.fields[self.index]
 
-    def linearise(self, values: Evaluator) -> Linearisation:
+    def linearise(self, values: Values) -> Linearisation:
         yield 1.0, self.index, ()
 
 
@@ -119,8 +119,18 @@ class Field(Expression):
 class Coordinate(Expression):
     axis: int
 
-    def evaluate(self, values: Evaluator) -> Any:
+    def evaluate(self, values: Values) -> Any:
         return values.coordinates[self.axis]
+
+
+@dataclass(frozen=True)
+class Static(Expression):
+    """One of the grid's static fields, in its own units."""
+
+    name: str
+
+    def evaluate(self, values: Values) -> Any:
+        return values.static[self.name]
 
 
 @dataclass(frozen=True)
@@ -135,7 +145,7 @@ class Sum(Expression):
     def summands(self) -> Summands:
         return self.parts
 
-    def evaluate(self, values: Evaluator) -> Any:
+    def evaluate(self, values: Values) -> Any:
         return reduce(add, (values.number(weight) * values(part) for weight, part in self.parts))
 
 
@@ -146,7 +156,7 @@ class Product(Expression):
     def children(self) -> tuple[Expression, ...]:
         return self.factors
 
-    def evaluate(self, values: Evaluator) -> Any:
+    def evaluate(self, values: Values) -> Any:
         return reduce(mul, map(values, self.factors)) if self.factors else values.number(1)
 
 
@@ -168,7 +178,7 @@ class Function(Expression):
     def children(self) -> tuple[Expression, ...]:
         return (self.argument,)
 
-    def evaluate(self, values: Evaluator) -> Any:
+    def evaluate(self, values: Values) -> Any:
         if self.name == "power":
             return values(self.argument) ** values.number(self.exponent)
         return getattr(values.module, self.name)(values(self.argument))
@@ -185,10 +195,10 @@ class Derivative(Expression):
     def d(self, *axes: int) -> Expression:
         return replace(self, axes=tuple(sorted(self.axes + axes)))
 
-    def evaluate(self, values: Evaluator) -> Any:
+    def evaluate(self, values: Values) -> Any:
         return values.derivative(self)
 
-    def linearise(self, values: Evaluator) -> Linearisation:
+    def linearise(self, values: Values) -> Linearisation:
         return ((a, field, axes + self.axes) for a, field, axes in self.argument.linearise(values))
 
     @cached_property
@@ -202,10 +212,10 @@ class Derivative(Expression):
 class InverseLaplacian(Derivative):
     """∇⁻² on a periodic grid, or its derivative: for stream functions and the Leray projection."""
 
-    def evaluate(self, values: Evaluator) -> Any:
+    def evaluate(self, values: Values) -> Any:
         return values.inverse_laplacian(self)
 
-    def linearise(self, values: Evaluator) -> Linearisation:
+    def linearise(self, values: Values) -> Linearisation:
         """It is never stiff, so it is left out."""
         return iter(())
 
@@ -227,15 +237,17 @@ def complexity(term: Expression) -> float:
     return 1 + 0.2 * degree + 0.1 * order + (1 if rare else 0)
 
 
-class Evaluator:
-    """Expressions' values on one state. A factor that several of them share is computed once."""
+class Values:
+    """Expressions' values on one state. A factor that several of them share is computed once.
+
+    This is enough for pointwise expressions. A subclass says how to differentiate.
+    """
 
     module: Any = np
     number: Any = float
 
-    def __init__(self, discretisation: Discretisation, state: StateArray | dict[int, Any]) -> None:
-        self.discretisation, self.coordinates = discretisation, discretisation.coordinates
-        self.fields = state if isinstance(state, dict) else state.swapaxes(0, 1)
+    def __init__(self, fields: Any, coordinates: Any = (), static: Any = None) -> None:
+        self.fields, self.coordinates, self.static = fields, coordinates, static
         self._known: dict[str, Any] = {}
 
     def __call__(self, expression: Expression) -> Any:
@@ -250,6 +262,21 @@ class Evaluator:
         return np.broadcast_to(self(expression), self.fields[0].shape)
 
     def derivative(self, node: Derivative) -> Any:
+        raise NotImplementedError
+
+    def inverse_laplacian(self, node: Derivative) -> Any:
+        raise NotImplementedError
+
+
+class Evaluator(Values):
+    """With the derivatives of a discretisation."""
+
+    def __init__(self, discretisation: Discretisation, state: StateArray | dict[int, Any]) -> None:
+        fields = state if isinstance(state, dict) else state.swapaxes(0, 1)
+        super().__init__(fields, discretisation.coordinates, discretisation.grid.static)
+        self.discretisation = discretisation
+
+    def derivative(self, node: Derivative) -> Any:
         disc = self.discretisation
         if not node.inputs:
             return disc.one_sided_derivative(self.cells(node.argument), node.axes)
@@ -262,7 +289,7 @@ class Evaluator:
         return self.discretisation.inverse_laplacian(self.cells(node.argument), node.axes)
 
 
-class _Leaves(Evaluator):
+class _Leaves(Values):
     """A pointwise expression as SymPy's, with a symbol for each of its other parts."""
 
     module, number = sympy, sympy.Rational

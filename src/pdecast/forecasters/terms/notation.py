@@ -1,6 +1,7 @@
 """An equation in the file's names and units, multiplied out and printed by SymPy."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sympy
@@ -8,28 +9,22 @@ from sympy.core.function import AppliedUndef
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
-from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.expression import Derivative, Evaluator
+from pdecast.forecasters.terms.expression import Derivative, Values
+from pdecast.forecasters.terms.frames import Units
 
 
 def in_physical_units(equation: FittedEquation) -> dict[str, dict[str, float]]:
     """For each moving field, the coefficient of each term in its highest time derivative."""
     disc, scaling = equation.discretisation, equation.discretisation.scaling
-    values = Symbolic(disc)
-    printer = _Printer(values)
-    sums: dict[int, dict[str, float]] = {field: defaultdict(float) for field in scaling.moving}
+    values = Symbolic(scaling, disc.origins[disc.observed :])
+    rates: dict[int, list[tuple[float, sympy.Expr]]] = {field: [] for field in scaling.moving}
     for (field, summand), weight in equation.summands().items():
         if field >= disc.observed or not disc.hidden:
             origin = disc.origins[field]
             unit = scaling.scale[origin] / disc.grid.interval**disc.time_order
-            expanded = _multiplied_out(values(summand))
-            for term in sorted(expanded, key=printer.term_order):
-                sums[origin][printer.doprint(term)] += unit * weight * float(expanded[term])
-    return {
-        scaling.names[field]: {term: float(value) for term, value in terms.items() if value}
-        for field, terms in sums.items()
-    }
+            rates[origin].append((unit * weight, values(summand)))
+    return {scaling.names[field]: values.named(parts) for field, parts in rates.items()}
 
 
 class invlap(sympy.Function):
@@ -37,23 +32,32 @@ class invlap(sympy.Function):
         """It is an operator, so the chain rule does not apply."""
 
 
-class Symbolic(Evaluator):
+class Symbolic(Values):
     """Expressions as SymPy's, in the physical fields. Numbers are exact, so that units cancel."""
 
     module, number = sympy, sympy.Rational
 
-    def __init__(self, disc: Discretisation) -> None:
-        scaling, time = disc.scaling, sympy.Dummy("t")
-        coordinates = tuple(sympy.Symbol(axis.name) for axis in disc.grid.axes)
+    def __init__(self, scaling: Units, hidden: Sequence[int] = ()) -> None:
+        """The time derivatives of the fields in `hidden` follow the fields themselves."""
+        grid, time = scaling.grid, sympy.Dummy("t")
+        coordinates = tuple(sympy.Symbol(axis.name) for axis in grid.axes)
         self.physical = [sympy.Function(name)(*coordinates, time) for name in scaling.names]
         fields = [
             (u - self.number(shift)) / self.number(scale)
             for u, shift, scale in zip(self.physical, scaling.shift, scaling.scale, strict=True)
         ]
-        for origin in disc.origins[disc.observed :]:
-            fields.append(self.number(float(disc.grid.interval)) * fields[origin].diff(time))
-        super().__init__(disc, dict(enumerate(fields)))
-        self.coordinates = (*coordinates, time)
+        fields += [self.number(float(grid.interval)) * fields[each].diff(time) for each in hidden]
+        static = {name: sympy.Function(name)(*coordinates) for name in grid.static}
+        super().__init__(fields, (*coordinates, time), static)
+
+    def named(self, parts: Iterable[tuple[float, sympy.Expr]]) -> dict[str, float]:
+        """The coefficient of each term in a weighted sum, multiplied out."""
+        printer, sums = _Printer(self), defaultdict[str, float](float)
+        for weight, part in parts:
+            expanded = _multiplied_out(part)
+            for term in sorted(expanded, key=printer.term_order):
+                sums[printer.doprint(term)] += weight * float(expanded[term])
+        return {term: float(value) for term, value in sums.items() if value}
 
     def derivative(self, node: Derivative) -> Any:
         return self(node.argument).diff(*(self.coordinates[axis] for axis in node.axes))
@@ -77,7 +81,8 @@ class _Printer(StrPrinter):
 
     def __init__(self, values: Symbolic) -> None:
         super().__init__()
-        self.fields, self.coordinates = values.physical, values.coordinates
+        self.fields = [*values.static.values(), *values.physical]
+        self.coordinates = values.coordinates
 
     def term_order(self, term: sympy.Expr) -> tuple:
         """As the product rule gives them: u^2*u_xx before u*u_x^2, then by falling powers."""
