@@ -11,6 +11,7 @@ from pdecast.api.preprocess.frames import frame_size, read_frames, select
 from pdecast.api.preprocess.layout import Alignment, Layout, find_layout
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import MAX_VALUES_IN_MEMORY
+from pdecast.sources.readers.static import static_names
 from pdecast.trajectories.contract import space_dims
 
 
@@ -29,9 +30,10 @@ def describe(
     return {
         "format": dataset.attrs.get("format", "xarray"),
         "trajectories": dataset.sizes["trajectory"],
-        "fields": {
-            str(name): {"dtype": field.dtype.name, "units": field.attrs.get("units")}
-            for name, field in chosen.data_vars.items()
+        "fields": {str(name): _kind(field) for name, field in chosen.data_vars.items()},
+        "static": {
+            name: _kind(chosen[name]) | {"axes": list(chosen[name].dims)}
+            for name in static_names(chosen)
         },
         "time": _extent(chosen["time"]) | _dates(chosen["time"]),
         "axes": {dim: _extent(chosen[dim]) | edges.get(dim, {}) for dim in space_dims(chosen)},
@@ -57,6 +59,10 @@ def _layout_alone(trajectory: xr.Dataset, frames: slice | None, every: int) -> L
     if not 0 < len(indices) * frame_size(trajectory) <= MAX_VALUES_IN_MEMORY:
         return None
     return find_layout(trajectory, read_frames(trajectory, indices))
+
+
+def _kind(field: xr.DataArray) -> dict[str, Any]:
+    return {"dtype": field.dtype.name, "units": field.attrs.get("units")}
 
 
 def _extent(coordinate: xr.DataArray) -> dict[str, Any]:

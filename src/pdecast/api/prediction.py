@@ -90,4 +90,5 @@ def as_dataset(context: Context, forecast: Forecast, method: str) -> xr.Dataset:
         attrs |= {"method": forecast.method[0], "skill": float(forecast.skill[0])}
     coords = {"time": xr.Variable("time", times, source["time"].attrs)}
     coords |= {dim: source[dim].variable for dim in dims[1:]}
+    coords |= {name: each for name, each in context.static.items() if name not in variables}
     return xr.Dataset(variables, coords, attrs).drop_encoding()

@@ -13,17 +13,13 @@ type Line = tuple[str, str]
 
 def of_file(found: dict[str, Any]) -> str:
     """The text for what `inspection.describe` returns."""
-    fields = (
-        f"{name} ({', '.join(filter(None, about.values()))})"
-        for name, about in found["fields"].items()
-    )
     time = found["time"]
     span = (
         "{} to {}, {} calendar".format(*time["dates"], time["calendar"]) if "dates" in time else ""
     )
     rows = [
         ("format", found["format"]),
-        ("fields", ", ".join(fields)),
+        *((key, _fields(found[key])) for key in ("fields", "static") if found[key]),
         ("trajectories", str(found["trajectories"])),
         ("time", f"{_counted(time['size'], 'frame')}, {span or _span(time)}"),
         *((name, _axis(axis)) for name, axis in found["axes"].items()),
@@ -61,9 +57,20 @@ def of_forecast(prediction: Prediction) -> str:
 
 def _context_rows(context: Context) -> Iterator[Line]:
     yield "context", f"{', '.join(context.grid.fields)}; {_frames(describe_context(context))}"
+    if context.grid.static:
+        yield "static", ", ".join(context.grid.static)
     for each in context.layout.alignments:
         yield each.axis.name, _edges(each.axis.periodic, each.repeats_end, each.evidence)
     yield from (("note", note) for note in context.notes)
+
+
+def _fields(fields: dict[str, dict[str, Any]]) -> str:
+    def details(about: dict[str, Any]) -> Iterator[str]:
+        yield from filter(None, (about["dtype"], about["units"]))
+        if "axes" in about:
+            yield f"over {' × '.join(about['axes'])}"
+
+    return ", ".join(f"{name} ({', '.join(details(about))})" for name, about in fields.items())
 
 
 def _choice(attrs: dict[str, Any]) -> str:

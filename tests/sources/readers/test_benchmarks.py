@@ -73,6 +73,7 @@ def test_incompressible_flow_ends_at_the_last_written_frame(tmp_path):
     dataset = written(tmp_path / "ns.h5", arrays, {"/": {"config": "NU: 0.01", "latestIndex": 4}})
     assert list(dataset) == ["Vx", "Vy", "particles"]
     np.testing.assert_array_equal(dataset["Vy"], arrays["velocity"][:, :5, ..., 1])
+    np.testing.assert_array_equal(dataset.coords["force_y"], arrays["force"][..., 1])
     assert (dataset["x"].values[0], dataset["NU"].values[3]) == (1 / 16, 0.01)
 
 
@@ -87,6 +88,7 @@ def test_the_well(tmp_path):
         "t0_fields/forcing": noise(7, 8, 1),
         "t0_fields/depth": noise(2, 8, 6),
         "t1_fields/velocity": noise(2, 7, 8, 6, 2),
+        "t1_fields/wind": noise(8, 6, 2),
         "t2_fields/stress": noise(2, 7, 8, 6, 2, 2),
     }
     attrs = {
@@ -98,12 +100,15 @@ def test_the_well(tmp_path):
         "t0_fields": {"field_names": ["tracer", "forcing", "depth"]},
         "t0_fields/forcing": {"sample_varying": False, "dim_varying": [True, False]},
         "t0_fields/depth": {"time_varying": False},
-        "t1_fields": {"field_names": ["velocity"]},
+        "t1_fields": {"field_names": ["velocity", "wind"]},
+        "t1_fields/wind": {"time_varying": False, "sample_varying": False},
         "t2_fields": {"field_names": ["stress"]},
     }
     dataset = written(tmp_path / "shear_flow_1e4.hdf5", arrays, attrs)
     assert list(dataset)[:5] == ["tracer", "forcing", "velocity_x", "velocity_y", "stress_x_x"]
     np.testing.assert_array_equal(dataset["stress_y_x"], arrays["t2_fields/stress"][..., 1, 0])
     np.testing.assert_array_equal(dataset["forcing"][1, ::2, :, 3], noise(7, 8, 1)[::2, :, 0])
+    np.testing.assert_array_equal(dataset.coords["depth"], arrays["t0_fields/depth"])
+    np.testing.assert_array_equal(dataset.coords["wind_y"][1], arrays["t1_fields/wind"][..., 1])
     assert [dataset[axis].boundary for axis in "xy"] == ["periodic", "wall"]
     assert (dataset.name, dataset.Reynolds[1], dataset.seed[1]) == ("shear_flow", 1e4, 6)

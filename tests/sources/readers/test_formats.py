@@ -110,6 +110,34 @@ def test_named_axes_in_any_order(tmp_path, name):
     assert dataset["u"].attrs == {"units": "m/s"}
 
 
+@pytest.mark.parametrize("name", [*BARE, *NAMED])
+def test_static_fields_are_coordinates_over_the_axes_that_they_have(tmp_path, name):
+    if name in BARE:
+        BARE[name](tmp_path / name, {"u": U, "t": T, "x": X, "y": Y, "H": U[0].T, "f": np.cos(Y)})
+    else:
+        NAMED[name](LABELLED.assign(H=(("y", "x"), U[0].T), f=("y", np.cos(Y))), tmp_path / name)
+    dataset = pdecast.open(tmp_path / name)
+    assert (list(dataset), dataset.assumed) == (["u"], [])
+    assert dataset.coords["H"].variable.equals(xr.Variable(("x", "y"), U[0]))
+    assert dataset.coords["f"].variable.equals(xr.Variable("y", np.cos(Y)))
+    for kept, other in ("Hf", "fH"):
+        chosen = pdecast.open(tmp_path / name, fields=["u", kept])
+        assert (kept in chosen, other in chosen) == (True, False)
+
+
+def test_a_static_field_in_a_group_above_the_fields(tmp_path):
+    LABELLED.isel(time=0, drop=True).rename(u="H").to_netcdf(tmp_path / "run.nc")
+    LABELLED.to_netcdf(tmp_path / "run.nc", "a", group="output")
+    np.testing.assert_array_equal(pdecast.open(tmp_path / "run.nc").coords["H"], U[0])
+
+
+def test_static_fields_among_axes_of_one_length(opened):
+    arrays = {"u": U[:7, :7], "t": T[:7], "x": X[:7], "y": Y, "H": U[0, :7], "f": np.cos(Y)}
+    dataset = opened(arrays, time_axis=0)
+    assert dataset.coords["H"].dims == ("x", "y")
+    assert "f is left out, since several axes are as long as it" in dataset.assumed
+
+
 @given(
     frames=st.slices(9),
     cell=st.integers(-12, 11) | st.slices(12) | st.lists(st.integers(0, 11), min_size=1),
@@ -319,6 +347,9 @@ SCATTERED = np.random.default_rng(1).random((2, 12))
         ({"u": U[0], "x": X, "y": Y}, {}, "too few frames"),
         ({"u": U[..., :2], "t": T}, {}, "ambiguous.*--axes"),
         ({"u": U, "t": T}, {"fields": "w"}, "no field 'w'; choose from u"),
+        ({"u": U, "t": T, "H": np.cos(X)}, {"fields": "H"}, "H has no time axis; add one of u"),
+        ({"u": U, "t": T, "x": X, "y": Y, "H": U[0]}, {"fields": "H"}, "no time axis"),
+        ({"u": U, "t": T, "x": X, "y": Y}, {"fields": "u,x"}, "no field 'x'"),
         ({"u": U, "t": T}, {"time_axis": 3}, "from 0 to 2"),
         ({"u": U, "t": T}, {"time_axis": "age"}, "age is no axis"),
         ({"u": U, "t": T}, {"axes": "time,x"}, "2 names"),

@@ -30,6 +30,23 @@ def test_two_components_are_not_a_complex_number(tmp_path):
 def test_a_profile_saved_beside_x_is_not_its_coordinate(tmp_path, depth):
     np.savez(tmp_path / "a.npz", u=U, t=T, x=X, depth=depth)
     np.testing.assert_array_equal(pdecast.open(tmp_path / "a.npz")["x"], X)
+    np.testing.assert_array_equal(pdecast.open(tmp_path / "a.npz")["depth"], depth)
+
+
+def test_what_describes_the_grid_is_no_static_field(tmp_path):
+    z, waves = np.arange(6.0), np.fft.fftfreq(32)
+    plane = wave().expand_dims(z=z, axis=2)
+    mesh = dict(zip("XZ", np.meshgrid(X, z, indexing="ij"), strict=True))
+    extras = {name: (("x", "z"), values) for name, values in mesh.items()} | {
+        "x_centers": ("x", X + 1 / 64),
+        "edges": (("x", "component"), np.stack([X, X + 1 / 32], axis=1)),
+        "east": ("x", X, {"units": "degrees_east"}),
+        "kx": ("x", waves),
+        "K2": (("x", "z"), np.fft.fftshift(waves[:, None] ** 2 + np.fft.fftfreq(6) ** 2)),
+        "k": ("x", 2 + np.sin(X)),
+    }
+    plane["x"].attrs["bounds"] = "edges"
+    assert list(opened(tmp_path, plane.assign(extras)).coords) == ["time", "x", "z", "k"]
 
 
 def test_given_spacings_keep_the_files_direction_and_restarts(tmp_path):

@@ -44,8 +44,9 @@ from clawpack import pyclaw, riemann
 
 solver = pyclaw.ClawSolver2D(riemann.acoustics_2D)
 solver.all_bcs = pyclaw.BC.periodic
+solver.aux_bc_lower = solver.aux_bc_upper = [pyclaw.BC.periodic] * 2
 domain = pyclaw.Domain([0, -1], [1, 1], [12, 8])
-state = pyclaw.State(domain, 3)
+state = pyclaw.State(domain, 3, 2)
 state.problem_data.update(rho=1.0, bulk=1.0, zz=1.0, cc=1.0)
 x, y = state.grid.p_centers
 state.q[:] = np.sin(2 * np.pi * x) + y, 0 * x, x * y
@@ -55,7 +56,9 @@ claw.tfinal, claw.num_output_times, claw.keep_copy, claw.output_format = 0.5, 5,
 claw.run()
 for number, frame in enumerate(claw.frames):
     for kind in ("ascii", "hdf5"):
-        frame.write(number, kind, file_format=kind)
+        frame.state.aux[:] = x + 2 * y, number * x
+        frame.write(number, kind, file_format=kind, write_aux=number == 0)
+        frame.write(number, f"{kind}_always", file_format=kind, write_aux=True)
 np.save("truth.npy", [frame.q for frame in claw.frames])
 """
 
@@ -114,6 +117,15 @@ def test_pyclaw_frames_match_the_solver(pyclaw, place):
     np.testing.assert_allclose(values, np.load(pyclaw / "truth.npy"), atol=1e-8)
     np.testing.assert_allclose(dataset["time"], np.linspace(0, 0.5, 6))
     np.testing.assert_allclose(dataset["y"], np.linspace(-0.875, 0.875, 8))
+
+
+@pytest.mark.parametrize("kind", ["ascii", "hdf5"])
+def test_pyclaw_aux_arrays_are_static_unless_they_are_seen_to_change(pyclaw, kind):
+    once, always = (pdecast.open(pyclaw / place) for place in (kind, f"{kind}_always"))
+    for dataset in (once, always):
+        np.testing.assert_allclose(dataset.coords["aux0"], dataset.x + 2 * dataset.y, atol=1e-8)
+    assert ("aux1" in once, "aux1" in always) == (True, False)
+    assert always.assumed == ["aux1 is left out, since it changes in time"]
 
 
 @pytest.mark.parametrize("lost", [8, 500])

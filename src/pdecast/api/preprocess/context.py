@@ -3,7 +3,7 @@
 Everything here is inferred from the context's own frames, so later ones cannot sway a forecast.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -12,6 +12,7 @@ from jaxtyping import Bool
 from pdecast.api.preprocess.clock import Clock, evened, find_clock
 from pdecast.api.preprocess.frames import FrameIndices, read_frames, select
 from pdecast.api.preprocess.layout import Layout, Packed, find_layout
+from pdecast.api.preprocess.static import on_the_grid, read_static
 from pdecast.errors import PdecastError
 from pdecast.trajectories.contract import time_unit_of
 from pdecast.trajectories.grid import Grid
@@ -28,6 +29,8 @@ class Context:
     clock: Clock
     notes: tuple[str, ...]
     """What was assumed or mended on the way."""
+    static: dict[str, xr.Variable]
+    """On the file's own points, as the forecast carries them."""
 
 
 def prepare(
@@ -69,7 +72,9 @@ def prepare(
     for part in layout.parts:
         if part.name == part.field and np.iscomplexobj(stored[part.field]):
             notes.append(f"{part.field} is taken as real, since its imaginary part is round-off")
-    return Context(even, grid, chosen, selection, layout, clock, tuple(notes))
+    static = read_static(chosen)
+    grid = replace(grid, static=on_the_grid(static, layout, grid, notes))
+    return Context(even, grid, chosen, selection, layout, clock, tuple(notes), static)
 
 
 def pick_trajectory(dataset: xr.Dataset, index: int | None) -> xr.Dataset:

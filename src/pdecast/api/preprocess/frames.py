@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
-from jaxtyping import Float, Inexact, Int
+from jaxtyping import Float, Inexact, Int, Shaped
 
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import check_size
@@ -70,13 +70,15 @@ def read_frames(
         if len(strides) == 1
         else [slice(index, index + 1) for index in indices]
     )
-    frames = {}
-    for name, field in trajectory.data_vars.items():
-        values = np.concatenate([field.variable[each].values for each in reads])
-        values = values.astype(np.result_type(values, np.float64), copy=False)
-        values[values == UNWRITTEN] = np.nan
-        frames[str(name)] = values
-    return frames
+    return {
+        str(name): in_double_precision(np.concatenate([field.variable[r].values for r in reads]))
+        for name, field in trajectory.data_vars.items()
+    }
+
+
+def in_double_precision(stored: Shaped[np.ndarray, "*axes"]) -> Inexact[np.ndarray, "*axes"]:
+    values = stored.astype(np.result_type(stored, np.float64), copy=False)
+    return np.where(values == UNWRITTEN, np.nan, values)
 
 
 def frame_size(trajectory: xr.Dataset) -> int:

@@ -32,6 +32,9 @@ class RealField:
     field: str
     imaginary: bool = False
 
+    def of(self, stored: Stored) -> Float[np.ndarray, " time *space"]:
+        return (np.imag if self.imaginary else np.real)(stored[self.field])
+
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
@@ -60,8 +63,11 @@ class Layout:
     alignments: tuple[Alignment, ...]
 
     def pack(self, stored: Stored) -> Packed:
-        parts = [(np.imag if p.imaginary else np.real)(stored[p.field]) for p in self.parts]
-        return _gathered(np.stack(parts, axis=1), [each.take for each in self.alignments])
+        return self.align(np.stack([part.of(stored) for part in self.parts], axis=1))
+
+    def align(self, frames: Packed) -> Packed:
+        """Put frames on the forecasters' points."""
+        return _gathered(frames, [each.take for each in self.alignments])
 
     def unpack(self, frames: Packed) -> Packed:
         """Put frames back on the file's own points."""
@@ -70,14 +76,19 @@ class Layout:
 
 def find_layout(dataset: xr.Dataset, stored: Stored) -> Layout:
     """Work out the layout from the context's frames, `stored`, and from no others."""
-    parts = tuple(part for name, values in stored.items() for part in _parts(name, values))
-    if len({part.name for part in parts}) < len(parts):
-        raise PdecastError("a complex field's parts have the names of other fields; use --fields")
+    parts = real_fields(stored)
     coordinates = [dataset[dim] for dim in space_dims(dataset)]
     ascending = Layout(parts, tuple(map(_ascending, coordinates)))
     frames = ascending.pack(stored)
     pairs = enumerate(zip(ascending.alignments, coordinates, strict=True))
     return Layout(parts, tuple(_with_boundary(a, c, frames, index) for index, (a, c) in pairs))
+
+
+def real_fields(stored: Stored) -> tuple[RealField, ...]:
+    parts = tuple(part for name, values in stored.items() for part in _parts(name, values))
+    if len({part.name for part in parts}) < len(parts):
+        raise PdecastError("a complex field's parts have the names of other fields; use --fields")
+    return parts
 
 
 def _parts(name: str, values: Inexact[np.ndarray, " time *space"]) -> list[RealField]:

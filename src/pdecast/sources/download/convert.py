@@ -12,6 +12,7 @@ from pdecast.sources.download.catalogue import File
 from pdecast.sources.download.fetch import incoming_path, raw_file
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.formats import open_trajectories
+from pdecast.sources.readers.static import without_static
 from pdecast.trajectories.contract import LEADING_DIMS, space_dims
 from pdecast.trajectories.store import STORE, difference, fill_entry, open_store
 from pdecast.trajectories.streams import Stream, streams_of
@@ -23,7 +24,9 @@ RECIPE_VERSION = 1
 
 def file_streams(path: Path, shape: tuple[int, ...], trajectories: int | None) -> Iterator[Stream]:
     """A file's first `trajectories`, as block means over x, then y."""
-    dataset = open_trajectories(path, Choices()).isel(trajectory=slice(trajectories))
+    dataset = without_static(open_trajectories(path, Choices())).isel(
+        trajectory=slice(trajectories)
+    )
     space = sorted(space_dims(dataset))
 
     def convert(stretch: xr.Dataset) -> xr.Dataset:

@@ -2,7 +2,8 @@
 
 The result follows `trajectories/contract.py`, but stays true to the file: a coordinate may
 descend or repeat its end point, frames may be uneven or repeated, and an axis has a `boundary`
-only where the file or the user states one. Whatever had to be assumed is listed in `assumed`.
+only where the file or the user states one. Static fields are coordinates over some of
+`(trajectory, *space)`. Whatever had to be assumed is listed in `assumed`.
 """
 
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from pdecast.sources.readers.choices import MAX_AXIS_LENGTH, Choices, check_size
 from pdecast.sources.readers.lazy import Index, deferred, reading, unpacked, valid_range
 from pdecast.sources.readers.names import is_placeholder
 from pdecast.sources.readers.roles import Roles, find_roles, stated_role
+from pdecast.sources.readers.static import find_static
 
 # The rest describe how values were stored, or point at variables that are left behind.
 KEPT_ATTRS = ("units", "long_name", "standard_name", "calendar", "axis", "positive", "boundary")
@@ -28,7 +30,7 @@ def arrange(dataset: xr.Dataset, choices: Choices) -> xr.Dataset:
         check_size(f"axis {dim}", length, "save a coarser copy", MAX_AXIS_LENGTH)
     source = dataset.encoding.get("source", "the data")
     dataset = unpacked(dataset)
-    candidates = choices.among(_field_names(dataset))
+    candidates = choices.among(_field_names(dataset), map(str, dataset.variables))
     main = max(candidates, key=lambda name: _prominence(dataset, name))
     dataset = _with_axis_names(dataset, main, choices)
     roles = find_roles(dataset, main, choices)
@@ -42,18 +44,27 @@ def arrange(dataset: xr.Dataset, choices: Choices) -> xr.Dataset:
         notes.append("the frames are stored newest first, and are counted from the oldest")
     axes = _space_axes(dataset, roles, choices, notes)
 
-    fields = {}
-    for name in _on_the_same_grid(dataset, candidates, main, roles, notes):
-        for label, component in _components(dataset, name, roles):
-            if not choices.fields or name in choices.fields or label in choices.fields:
-                fields[label] = _rearranged(component, roles, list(axes), source)
-    if missing := [f for f in choices.fields if f not in fields and f not in candidates]:
+    def chosen(names: list[str]) -> dict[str, xr.Variable]:
+        return {
+            label: _rearranged(component, roles, list(axes), source)
+            for name in names
+            for label, component in _components(dataset, name, roles)
+            if choices.keeps(name, label)
+        }
+
+    timeless = find_static(dataset, roles, list(axes))
+    others = [name for name in candidates if name not in timeless]
+    fields, static = (
+        chosen(_on_the_same_grid(dataset, others, main, roles, notes)),
+        chosen(timeless),
+    )
+    if missing := [f for f in choices.fields if f not in (*fields, *static, *others, *timeless)]:
         raise PdecastError(f"there is no field {missing[0]!r}; `pdecast inspect` lists them")
 
     if clashes := fields.keys() & {"trajectory", "time", *axes}:
         raise PdecastError(f"the field {min(clashes)} has the name of an axis; rename it")
 
-    coords = {**_parameters(dataset, main, roles), "time": times, **axes}
+    coords = {**_parameters(dataset, main, roles), "time": times, **axes, **static}
     attrs = {key: dataset.attrs[key] for key in ("name", "format") if key in dataset.attrs}
     arranged = xr.Dataset(fields, {k: v for k, v in coords.items() if k not in fields}, attrs)
     arranged.attrs["assumed"] = list(dict.fromkeys(notes))
@@ -62,13 +73,12 @@ def arrange(dataset: xr.Dataset, choices: Choices) -> xr.Dataset:
 
 
 def _field_names(dataset: xr.Dataset) -> list[str]:
-    bounds = {str(each.attrs.get("bounds")) for each in dataset.variables.values()}
+    bounds = coordinates.bounds_in(dataset)
     arrays = {str(name): dataset.variables[name] for name in dataset.data_vars}
     names = [
         name
         for name, array in arrays.items()
-        if array.ndim > 1 and array.dtype.kind in "iufc"
-        if name not in bounds and not name.endswith(("_bnds", "_bounds"))
+        if array.ndim > 1 and array.dtype.kind in "iufc" and name not in bounds
     ]
     if not names:
         raise PdecastError("too few frames, or no field: no array has both time and space axes")
@@ -185,11 +195,15 @@ def _label(dataset: xr.Dataset, dim: str, index: int) -> str:
 
 
 def _rearranged(array: xr.Variable, roles: Roles, space: list[str], source: str) -> xr.Variable:
-    """A view over (trajectory, time, *space). xarray's own transpose and broadcast would read."""
-    stored = (roles.trajectory, roles.time, *roles.space)
-    lengths = [array.sizes.get(dim, 1) for dim in stored]
-    sizes = dict(zip(("trajectory", "time", *space), lengths, strict=True))
+    """A view over (trajectory, time, *space), or over those that a static field has.
 
+    xarray's own transpose and broadcast would read.
+    """
+    order = (roles.trajectory, roles.time, *roles.space)
+    names = dict(zip(order, ("trajectory", "time", *space), strict=True))
+    stored = [dim for dim in order if dim in array.dims or roles.time in array.dims]
+    lengths = [array.sizes.get(dim, 1) for dim in stored]
+    sizes = {names[dim]: length for dim, length in zip(stored, lengths, strict=True)}
     valid = valid_range(array)
 
     def read(key: Index) -> np.ndarray:

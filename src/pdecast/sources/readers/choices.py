@@ -52,16 +52,27 @@ class Choices:
         if len(set(self.axes)) < len(self.axes):
             raise PdecastError(f"--axes {','.join(self.axes)} uses a name twice")
 
-    def among(self, stored: Iterable[str]) -> list[str]:
-        """The stored arrays that hold the chosen fields; `velocity` holds `velocity_x`."""
+    def among(self, stored: Iterable[str], others: Iterable[str] = ()) -> list[str]:
+        """The stored arrays that hold the chosen fields; `velocity` holds `velocity_x`.
+
+        A choice may also be held by one of the `others`, which can only be static.
+        """
         names = list(stored)
-        holders = []
+        known, holders = [*names, *others], []
         for field in self.fields:
-            matches = [name for name in names if f"{field}_".startswith(f"{name}_")]
+            matches = [name for name in known if f"{field}_".startswith(f"{name}_")]
             if not matches:
                 raise PdecastError(f"there is no field {field!r}; choose from {', '.join(names)}")
             holders.append(max(matches, key=len))
-        return list(dict.fromkeys(holders)) or names
+        chosen = [name for name in dict.fromkeys(holders) if name in names]
+        if holders and not chosen:
+            raise PdecastError(
+                f"{holders[0]} has no time axis; add one of {', '.join(names)} to --fields"
+            )
+        return chosen or names
+
+    def keeps(self, name: str, component: str) -> bool:
+        return not self.fields or name in self.fields or component in self.fields
 
     def time_position(self, ndim: int) -> int | None:
         """Where the user says that time is, if they gave a position."""

@@ -37,6 +37,12 @@ def mesh_line(name: str, array: xr.Variable) -> xr.Variable | None:
     return None
 
 
+def bounds_in(dataset: xr.Dataset) -> set[str]:
+    """The names of the arrays that hold the edges of cells."""
+    stated = {str(each.attrs.get("bounds")) for each in dataset.variables.values()}
+    return stated | {n for n in map(str, dataset.variables) if n.endswith(("_bnds", "_bounds"))}
+
+
 def not_a_box(reason: str) -> PdecastError:
     return PdecastError(f"the grid is not a box: {reason}; interpolate onto a rectangular grid")
 

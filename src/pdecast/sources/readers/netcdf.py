@@ -1,5 +1,6 @@
 """NetCDF, classic or version 4."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,15 @@ def group_with_fields(tree: xr.DataTree, choices: Choices) -> xr.Dataset:
         for name, array in node.data_vars.items()
         if array.ndim > 1
     }
-    nodes = {homes[name].path: homes[name] for name in choices.among(homes)}
+    chosen = choices.among(homes, (str(name) for node in tree.subtree for name in node.variables))
+    # Such as a depth in the root, above the group of the fields that it belongs to.
+    inherited = {
+        name
+        for name, below in product(chosen, chosen)
+        if any(homes[name] is parent for parent in homes[below].parents)
+        and set(homes[name][name].dims) < set(homes[below][below].dims)
+    }
+    nodes = {homes[name].path: homes[name] for name in chosen if name not in inherited}
     if len(nodes) > 1:
         raise PdecastError(
             f"the groups {', '.join(sorted(nodes))} all hold fields; pick from one with --fields"
@@ -43,6 +52,7 @@ def group_with_fields(tree: xr.DataTree, choices: Choices) -> xr.Dataset:
     dataset = home.to_dataset(inherit=False)
     for parent in home.parents:
         above = parent.to_dataset(inherit=False).variables.items()
-        dataset = dataset.assign({n: v for n, v in above if v.ndim == 1 and n not in dataset})
+        shared = {n: v for n, v in above if v.ndim == 1 or n in inherited}
+        dataset = dataset.assign({n: v for n, v in shared.items() if n not in dataset})
     dataset.encoding = dict(home.encoding)
     return dataset

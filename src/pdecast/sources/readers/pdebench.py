@@ -44,10 +44,13 @@ def _array_per_field(file: h5py.File, filename: str) -> xr.Dataset:
 
 
 def _incompressible(file: h5py.File) -> xr.Dataset:
-    """The unit square, whose cell centres are not stored. The steady force is no field."""
+    """The unit square, whose cell centres are not stored."""
     dims = (*LEADING_DIMS, "x", "y", "component")
     velocity, particles = (wrapped(file[name], dims) for name in ("velocity", "particles"))
     fields = {"Vx": velocity[..., 0], "Vy": velocity[..., 1], "particles": particles[..., 0]}
+    if "force" in file:
+        force = wrapped(file["force"], [dim for dim in dims if dim != "time"])
+        fields |= {"force_x": force[..., 0], "force_y": force[..., 1]}
     cells = {axis: velocity.sizes[axis] for axis in "xy"}
     axes = {a: (a, (np.arange(n) + 0.5) / n, {"boundary": "wall"}) for a, n in cells.items()}
     dataset = xr.Dataset(fields, {"time": np.atleast_2d(file["t"])[0], **axes})

@@ -41,7 +41,7 @@ def label(stored: Arrays, choices: Choices, attrs: Mapping[str, Any]) -> xr.Data
         raise PdecastError("too few frames, or no field: no array has both time and space axes")
 
     vectors = {n: v for n, v in (vectors | lines).items() if v.dtype.kind != "c"}
-    main = _main_field({n: fields[n] for n in choices.among(fields)}, vectors)
+    main = _main_field({n: fields[n] for n in choices.among(fields, vectors)}, vectors)
     overlong = [n for n, v in vectors.items() if _is_one_too_long(n, v, main.shape)]
     vectors |= {name: vectors[name][:-1] for name in overlong}
     places = {n: _places(v, blocks.get(n), main.shape) for n, v in vectors.items()}
@@ -58,6 +58,8 @@ def label(stored: Arrays, choices: Choices, attrs: Mapping[str, Any]) -> xr.Data
     for name, vector in vectors.items():
         if dim := _axis_of(name, vector, [dims[place] for place in places[name]], dims):
             variables[name] = _on([dim], vector)
+        elif len(places[name]) > 1 and role_of(name, vector.attrs) is None:
+            notes.append(f"{name} is left out, since several axes are as long as it")
     kept = {name: each for name, each in (variables | scalars).items() if name not in dims}
     coords = {dim: variables[dim] for dim in dims if dim in vectors and dim in variables}
     return xr.Dataset(kept, coords, {**attrs, "assumed": notes})
@@ -154,6 +156,10 @@ def _dims_like(name: str, array: xr.Variable, shape: tuple[int, ...], dims: list
     unused = list(zip(dims, shape, strict=True))
     if not any(is_placeholder(str(dim)) for dim in array.dims) and array.shape != shape:
         return [str(dim) for dim in array.dims]
+    timeless = [(dim, length) for dim, length in unused if role_of(dim) != "time"]
+    # A static field stays one where there are as many frames as points.
+    if array.shape == tuple(length for _, length in timeless):
+        unused = timeless
     names = []
     for position, length in enumerate(array.shape):
         match = next((each for each in unused if each[1] == length), None)

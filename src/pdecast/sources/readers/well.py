@@ -22,9 +22,8 @@ def read(path: Path, choices: Choices) -> xr.Dataset:
     fields = {}
     for rank in range(3):
         for name, stored in _members(file, f"t{rank}_fields").items():
-            if stored.attrs.get("time_varying", True):
-                components = {f"component_{i}": len(space) for i in range(rank)}
-                fields[name] = _field(stored, sizes | components, len(space))
+            components = {f"component_{i}": len(space) for i in range(rank)}
+            fields[name] = _field(stored, sizes | components, len(space))
     parameters = {
         name: ("trajectory", np.broadcast_to(np.ravel(stored[()]), count))
         for name, stored in _members(file, "scalars").items()
@@ -58,7 +57,7 @@ def _boundaries(file: h5py.File) -> dict[str, dict[str, str]]:
 def _field(stored: h5py.Dataset, sizes: dict[str, int], space_axes: int) -> xr.Variable:
     """Repeat a field along the axes that it does not vary on, which are absent or of length one."""
     varies = np.ones(len(sizes), bool)
-    varies[0] = stored.attrs.get("sample_varying", True)
+    varies[:2] = [stored.attrs.get(key, True) for key in ("sample_varying", "time_varying")]
     varies[2 : 2 + space_axes] = stored.attrs.get("dim_varying", True)
     present = varies.copy()
     present[2:] |= stored.ndim > varies.sum()
@@ -70,4 +69,5 @@ def _field(stored: h5py.Dataset, sizes: dict[str, int], space_axes: int) -> xr.V
         whole = np.broadcast_to(0, tuple(sizes.values()))
         return np.broadcast_to(values, whole[tuple(spans)].shape).reshape(whole[key].shape)
 
-    return deferred(sizes, stored.dtype, read, attributes(stored))
+    field = deferred(sizes, stored.dtype, read, attributes(stored))
+    return field if varies[1] else field.isel(time=0)

@@ -1,0 +1,52 @@
+"""A trajectory's static fields, read and put on the forecasters' points."""
+
+import math
+
+import numpy as np
+import xarray as xr
+from jaxtyping import Bool, Float
+
+from pdecast.api.preprocess.frames import in_double_precision
+from pdecast.api.preprocess.layout import Layout, Packed, real_fields
+from pdecast.sources.readers.choices import check_size
+from pdecast.sources.readers.static import static_names
+from pdecast.trajectories.contract import space_dims
+from pdecast.trajectories.grid import Grid
+
+
+def read_static(trajectory: xr.Dataset) -> dict[str, xr.Variable]:
+    """Real and in double precision, each over those of the file's axes that it has."""
+    names = static_names(trajectory)
+    cells = math.prod(trajectory.sizes[dim] for dim in space_dims(trajectory))
+    check_size("the set of static fields", len(names) * cells, "choose fewer with --fields")
+    stored = {name: in_double_precision(trajectory.variables[name].values) for name in names}
+    return {
+        part.name: trajectory.variables[part.field].copy(data=part.of(stored))
+        for part in real_fields(stored)
+    }
+
+
+def on_the_grid(
+    static: dict[str, xr.Variable], layout: Layout, grid: Grid, notes: list[str]
+) -> dict[str, Float[np.ndarray, "*space"]]:
+    sizes = {each.axis.name: len(each.give) for each in layout.alignments}
+    aligned = {
+        n: layout.align(each.set_dims(sizes).values[None, None]) for n, each in static.items()
+    }
+    if gappy := [name for name, values in aligned.items() if gaps_in(values, grid).any()]:
+        notes.append(f"not used, for gaps where the fields have values: {', '.join(gappy)}")
+    return {name: filled(values)[0, 0] for name, values in aligned.items() if name not in gappy}
+
+
+def gaps_in(inputs: Packed, grid: Grid) -> Bool[np.ndarray, "time field *space"]:
+    """Where values are lacking that an equation would need, which is outside the fields' mask."""
+    return ~np.isfinite(inputs) & (True if grid.mask is None else ~grid.mask.all(axis=0))
+
+
+def filled(inputs: Packed) -> Packed:
+    """Masked cells copy their nearest valid ones, so that stencils can reach into them."""
+    if (valid := np.isfinite(inputs).all(axis=0)).all():
+        return inputs
+    from pdecast.forecasters.terms.frames import copy_cells, nearest_valid
+
+    return copy_cells(inputs, nearest_valid(valid))
