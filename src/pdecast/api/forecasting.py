@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import xarray as xr
 
 from pdecast.api.inspection import describe
-from pdecast.api.prediction import as_dataset, run_method
-from pdecast.api.preprocess.context import Context, prepare
+from pdecast.api.prediction import as_dataset, check_steps, run_method
+from pdecast.api.preprocess.context import Context
+from pdecast.api.preprocess.inputs import prepare_with_inputs
 from pdecast.errors import PdecastError
 from pdecast.scores import Frames
 from pdecast.sources.readers.arrange import arrange
@@ -42,6 +43,8 @@ class Picking(Reading, total=False):
     """By default the last 16."""
     every: int
     trajectory: int | None
+    given: str | Sequence[str]
+    """Fields that are inputs. They are read at the forecast's times too, and not predicted."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def open(path: PathLike, **reading: Unpack[Reading]) -> xr.Dataset:
 
     What had to be assumed is listed in the attribute `assumed`.
     """
-    return open_trajectories(Path(path).expanduser(), Choices.parse(**reading))
+    return _opened(Path(path), Choices.parse(**reading))
 
 
 def inspect(data: Data, **picking: Unpack[Picking]) -> dict[str, Any]:
@@ -84,7 +87,7 @@ def forecast(
     `llm`.
     """
     options = {"model": model and os.fspath(model), "decoder": decoder, "intervals": intervals}
-    context = context_of(data, **picking)
+    context = context_of(data, steps, **picking)
     result = predict(context, steps, method, checkpoint, **options).dataset
     result = result.assign_attrs(assumed=list(context.notes))
     # Dates went in, so dates come out.
@@ -103,8 +106,11 @@ def explain(data: Data | Context, **picking: Unpack[Picking]) -> "Explanation":
     return explain(context.frames, context.grid)
 
 
-def context_of(data: Data, **picking: Unpack[Picking]) -> Context:
-    return prepare(*_picked(data, **picking))
+def context_of(data: Data, steps: int | None = None, **picking: Unpack[Picking]) -> Context:
+    """For a forecast of `steps` frames, or else for an explanation."""
+    if steps is not None:
+        check_steps(steps)
+    return prepare_with_inputs(*_picked(data, **picking), steps or 0)
 
 
 def predict(
@@ -125,16 +131,21 @@ def _picked(
     frames: slice | None = None,
     every: int = 1,
     trajectory: int | None = None,
+    given: str | Sequence[str] = (),
     **reading: Unpack[Reading],
-) -> tuple[xr.Dataset, slice | None, int, int | None]:
-    checked_slice(frames)
+) -> tuple[xr.Dataset, slice | None, int, int | None, Sequence[str]]:
+    choices = Choices.parse(**reading, given=given)
+    return _opened(data, choices), checked_slice(frames), every, trajectory, choices.given
+
+
+def _opened(data: Data, choices: Choices) -> xr.Dataset:
     if isinstance(data, str | os.PathLike):
-        return open(data, **reading), frames, every, trajectory
+        return open_trajectories(Path(data).expanduser(), choices)
     if not isinstance(data, xr.Dataset | xr.DataArray):
         raise TypeError(f"expected a path or xarray data, not {type(data).__name__}")
     is_opened = "assumed" in data.attrs and "trajectory" in data.dims
-    if is_opened and {"time_axis", "axes"} & set(reading):
+    if is_opened and (choices.time_axis is not None or choices.axes):
         raise PdecastError("these axes are settled already; give time_axis or axes to pdecast.open")
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name="u" if data.name is None else data.name)
-    return arrange(data, Choices.parse(**reading)), frames, every, trajectory
+    return arrange(data, choices)

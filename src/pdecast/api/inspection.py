@@ -1,13 +1,15 @@
 """What was understood of a file, as plain data."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from pdecast.api.preprocess.clock import as_dates
-from pdecast.api.preprocess.context import Context, pick_trajectory, prepare
+from pdecast.api.preprocess.context import Context, pick_trajectory
 from pdecast.api.preprocess.frames import frame_size, read_frames, select
+from pdecast.api.preprocess.inputs import prepare_with_inputs
 from pdecast.api.preprocess.layout import Alignment, Layout, find_layout
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import MAX_VALUES_IN_MEMORY
@@ -16,13 +18,17 @@ from pdecast.trajectories.contract import space_dims
 
 
 def describe(
-    dataset: xr.Dataset, frames: slice | None, every: int, trajectory: int | None
+    dataset: xr.Dataset,
+    frames: slice | None,
+    every: int,
+    trajectory: int | None,
+    given: Sequence[str],
 ) -> dict[str, Any]:
     """A file that cannot be forecast is still described, with the reason under "problem"."""
     chosen = pick_trajectory(dataset, trajectory)
     context, problem = None, None
     try:
-        context = prepare(dataset, frames, every, trajectory)
+        context = prepare_with_inputs(dataset, frames, every, trajectory, given)
     except PdecastError as error:
         problem = str(error)
     layout = context.layout if context else _layout_alone(chosen, frames, every)

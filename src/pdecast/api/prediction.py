@@ -22,9 +22,9 @@ FORECAST_MARK = "pdecast_forecast"
 MAX_STEPS = 10_000
 
 
-def load_method(name: str, checkpoint: Path | None, **given: Any) -> Forecaster:
+def load_method(name: str, checkpoint: Path | None, **asked: Any) -> Forecaster:
     method = look_up(METHODS, name, "method")
-    options = {key: value for key, value in given.items() if value not in (None, False)}
+    options = {key: value for key, value in asked.items() if value not in (None, False)}
     for key in sorted(options.keys() - set(method.options)):
         owners = " or ".join(each.name for each in METHODS.values() if key in each.options)
         raise PdecastError(f"--{key} goes with --method {owners}, not with {name}")
@@ -44,11 +44,14 @@ def load_method(name: str, checkpoint: Path | None, **given: Any) -> Forecaster:
     return model
 
 
+def check_steps(steps: int) -> None:
+    if not 1 <= steps <= MAX_STEPS:
+        raise PdecastError(f"--steps must be from 1 to {MAX_STEPS:,}, not {steps}")
+
+
 def run_method(
     context: Context, steps: int, method: str, checkpoint: Path | None, **options: Any
 ) -> Forecast:
-    if not 1 <= steps <= MAX_STEPS:
-        raise PdecastError(f"--steps must be from 1 to {MAX_STEPS:,}, not {steps}")
     check_size("the forecast", steps * context.frames[0].size, "ask for fewer --steps or --fields")
     forecaster = load_method(method, checkpoint, **options)
     forecast = forecaster.forecast(context.frames[None], steps, context.grid)
@@ -65,10 +68,11 @@ def as_dataset(context: Context, forecast: Forecast, method: str) -> xr.Dataset:
     dims = ("time", *space_dims(source))
     values = context.layout.unpack(forecast.values[0])
     times = context.clock.at(np.arange(1, len(values) + 1))
-    variables: dict[str, tuple] = {
+    variables: dict[str, tuple | xr.Variable] = {
         part.name: (dims, values[:, index], source[part.field].attrs)
         for index, part in enumerate(context.layout.parts)
     }
+    variables |= context.given
     attrs: dict[str, object] = {FORECAST_MARK: 1, "method": method}
     if forecast.expected_error is not None:
         if "expected_error" in variables:

@@ -57,8 +57,9 @@ def of_forecast(prediction: Prediction) -> str:
 
 def _context_rows(context: Context) -> Iterator[Line]:
     yield "context", f"{', '.join(context.grid.fields)}; {_frames(describe_context(context))}"
-    if context.grid.static:
-        yield "static", ", ".join(context.grid.static)
+    for label, inputs in {"static": context.grid.static, "given": context.grid.given}.items():
+        if inputs:
+            yield label, ", ".join(inputs)
     for each in context.layout.alignments:
         yield each.axis.name, _edges(each.axis.periodic, each.repeats_end, each.evidence)
     yield from (("note", note) for note in context.notes)

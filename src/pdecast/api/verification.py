@@ -5,12 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from pdecast.api.preprocess.clock import SPLINE_DEGREE, even_run, resample
 from pdecast.api.preprocess.context import Context
-from pdecast.api.preprocess.frames import read_frames
-from pdecast.api.preprocess.layout import Packed
+from pdecast.api.preprocess.later import later_frames
 from pdecast.scores import Frames, epsilon_of, nrmse
-from pdecast.sources.readers.choices import MAX_VALUES_IN_MEMORY
 
 # Each later frame is read, and is then a row and a column of an interpolation matrix.
 MAX_LEADS = 1024
@@ -25,7 +22,7 @@ class TrueErrors:
 
 
 def verify(context: Context, forecast: Frames) -> TrueErrors:
-    truth = _later_frames(context, min(forecast.shape[1], MAX_LEADS))[None]
+    truth = later_frames(context, min(forecast.shape[1], MAX_LEADS))[None]
     if truth.size == 0:
         return TrueErrors(np.zeros(0), np.zeros(0))
     persistence = np.broadcast_to(context.frames[-1], truth.shape)
@@ -34,31 +31,3 @@ def verify(context: Context, forecast: Frames) -> TrueErrors:
         nrmse(forecast[:, : truth.shape[1]], truth, epsilon)[0],
         nrmse(persistence, truth, epsilon)[0],
     )
-
-
-def _later_frames(context: Context, steps: int) -> Packed:
-    """The truth at the forecast's times, for as long as the file stays even and has values."""
-    clock, last = context.clock, context.frames[-1]
-    stored_times = context.trajectory["time"].values.astype(float)
-    # Half the limit leaves room for repeated end points and the frames that are interpolated from.
-    room = MAX_VALUES_IN_MEMORY // (2 * last.size)
-    indices = context.selection.later[: min(steps + 1, room)]
-    now = clock.at(np.zeros(1, int))
-    indices = indices[: even_run(np.append(now, stored_times[indices]), clock.interval) - 1]
-    if len(indices) == 0:
-        return context.frames[:0]
-
-    frames = context.layout.pack(read_frames(context.trajectory, indices))
-    frames = np.where(np.isnan(last), np.nan, frames)
-    whole = (np.isfinite(frames) == np.isfinite(last)).reshape(len(frames), -1).all(axis=1)
-    frames = frames[np.logical_and.accumulate(whole)]
-    times, wanted = stored_times[indices[: len(frames)]], clock.at(np.arange(1, steps + 1))
-    shared = min(len(times), steps)
-    # A rounded interval drifts, over many leads, by more than any one time is rounded.
-    drift = clock.tolerance * (1 + np.arange(shared) / (len(context.frames) - 1))
-    if (np.abs(times[:shared] - wanted[:shared]) <= drift).all():
-        return frames[:shared]
-    lead_in = context.frames[-SPLINE_DEGREE:]
-    lead_in_times = clock.at(np.arange(1 - len(lead_in), 1))
-    wanted = wanted[wanted <= times[-1] + clock.tolerance]
-    return resample(np.concatenate([lead_in, frames]), np.append(lead_in_times, times), wanted)

@@ -35,8 +35,8 @@ class ReadingOptions:
     @property
     def keywords(self) -> Any:
         """For the Python API."""
-        given = {key: value for key, value in asdict(self).items() if value is not None}
-        return given | {"frames": parse_slice(given["frames"]) if given.get("frames") else None}
+        typed = {key: value for key, value in asdict(self).items() if value is not None}
+        return typed | {"frames": parse_slice(typed["frames"]) if typed.get("frames") else None}
 
 
 @Parameter(name="*", group="Reading the file")
@@ -46,6 +46,8 @@ class Input(ReadingOptions):
     """The context, as a Python slice such as 33:49. By default the last 16 frames."""
     trajectory: int | None = None
     """Which of several trajectories to use. By default the first."""
+    given: str | None = None
+    """Fields that are inputs, such as a,b. They are read at the forecast's times too."""
 
 
 @Parameter(name="*", group="With --method llm")
@@ -62,11 +64,11 @@ class LlmOptions:
 DEFAULTS, NO_OPTIONS = Input(), LlmOptions()
 
 
-def inspect(file: File, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
+def inspect(file: File, /, *, picking: Input = DEFAULTS, as_json: AsJson = False) -> None:
     """Show what is understood of a file: its fields, times, axes and edges."""
     from pdecast.api import forecasting, summary
 
-    found = forecasting.inspect(file, **given.keywords)
+    found = forecasting.inspect(file, **picking.keywords)
     print(_json(found) if as_json else summary.of_file(found))
 
 
@@ -79,7 +81,7 @@ def forecast(
     checkpoint: Path | None = None,
     out: Path | None = None,
     plot: Path | None = None,
-    given: Input = DEFAULTS,
+    picking: Input = DEFAULTS,
     llm: LlmOptions = NO_OPTIONS,
 ) -> None:
     """Predict a file's next frames, and say how far to trust them.
@@ -99,7 +101,7 @@ def forecast(
     """
     from pdecast.api import forecasting, output, summary
 
-    context = forecasting.context_of(file, **given.keywords)
+    context = forecasting.context_of(file, steps, **picking.keywords)
     destination = output.Destination(out or output.default_out(file), plot)
     destination.check(file)
     prediction = forecasting.predict(context, steps, method, checkpoint, **asdict(llm))
@@ -108,11 +110,11 @@ def forecast(
     print(f"\nWrote {destination.out}" + (f" and {plot}" if plot else ""))
 
 
-def explain(file: File, /, *, given: Input = DEFAULTS, as_json: AsJson = False) -> None:
+def explain(file: File, /, *, picking: Input = DEFAULTS, as_json: AsJson = False) -> None:
     """Print the equation that a file's frames follow, if one fits."""
     from pdecast.api import forecasting, summary
 
-    context = forecasting.context_of(file, **given.keywords)
+    context = forecasting.context_of(file, **picking.keywords)
     found = forecasting.explain(context)
     print(summary.of_context(context), end="\n\n", file=sys.stderr if as_json else sys.stdout)
     data = {"equations": found.equations, "unexplained": found.unexplained}

@@ -3,7 +3,7 @@
 Everything here is inferred from the context's own frames, so later ones cannot sway a forecast.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import xarray as xr
@@ -12,7 +12,6 @@ from jaxtyping import Bool
 from pdecast.api.preprocess.clock import Clock, evened, find_clock
 from pdecast.api.preprocess.frames import FrameIndices, read_frames, select
 from pdecast.api.preprocess.layout import Layout, Packed, find_layout
-from pdecast.api.preprocess.static import on_the_grid, read_static
 from pdecast.errors import PdecastError
 from pdecast.trajectories.contract import time_unit_of
 from pdecast.trajectories.grid import Grid
@@ -29,16 +28,21 @@ class Context:
     clock: Clock
     notes: tuple[str, ...]
     """What was assumed or mended on the way."""
-    static: dict[str, xr.Variable]
-    """On the file's own points, as the forecast carries them."""
+    static: dict[str, xr.Variable] = field(default_factory=dict)
+    given: dict[str, xr.Variable] = field(default_factory=dict)
+    """Both as the forecast carries them: on the file's own points, and at its own times."""
 
 
 def prepare(
-    dataset: xr.Dataset, frames: slice | None = None, every: int = 1, trajectory: int | None = None
+    dataset: xr.Dataset,
+    frames: slice | None = None,
+    every: int = 1,
+    trajectory: int | None = None,
+    stop: int | None = None,
 ) -> Context:
     chosen = pick_trajectory(dataset, trajectory)
     times = chosen["time"].values.astype(float)
-    selection = select(times, frames, every)
+    selection = select(times, frames, every, stop)
     if len(selection.context) < 2:
         repeats = f", and {selection.skipped} that repeat a time" if selection.skipped else ""
         raise PdecastError(
@@ -72,9 +76,7 @@ def prepare(
     for part in layout.parts:
         if part.name == part.field and np.iscomplexobj(stored[part.field]):
             notes.append(f"{part.field} is taken as real, since its imaginary part is round-off")
-    static = read_static(chosen)
-    grid = replace(grid, static=on_the_grid(static, layout, grid, notes))
-    return Context(even, grid, chosen, selection, layout, clock, tuple(notes), static)
+    return Context(even, grid, chosen, selection, layout, clock, tuple(notes))
 
 
 def pick_trajectory(dataset: xr.Dataset, index: int | None) -> xr.Dataset:

@@ -25,11 +25,16 @@ class FrameIndices:
     """How many frames within the context's span were written again after a restart."""
 
 
-def select(times: Float[np.ndarray, " frame"], frames: slice | None, every: int) -> FrameIndices:
-    """Apply `frames` to the file's frames as they are stored, then drop repeats, then thin out."""
+def select(
+    times: Float[np.ndarray, " frame"], frames: slice | None, every: int, stop: int | None = None
+) -> FrameIndices:
+    """Apply `frames` to the file's frames as they are stored, then drop repeats, then thin out.
+
+    Without `frames`, the context is the last ones before `stop`.
+    """
     if every < 1 or (frames and frames.step is not None and frames.step < 1):
         raise PdecastError("--every and the step of --frames must be 1 or more")
-    span = range(len(times))[frames or slice(None)]
+    span = range(len(times))[frames or slice(stop)]
     stride = every * span.step
     current = without_repeats(times, span.start, span.stop)
     context = current[::stride] if frames else current[::-stride][:DEFAULT_FRAMES][::-1]

@@ -20,7 +20,6 @@ from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.formats import open_trajectories
 from pdecast.sources.readers.segments import follow_each_other, joined_in_time
-from pdecast.sources.readers.static import without_static
 from pdecast.trajectories.contract import field_names, make_trajectories, space_dims
 from pdecast.trajectories.streams import Stream
 from pdecast.trajectories.subsample import subsample
@@ -81,7 +80,7 @@ class OwnFiles:
 
     def _open(self, path: Path) -> xr.Dataset:
         with _naming(path, self.in_config):
-            return without_static(open_trajectories(path, self.choices))
+            return open_trajectories(path, self.choices)
 
     def _thinned(self, dataset: xr.Dataset) -> xr.Dataset:
         times = dataset["time"].values.astype(float)

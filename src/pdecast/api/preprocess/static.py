@@ -1,20 +1,34 @@
 """A trajectory's static fields, read and put on the forecasters' points."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
+from pdecast.api.preprocess.context import Context
 from pdecast.api.preprocess.frames import in_double_precision
-from pdecast.api.preprocess.layout import Layout, Packed, real_fields
+from pdecast.api.preprocess.layout import Packed, real_fields
 from pdecast.sources.readers.choices import check_size
 from pdecast.sources.readers.static import static_names
 from pdecast.trajectories.contract import space_dims
 from pdecast.trajectories.grid import Grid
 
 
-def read_static(trajectory: xr.Dataset) -> dict[str, xr.Variable]:
+def with_static(context: Context) -> Context:
+    static, layout, notes = _read(context.trajectory), context.layout, context.notes
+    sizes = {each.axis.name: len(each.give) for each in layout.alignments}
+    aligned = {
+        name: layout.align(each.set_dims(sizes).values[None, None]) for name, each in static.items()
+    }
+    if gappy := [name for name, values in aligned.items() if gaps_in(values, context.grid).any()]:
+        notes += (f"not used, for gaps where the fields have values: {', '.join(gappy)}",)
+    usable = {name: filled(values)[0, 0] for name, values in aligned.items() if name not in gappy}
+    return replace(context, grid=replace(context.grid, static=usable), notes=notes, static=static)
+
+
+def _read(trajectory: xr.Dataset) -> dict[str, xr.Variable]:
     """Real and in double precision, each over those of the file's axes that it has."""
     names = static_names(trajectory)
     cells = math.prod(trajectory.sizes[dim] for dim in space_dims(trajectory))
@@ -24,18 +38,6 @@ def read_static(trajectory: xr.Dataset) -> dict[str, xr.Variable]:
         part.name: trajectory.variables[part.field].copy(data=part.of(stored))
         for part in real_fields(stored)
     }
-
-
-def on_the_grid(
-    static: dict[str, xr.Variable], layout: Layout, grid: Grid, notes: list[str]
-) -> dict[str, Float[np.ndarray, "*space"]]:
-    sizes = {each.axis.name: len(each.give) for each in layout.alignments}
-    aligned = {
-        n: layout.align(each.set_dims(sizes).values[None, None]) for n, each in static.items()
-    }
-    if gappy := [name for name, values in aligned.items() if gaps_in(values, grid).any()]:
-        notes.append(f"not used, for gaps where the fields have values: {', '.join(gappy)}")
-    return {name: filled(values)[0, 0] for name, values in aligned.items() if name not in gappy}
 
 
 def gaps_in(inputs: Packed, grid: Grid) -> Bool[np.ndarray, "time field *space"]:

@@ -18,6 +18,7 @@ from pdecast.sources.readers import coordinates
 from pdecast.sources.readers.choices import MAX_AXIS_LENGTH, Choices, check_size
 from pdecast.sources.readers.lazy import Index, deferred, reading, unpacked, valid_range
 from pdecast.sources.readers.names import is_placeholder
+from pdecast.sources.readers.ragged import on_one_time_axis
 from pdecast.sources.readers.roles import Roles, find_roles, stated_role
 from pdecast.sources.readers.static import find_static
 
@@ -38,6 +39,9 @@ def arrange(dataset: xr.Dataset, choices: Choices) -> xr.Dataset:
         raise PdecastError(f"too few frames: {source} has none")
 
     notes = [*map(str, np.ravel(dataset.attrs.get("assumed", []))), *roles.notes]
+    if choices.given:
+        dataset, assumed = on_one_time_axis(dataset, candidates, main, roles.time, choices)
+        notes += assumed
     times = _times(dataset, roles.time, choices, notes)
     if times.size > 1 and (times.values[1:] < times.values[:-1]).all():
         dataset, times = dataset.isel({roles.time: slice(None, None, -1)}), times[::-1]

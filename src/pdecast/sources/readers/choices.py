@@ -25,6 +25,8 @@ class Choices:
     """The grid spacing: one for all space axes, or one for each."""
     periodic: Sequence[str] = ()
     """The periodic axes, or "all" or "none"."""
+    given: Sequence[str] = ()
+    """The fields that are inputs. They may have been saved for longer than the others."""
 
     @classmethod
     def parse(
@@ -35,6 +37,7 @@ class Choices:
         dt: float | None = None,
         dx: str | float | Sequence[float] | None = None,
         periodic: str | Sequence[str] | None = None,
+        given: str | Sequence[str] | None = None,
     ) -> Self:
         """Take choices as they are typed, where a list may be one text with commas in it."""
         if isinstance(time_axis, str) and time_axis.removeprefix("-").isdecimal():
@@ -43,7 +46,9 @@ class Choices:
             spacings = [float(each) for each in _listed(dx)]
         except ValueError:
             raise PdecastError(f"--dx takes numbers, such as 0.1,0.2, not {dx!r}") from None
-        return cls(_listed(fields), time_axis, _listed(axes), dt, spacings, _listed(periodic))
+        inputs = _listed(given)
+        kept = [*chosen, *inputs] if (chosen := _listed(fields)) else []
+        return cls(kept, time_axis, _listed(axes), dt, spacings, _listed(periodic), inputs)
 
     def __post_init__(self) -> None:
         for option, spacings in (("--dt", [self.dt]), ("--dx", self.dx)):
@@ -53,14 +58,14 @@ class Choices:
             raise PdecastError(f"--axes {','.join(self.axes)} uses a name twice")
 
     def among(self, stored: Iterable[str], others: Iterable[str] = ()) -> list[str]:
-        """The stored arrays that hold the chosen fields; `velocity` holds `velocity_x`.
+        """The stored arrays that hold the chosen fields.
 
         A choice may also be held by one of the `others`, which can only be static.
         """
         names = list(stored)
         known, holders = [*names, *others], []
         for field in self.fields:
-            matches = [name for name in known if f"{field}_".startswith(f"{name}_")]
+            matches = [name for name in known if holds(name, field)]
             if not matches:
                 raise PdecastError(f"there is no field {field!r}; choose from {', '.join(names)}")
             holders.append(max(matches, key=len))
@@ -74,6 +79,9 @@ class Choices:
     def keeps(self, name: str, component: str) -> bool:
         return not self.fields or name in self.fields or component in self.fields
 
+    def gives(self, name: str) -> bool:
+        return any(holds(name, field) for field in self.given)
+
     def time_position(self, ndim: int) -> int | None:
         """Where the user says that time is, if they gave a position."""
         if self.axes and len(self.axes) != ndim:
@@ -85,6 +93,11 @@ class Choices:
         if not -ndim <= self.time_axis < ndim:
             raise PdecastError(f"--time-axis must be from 0 to {ndim - 1}, not {self.time_axis}")
         return self.time_axis % ndim
+
+
+def holds(name: str, field: str) -> bool:
+    """Whether a field is this one or a component of it: `velocity` holds `velocity_x`."""
+    return f"{field}_".startswith(f"{name}_")
 
 
 def _listed(given: Any) -> list[Any]:
