@@ -21,7 +21,7 @@ from pdecast.forecasters.terms.discretisation.schemes import SecondOrder, Spectr
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.expression import ONE, Expression, Field
 from pdecast.forecasters.terms.fit.candidate import Budget, Candidate
-from pdecast.forecasters.terms.fit.weak_form import states_of
+from pdecast.forecasters.terms.fit.windows import states_of
 from pdecast.forecasters.terms.frames import Series, normalise
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.terms.solve.rollout import roll_out

@@ -13,7 +13,7 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.discretisation import schemes  # noqa: F401 (`load` finds them.)
 from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.discretisation.boundaries import BoundaryCondition, Prony
-from pdecast.forecasters.terms.expression import Evaluator, Expression, Field
+from pdecast.forecasters.terms.expression import Evaluator, Expression, Field, Given, Static
 from pdecast.forecasters.terms.frames import Units
 from pdecast.storage.atomic import write_json
 from pdecast.trajectories.grid import Axis, Grid
@@ -50,8 +50,28 @@ class FittedEquation:
             weights[disc.origins[velocity], Field(velocity)] = 1.0
         return weights
 
+    def names_of(self, kind: type[Static | Given]) -> list[str]:
+        """The static or given fields that the terms use."""
+        nodes = (node for _, term in self.entries for node in (term, *term.nodes))
+        return list(dict.fromkeys(node.name for node in nodes if isinstance(node, kind)))
+
+    def check_given(self, start: float, end: float) -> None:
+        """Refuse to run between times, in frames, that the given fields do not cover."""
+        scaling = self.discretisation.scaling
+        for name in self.names_of(Given):
+            if name not in scaling.grid.given:
+                raise PdecastError(f"the equation needs {name} as a given field")
+            if start < scaling.given_times[0] - 1e-6 or end > scaling.given_times[-1] + 1e-6:
+                raise PdecastError(f"the given field {name} does not cover all the steps")
+
     def save(self, path: Path | str) -> None:
-        write_json(Path(path), {"version": FILE_VERSION, "equation": _encode(self)})
+        """Static and given fields are saved with it only if it uses them."""
+        disc = self.discretisation
+        static = {name: disc.grid.static[name] for name in self.names_of(Static)}
+        given = {name: disc.grid.given[name] for name in self.names_of(Given)}
+        scaling = replace(disc.scaling, grid=replace(disc.grid, static=static, given=given))
+        equation = replace(self, discretisation=replace(disc, scaling=scaling))
+        write_json(Path(path), {"version": FILE_VERSION, "equation": _encode(equation)})
 
     @staticmethod
     def load(path: Path | str) -> "FittedEquation":

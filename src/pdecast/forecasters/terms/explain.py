@@ -29,6 +29,8 @@ class Explanation:
     """Whether fronts too sharp for the grid were left out, of `unexplained` as well."""
     equation: FittedEquation | None = field(default=None, compare=False, repr=False)
     """The same as a value, to save or to solve."""
+    without_equation: tuple[str, ...] = ()
+    """The fields that change by no equation found. The others' equations take them as given."""
 
     def __str__(self) -> str:
         share = _share(self.unexplained)
@@ -39,6 +41,9 @@ class Explanation:
         lines = [
             f"{field}_{'t' * self.time_order} = {_written(terms)}"
             for field, terms in self.equations.items()
+        ]
+        lines += [
+            f"No equation fits {name}, so it is taken as given." for name in self.without_equation
         ]
         remark = f"; noise alone would leave {_share(self.noise)}" if self.noise else ""
         if self.between_fronts:
@@ -58,6 +63,11 @@ def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanati
         terms = in_physical_units(equation)
         return Explanation(terms, smooth.residual, between_fronts=True, equation=equation)
 
+    if best.beyond_noise > 0.02 and (lawless := search.lawless()):
+        rest = explain(*_with_given(frames, grid, lawless), model)
+        if rest.equations and rest.unexplained - rest.noise < min(best.beyond_noise, 1) / 5:
+            return replace(rest, without_equation=(*lawless, *rest.without_equation))
+
     unexplained = min(best.unexplained, 1.0)
     if not (unexplained < 1 and _fits(best)):
         return Explanation({}, unexplained)
@@ -65,6 +75,17 @@ def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanati
     noise = np.mean(data.noise[data.moving] / data.change[data.moving]) if data.noisy else 0.0
     terms, order = in_physical_units(equation), best.discretisation.time_order
     return Explanation(terms, unexplained, order, min(noise, unexplained), equation=equation)
+
+
+def _with_given(frames: Series, grid: Grid, names: list[str]) -> tuple[Series, Grid]:
+    """The frames of the other fields, on a grid that has these as inputs."""
+    given = grid.given | {name: frames[:, grid.fields.index(name)] for name in names}
+    rest = [index for index, name in enumerate(grid.fields) if name not in names]
+    fields, mask = (
+        tuple(grid.fields[i] for i in rest),
+        None if grid.mask is None else grid.mask[rest],
+    )
+    return frames[:, rest], replace(grid, fields=fields, mask=mask, given=given)
 
 
 def _fits(best: Candidate) -> bool:

@@ -21,6 +21,7 @@ from pdecast.forecasters.terms.discretisation.base import (
     Discretisation,
     FieldArray,
     StateArray,
+    Times,
 )
 
 type Summands = tuple[tuple[float, Expression], ...]
@@ -124,6 +125,14 @@ class Coordinate(Expression):
 
 
 @dataclass(frozen=True)
+class Time(Expression):
+    """Since the last frame fitted, in the data's units."""
+
+    def evaluate(self, values: Values) -> Any:
+        return values.time
+
+
+@dataclass(frozen=True)
 class Static(Expression):
     """One of the grid's static fields, in its own units."""
 
@@ -131,6 +140,16 @@ class Static(Expression):
 
     def evaluate(self, values: Values) -> Any:
         return values.static[self.name]
+
+
+@dataclass(frozen=True)
+class Given(Expression):
+    """One of the grid's given fields, in its own units."""
+
+    name: str
+
+    def evaluate(self, values: Values) -> Any:
+        return values.given(self.name)
 
 
 @dataclass(frozen=True)
@@ -185,6 +204,19 @@ class Function(Expression):
 
 
 @dataclass(frozen=True)
+class Mean(Expression):
+    """Over space."""
+
+    argument: Expression
+
+    def children(self) -> tuple[Expression, ...]:
+        return (self.argument,)
+
+    def evaluate(self, values: Values) -> Any:
+        return values.mean(self)
+
+
+@dataclass(frozen=True)
 class Derivative(Expression):
     argument: Expression
     axes: Axes = ()
@@ -202,11 +234,11 @@ class Derivative(Expression):
         return ((a, field, axes + self.axes) for a, field, axes in self.argument.linearise(values))
 
     @cached_property
-    def inputs(self) -> list[int]:
-        """The argument's fields, if it is a function of their values alone."""
-        if all(isinstance(node, Field | Sum | Product | Function) for node in self.nodes):
-            return sorted({node.index for node in self.nodes if isinstance(node, Field)})
-        return []
+    def inputs(self) -> list[Field | Static | Given]:
+        """The argument's fields of any kind, if it is a function of their values alone."""
+        leaves = [node for node in self.nodes if not isinstance(node, Sum | Product | Function)]
+        inputs = [leaf for leaf in leaves if isinstance(leaf, Field | Static | Given)]
+        return list(dict.fromkeys(inputs)) if len(inputs) == len(leaves) else []
 
 
 class InverseLaplacian(Derivative):
@@ -226,7 +258,7 @@ def complexity(term: Expression) -> float:
     nodes = [term]
     while nodes:
         node = nodes.pop()
-        if isinstance(node, Field):
+        if isinstance(node, Field | Static | Given):
             degree += 1
         elif type(node) in (Sum, Product, Derivative):
             order += len(node.axes) if isinstance(node, Derivative) else 0
@@ -245,6 +277,7 @@ class Values:
 
     module: Any = np
     number: Any = float
+    time: Any = 0.0
 
     def __init__(self, fields: Any, coordinates: Any = (), static: Any = None) -> None:
         self.fields, self.coordinates, self.static = fields, coordinates, static
@@ -261,6 +294,13 @@ class Values:
         """With the shape of a field, even if the expression is constant."""
         return np.broadcast_to(self(expression), self.fields[0].shape)
 
+    def given(self, name: str) -> Any:
+        """At a single time, a given field is as good as a static one."""
+        return self.static[name]
+
+    def mean(self, node: Mean) -> Any:
+        raise NotImplementedError
+
     def derivative(self, node: Derivative) -> Any:
         raise NotImplementedError
 
@@ -271,19 +311,28 @@ class Values:
 class Evaluator(Values):
     """With the derivatives of a discretisation."""
 
-    def __init__(self, discretisation: Discretisation, state: StateArray | dict[int, Any]) -> None:
-        fields = state if isinstance(state, dict) else state.swapaxes(0, 1)
-        super().__init__(fields, discretisation.coordinates, discretisation.grid.static)
-        self.discretisation = discretisation
+    def __init__(self, disc: Discretisation, state: StateArray, times: Times | float = 0.0) -> None:
+        super().__init__(state.swapaxes(0, 1), disc.coordinates, disc.grid.static)
+        self.discretisation, self._times = disc, np.atleast_1d(times)
+        self.time = disc.grid.interval * self._times.reshape(-1, *[1] * disc.rank)
+
+    def given(self, name: str) -> Any:
+        return self.discretisation.given(name, self._times)
+
+    def mean(self, node: Mean) -> Any:
+        return self.discretisation.mean(self.cells(node.argument))
 
     def derivative(self, node: Derivative) -> Any:
         disc = self.discretisation
         if not node.inputs:
             return disc.one_sided_derivative(self.cells(node.argument), node.axes)
-        fields = {field: self.fields[field] for field in node.inputs}
-        return disc.derivative(
-            lambda extended: node.argument.evaluate(Evaluator(disc, extended)), fields, node.axes
-        )
+        fields = {u.index: self(u) for u in node.inputs if isinstance(u, Field)}
+        stored = {u.name: self(u) for u in node.inputs if not isinstance(u, Field)}
+
+        def argument(fields: dict[int, FieldArray], stored: dict[str, FieldArray]) -> FieldArray:
+            return node.argument.evaluate(Values(fields, static=stored))
+
+        return disc.derivative(argument, fields, stored, node.axes)
 
     def inverse_laplacian(self, node: Derivative) -> Any:
         return self.discretisation.inverse_laplacian(self.cells(node.argument), node.axes)

@@ -1,7 +1,7 @@
 """The context as the fit sees it: fields of size one, with no gaps and a known noise level."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from math import comb
 
@@ -31,6 +31,15 @@ class Units:
     scale: Float[np.ndarray, " field"]
     moving: Int[np.ndarray, " moving"]
     """The fields that need an equation. The others can only be coefficients."""
+    _: KW_ONLY
+    given_from: float = 0.0
+    given_step: float = 1.0
+    """The time of the first frame of the grid's given fields, and that between their frames."""
+
+    @cached_property
+    def given_times(self) -> Float[np.ndarray, " time"]:
+        frames = min(map(len, self.grid.given.values()), default=0)
+        return self.given_from + self.given_step * np.arange(frames)
 
     @property
     def names(self) -> list[str]:
@@ -73,7 +82,8 @@ class NormalisedFrames(Units):
     @property
     def scaling(self) -> Units:
         """All that an equation keeps of its frames."""
-        return Units(self.grid, self.kept, self.shift, self.scale, self.moving)
+        parts = (self.grid, self.kept, self.shift, self.scale, self.moving)
+        return Units(*parts, given_from=self.given_from)
 
     @cached_property
     def change(self) -> Float[np.ndarray, " field"]:
@@ -101,7 +111,11 @@ class NormalisedFrames(Units):
 def normalise(frames: Series, grid: Grid, settings: TermsSettings) -> NormalisedFrames:
     if len(frames) < 2:
         raise PdecastError(f"fitting terms takes at least 2 frames, not {len(frames)}")
-    frames = frames[-settings.most_frames :].astype(np.float64)
+    unused = max(0, len(frames) - settings.most_frames)
+    frames = frames[unused:].astype(np.float64)
+    if short := [name for name, each in grid.given.items() if len(each) < unused + len(frames)]:
+        raise PdecastError(f"the given field {short[0]} has fewer frames than the context")
+    grid = without_gaps(replace(grid, given={k: each[unused:] for k, each in grid.given.items()}))
     valid = np.isfinite(frames).all(axis=0)
     cells = [frames[:, field, where] for field, where in enumerate(valid)]
     kept = np.flatnonzero([field.size > 0 and np.ptp(field) > 0 for field in cells])
@@ -119,7 +133,21 @@ def normalise(frames: Series, grid: Grid, settings: TermsSettings) -> Normalised
     scaling = Units(grid, kept, shift, scale, moving=kept)
     values = scaling.scaled(frames)
     moving = np.flatnonzero(scaling.size(np.diff(values, axis=0)) > ROUNDING)
-    return NormalisedFrames(grid, kept, shift, scale, moving, values, settings)
+    first = 1.0 - len(frames)
+    return NormalisedFrames(grid, kept, shift, scale, moving, values, settings, given_from=first)
+
+
+def without_gaps(grid: Grid) -> Grid:
+    """With cells that a static or given field lacks copying their nearest, or zero if all do."""
+
+    def filled(series: Float[np.ndarray, "time *space"]) -> Float[np.ndarray, "time *space"]:
+        series, valid = series.astype(np.float64, copy=False), np.isfinite(series)
+        if valid.all():
+            return series
+        return series.ravel()[nearest_valid(valid)] if valid.any() else np.zeros(valid.shape)
+
+    static = {name: filled(each[None])[0] for name, each in grid.static.items()}
+    return replace(grid, static=static, given={k: filled(each) for k, each in grid.given.items()})
 
 
 def thinned(data: NormalisedFrames, frames: Series) -> NormalisedFrames:
@@ -137,7 +165,12 @@ def thinned(data: NormalisedFrames, frames: Series) -> NormalisedFrames:
     if tuple(axes) == grid.axes:
         return data
     frames = resample(frames[-len(data.values) :], grid.axes, axes)
-    return normalise(frames, replace(grid, axes=tuple(axes)), data.settings)
+    static, given = (
+        {name: resample(each, grid.axes, axes) for name, each in stored.items()}
+        for stored in (grid.static, grid.given)
+    )
+    grid = replace(grid, axes=tuple(axes), static=static, given=given)
+    return normalise(frames, grid, data.settings)
 
 
 def resample(values: np.ndarray, source: Sequence[Axis], target: Sequence[Axis]) -> np.ndarray:

@@ -14,7 +14,9 @@ from pdecast.forecasters.terms.fit.search import Search
 from pdecast.forecasters.terms.frames import Series, normalise, resample, thinned
 from pdecast.forecasters.terms.library.base import Library
 from pdecast.forecasters.terms.library.linear import LinearTerms
+from pdecast.forecasters.terms.library.means import SpatialMeans
 from pdecast.forecasters.terms.library.reactions import Reactions
+from pdecast.forecasters.terms.library.stored import StoredFields
 from pdecast.forecasters.terms.library.transport import Transport
 from pdecast.forecasters.terms.library.varying import VaryingCoefficients
 from pdecast.forecasters.terms.settings import TermsSettings
@@ -22,7 +24,14 @@ from pdecast.forecasters.terms.solve.rollout import roll_out
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
-DEFAULT_LIBRARY = LinearTerms() + Reactions() + Transport() + VaryingCoefficients()
+DEFAULT_LIBRARY = (
+    LinearTerms()
+    + Reactions()
+    + Transport()
+    + VaryingCoefficients()
+    + StoredFields()
+    + SpatialMeans()
+)
 
 
 @dataclass(frozen=True)

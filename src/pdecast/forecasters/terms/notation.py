@@ -10,7 +10,7 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.expression import Derivative, Values
+from pdecast.forecasters.terms.expression import Derivative, Mean, Values
 from pdecast.forecasters.terms.frames import Units
 
 
@@ -32,6 +32,11 @@ class invlap(sympy.Function):
         """It is an operator, so the chain rule does not apply."""
 
 
+class mean(sympy.Function):
+    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
+        return sympy.S.Zero
+
+
 class Symbolic(Values):
     """Expressions as SymPy's, in the physical fields. Numbers are exact, so that units cancel."""
 
@@ -48,7 +53,9 @@ class Symbolic(Values):
         ]
         fields += [self.number(float(grid.interval)) * fields[each].diff(time) for each in hidden]
         static = {name: sympy.Function(name)(*coordinates) for name in grid.static}
+        static |= {name: sympy.Function(name)(*coordinates, time) for name in grid.given}
         super().__init__(fields, (*coordinates, time), static)
+        self.time = time
 
     def named(self, parts: Iterable[tuple[float, sympy.Expr]]) -> dict[str, float]:
         """The coefficient of each term in a weighted sum, multiplied out."""
@@ -58,6 +65,10 @@ class Symbolic(Values):
             for term in sorted(expanded, key=printer.term_order):
                 sums[printer.doprint(term)] += weight * float(expanded[term])
         return {term: float(value) for term, value in sums.items() if value}
+
+    def mean(self, node: Mean) -> Any:
+        terms = _multiplied_out(self(node.argument))
+        return sympy.Add(*(n * (term if term == 1 else mean(term)) for term, n in terms.items()))
 
     def derivative(self, node: Derivative) -> Any:
         return self(node.argument).diff(*(self.coordinates[axis] for axis in node.axes))
@@ -92,14 +103,14 @@ class _Printer(StrPrinter):
         return derivatives, [-powers.get(u, 0) for u in self.fields]
 
     def _place(self, factor: sympy.Expr) -> tuple[int, int, str]:
-        """Functions of the coordinates come first, then `invlap`, then rising derivatives."""
+        """Functions of the coordinates come first, then operators, then rising derivatives."""
         base = factor.as_base_exp()[0] if factor.is_Pow else factor
         fields = [self.fields.index(u) for u in base.atoms(AppliedUndef)]
         if not fields:
             axes = map(self.coordinates.index, base.free_symbols)
             return -2, min(axes, default=0), self._print(base)
         order = base.derivative_count if base.is_Derivative else 0
-        return -1 if base.has(invlap) else order, min(fields), self._print(base)
+        return -1 if base.has(invlap, mean) else order, min(fields), self._print(base)
 
     def _print_Mul(self, product: sympy.Mul) -> str:
         number, rest = product.as_coeff_Mul()
@@ -114,6 +125,9 @@ class _Printer(StrPrinter):
 
     def _print_Rational(self, number: sympy.Rational) -> str:
         return f"{float(number):.6g}"
+
+    def _print_Dummy(self, time: sympy.Dummy) -> str:
+        return time.name
 
     def _print_AppliedUndef(self, field: sympy.Expr) -> str:
         return field.name

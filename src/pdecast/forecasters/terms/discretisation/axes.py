@@ -84,6 +84,11 @@ class BoundedAxis:
             low, high = low + self._offsets[0], high + self._offsets[1]
         return np.concatenate([low, values, high], axis=self.position)
 
+    def extrapolate(self, values: np.ndarray) -> np.ndarray:
+        """Add the ghost points to values that obey no boundary condition."""
+        low, high = [along(matrix, values, self.position) for matrix in self.stencils.beyond]
+        return np.concatenate([low, values, high], axis=self.position)
+
     def differentiate_extended(self, extended: np.ndarray, order: int) -> np.ndarray:
         result = along(self.stencils.matrices[min(order, 2) - 1], extended, self.position)
         return result if order <= 2 else self.differentiate(result, order - 2)
@@ -107,6 +112,10 @@ class BoundaryStencils:
         high, high_cells, high_value = ghosts(ends[1], points[-1] - points[::-1], width)
         self.on_cells = (low_cells[::-1], high_cells[:, ::-1])
         self.on_values = (low_value[::-1], high_value)
+        self.beyond = (
+            _extrapolation(points - points[0], low, width)[::-1],
+            _extrapolation(points[-1] - points[::-1], high, width)[:, ::-1],
+        )
 
         nodes = np.concatenate([points[0] + low[::-1], points, points[-1] - high])
         own = slice(len(low), len(low) + len(points))
@@ -125,6 +134,12 @@ class BoundaryStencils:
 
 
 _shared_stencils = lru_cache(maxsize=16)(BoundaryStencils)  # The modes are slow to find.
+
+
+def _extrapolation(depths: Points, ghosts: Points, width: int) -> Float[np.ndarray, "ghost cell"]:
+    weights, near = np.zeros((len(ghosts), len(depths))), depths[: min(width, 7)]
+    weights[:, : len(near)] = [point_weights(near, ghost, 0) for ghost in ghosts]
+    return weights
 
 
 def _general_modes(matrix: Square) -> Eigensystem:

@@ -14,12 +14,20 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.discretisation import stencils
 from pdecast.forecasters.terms.discretisation.axes import BoundedAxis, PeriodicAxis, Stencil
 from pdecast.forecasters.terms.discretisation.boundaries import Boundaries
-from pdecast.forecasters.terms.frames import Units, copy_cells, nearest_valid
+from pdecast.forecasters.terms.frames import (
+    Units,
+    copy_cells,
+    nearest_valid,
+    resample,
+    without_gaps,
+)
 from pdecast.trajectories.grid import Grid
 
 type StateArray = Float[np.ndarray, "batch field *space"]
 type Modes = Complex[np.ndarray, "batch field *mode"]
 type FieldArray = Float[np.ndarray, "batch *space"]
+type Times = Float[np.ndarray, " batch"]
+"""In frames since the last one fitted."""
 type Axes = tuple[int, ...]
 """The axis of each differentiation: (0, 0, 1) for ∂³/∂x²∂y."""
 type Scheme = type[Discretisation]
@@ -72,7 +80,10 @@ class Discretisation(ABC):
         return 1j * wavenumbers, -(wavenumbers**2)
 
     def regridded(self, grid: Grid) -> Self:
-        """The same scheme and boundary conditions, on other points in the same box."""
+        """The same scheme and boundary conditions, on other points in the same box.
+
+        Static fields that the new grid lacks are interpolated.
+        """
         old = self.grid
         kinds = [(each.fields, each.periodic, stencils.long_axes(each)) for each in (old, grid)]
         if kinds[0] != kinds[1]:
@@ -81,28 +92,40 @@ class Discretisation(ABC):
             end: condition.regridded(old, grid, *end[1:])
             for end, condition in self.boundaries.items()
         }
+        static = {name: resample(each, old.axes, grid.axes) for name, each in old.static.items()}
+        grid = without_gaps(replace(grid, static=static | grid.static))
         return replace(self, scaling=replace(self.scaling, grid=grid), boundaries=boundaries)
+
+    def with_static(self, static: dict[str, Float[np.ndarray, "*space"]]) -> Self:
+        grid = replace(self.grid, static=self.grid.static | static)
+        return replace(self, scaling=replace(self.scaling, grid=grid))
 
     def derivative(
         self,
-        function: Callable[[dict[int, FieldArray]], FieldArray],
+        function: Callable[[dict[int, FieldArray], dict[str, FieldArray]], FieldArray],
         fields: dict[int, FieldArray],
+        stored: dict[str, FieldArray],
         axes: Axes,
     ) -> FieldArray:
-        """A derivative of a pointwise function of `fields`, each with its own ghost points."""
+        """A derivative of a pointwise function of the state's `fields` and of `stored` ones.
+
+        Each field has its own ghost points. Stored ones obey no condition, and are extrapolated.
+        """
         first, *later = dict.fromkeys(axes)
-        order, own = axes.count(first), self._axes[min(fields)]
+        order, own = axes.count(first), self._axes[min(fields, default=0)]
         if self.scaling.masked:
             # With masked cells copying their neighbours on this axis, nothing diffuses into them.
             fields = {f: copy_cells(u, self._donors[first][f]) for f, u in fields.items()}
         if isinstance(axis := own[first], BoundedAxis):
             wall = self.bounded.index(first)
             extended = {f: self._walls[f][wall].extend(u) for f, u in fields.items()}
-            result = axis.differentiate_extended(function(extended), order)
+            stored = {name: axis.extrapolate(values) for name, values in stored.items()}
+            result = axis.differentiate_extended(function(extended, stored), order)
         else:
-            result = axis.differentiate(function(fields), order)
+            result = axis.differentiate(function(fields, stored), order)
         for index in later:
-            result = own[index].differentiate(result, axes.count(index))
+            along = self._free_axes[index] if stored else own[index]
+            result = along.differentiate(result, axes.count(index))
         return result
 
     def one_sided_derivative(self, values: FieldArray, axes: Axes) -> FieldArray:
@@ -117,6 +140,15 @@ class Discretisation(ABC):
             raise PdecastError("the inverse Laplacian needs a periodic grid")
         modes = fft.rfftn(values, axes=self.cyclic) * self._inverse_laplacian
         return fft.irfftn(modes * self.symbol(0, axes), self.grid.shape, self.cyclic)
+
+    def mean(self, values: FieldArray) -> Float[np.ndarray, "batch *ones"]:
+        return np.sum(values * self._volumes, axis=tuple(range(-self.rank, 0)), keepdims=True)
+
+    def given(self, name: str, times: Times) -> FieldArray:
+        """Between its frames, from the polynomial through the nearest ones."""
+        known = self.scaling.given_times
+        frames, weights = stencils.interpolation(known, np.clip(times, known[0], known[-1]))
+        return np.einsum("bn,bn...->b...", weights, self.grid.given[name][frames])
 
     def symbol(self, field: int, axes: Axes) -> Complex[np.ndarray, "*mode"]:
         """The factor by which a derivative multiplies each of the field's modes."""
@@ -140,9 +172,7 @@ class Discretisation(ABC):
             modes = fft.irfftn(modes, counts, self.cyclic, norm="ortho")
         return self._change_basis(modes.real, to_modes=False)
 
-    def constrain(
-        self, state: StateArray, times: Float[np.ndarray, " batch"], order: int
-    ) -> StateArray:
+    def constrain(self, state: StateArray, times: Times, order: int) -> StateArray:
         """Impose pinned ends and the mask, in place, on a state (`order` 0) or its rate (1)."""
         for field, walls in enumerate(self._walls):
             for wall in walls:
@@ -185,6 +215,18 @@ class Discretisation(ABC):
         valid = self.scaling.valid[self.origins]
         by_axis = {axis: nearest_valid(valid, axis) % valid[0].size for axis in range(self.rank)}
         return {None: nearest_valid(valid)} | by_axis
+
+    @cached_property
+    def _volumes(self) -> Float[np.ndarray, "*space"]:
+        """Each valid cell's share of the domain."""
+        widths = [np.ones(count) for count in self.grid.shape]
+        for axis in self.bounded:
+            points = self.grid.axes[axis].points
+            low, high = (self.boundaries[0, axis, side].gap for side in (0, 1))
+            faces = [points[0] - low, *(points[1:] + points[:-1]) / 2, points[-1] + high]
+            widths[axis] = np.diff(faces)
+        volumes = reduce(np.multiply.outer, widths) * self.scaling.valid.all(axis=0)
+        return volumes / volumes.sum()
 
     @cached_property
     def _inverse_laplacian(self) -> Float[np.ndarray, "*mode"]:

@@ -3,7 +3,7 @@
 from math import factorial
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from numpy.polynomial import chebyshev
 from scipy import sparse
 
@@ -67,6 +67,17 @@ def point_weights(nodes: Points, at: float, order: int, degree: int | None = Non
     centre, radius = (nodes.max() + nodes.min()) / 2, np.ptp(nodes) / 2
     fit = np.linalg.pinv(chebyshev.chebvander((nodes - centre) / radius, degree))
     return chebyshev.chebval((at - centre) / radius, chebyshev.chebder(fit, order, 1 / radius))
+
+
+def interpolation(
+    nodes: Points, at: Points, width: int = 10
+) -> tuple[Int[np.ndarray, "at near"], Float[np.ndarray, "at near"]]:
+    """For each place, the `width` nodes around it and their Lagrange weights."""
+    width = min(width, len(nodes))
+    starts = np.clip(np.searchsorted(nodes, at) - width // 2, 0, len(nodes) - width)
+    near, own = starts[:, None] + np.arange(width), np.eye(width, dtype=bool)
+    gaps = nodes[near][:, :, None] - nodes[near][:, None] + own
+    return near, np.where(own, 1, (at[:, None] - nodes[near])[:, None] / gaps).prod(axis=-1)
 
 
 def quadrature(frames: int, order: int, width: int) -> Float[np.ndarray, "window frame"]:

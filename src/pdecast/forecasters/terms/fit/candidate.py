@@ -1,16 +1,18 @@
 """A candidate equation, scored by how well it predicts each frame from those before."""
 
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property, reduce
 
 import numpy as np
 from jaxtyping import Float
 
-from pdecast.forecasters.terms.discretisation.base import StateArray
+from pdecast.forecasters.terms.discretisation.base import Discretisation, StateArray, Times
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.fit.kalman import KalmanFilter
-from pdecast.forecasters.terms.fit.weak_form import states_of
+from pdecast.forecasters.terms.fit.windows import states_of
 from pdecast.forecasters.terms.frames import NormalisedFrames, Series
-from pdecast.forecasters.terms.solve.stepper import Perturbations, StartTimes, Stepper
+from pdecast.forecasters.terms.solve.stepper import Perturbations, Stepper
 
 type Residuals = Float[np.ndarray, "batch time field *space"]
 
@@ -61,10 +63,15 @@ class Candidate:
         """For each moving field, the root mean square of its residuals."""
         self.finite = bool(np.isfinite(errors).all())
 
+    def moved(self, disc: Discretisation) -> "Candidate":
+        """The same terms and coefficients in another scheme, or with other boundaries."""
+        equation = replace(self.equation, discretisation=disc)
+        return Candidate(equation, self.data, self.budget, self.substeps)
+
     def advance(
         self,
         state: StateArray,
-        start: StartTimes,
+        start: Times,
         substeps: int,
         perturbations: Perturbations = None,
         span: float = 1.0,
@@ -177,3 +184,7 @@ class Candidate:
                 break  # Shorter steps do not help: the equation itself blows up.
             coarse, substeps = fine, 2 * substeps
         return substeps
+
+
+def best_of(candidates: Iterable[Candidate]) -> Candidate:
+    return reduce(lambda best, other: other if other.beats(best) else best, candidates)

@@ -9,10 +9,10 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Complex, Float
 
-from pdecast.forecasters.terms.discretisation.base import StateArray
+from pdecast.forecasters.terms.discretisation.base import StateArray, Times
 from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 from pdecast.forecasters.terms.solve.integrators import Blocks, compose, phi_functions
-from pdecast.forecasters.terms.solve.stepper import StartTimes, Stepper
+from pdecast.forecasters.terms.solve.stepper import Stepper
 
 type PerMode = Complex[np.ndarray, "field *mode"]
 
@@ -26,10 +26,10 @@ class KalmanFilter:
 
         signal = _above(self._observed, self._noise)
         self._start = self._observed[:1] * (signal / (signal + self._noise))
-        self._gains = self._find_gains(stepper.linear, signal)
+        self._gains = self._find_gains(_propagators(stepper), signal)
 
     def run(
-        self, advance: Callable[[StateArray, StartTimes], StateArray], batch: int
+        self, advance: Callable[[StateArray, Times], StateArray], batch: int
     ) -> tuple[Float[np.ndarray, "batch time field *space"], Series]:
         """Each later frame as predicted from those before it, and the first member's states."""
         disc = self.discretisation
@@ -45,23 +45,21 @@ class KalmanFilter:
             estimates.append(state[0])
         return np.stack(predictions, axis=1), np.stack(estimates)
 
-    def _find_gains(self, linear: Blocks, signal: PerMode) -> list[list[PerMode]]:
-        disc, propagator = self.discretisation, phi_functions(linear)[1][0]
-        if propagator.shape[1] == 1:
-            propagator = _diagonal(propagator[:, 0])
-
+    def _find_gains(self, propagators: list[Blocks], signal: PerMode) -> list[list[PerMode]]:
+        disc = self.discretisation
         seen = self.data.per_field(np.arange(len(signal)) < disc.observed)
         change = _above(np.diff(self._observed, axis=0), 2 * self._noise)[disc.origins]
         # With a hidden velocity, the equation's errors enter through that.
         added = self.data.settings.process_noise * change * np.where(seen & disc.hidden, 1e-4, 1)
         doubt = signal * self._noise / (signal + self._noise)
-        covariance = _diagonal(np.where(seen, doubt, change)).astype(propagator.dtype)
+        covariance = _diagonal(np.where(seen, doubt, change)).astype(propagators[0].dtype)
 
         history = []
         for _ in self._observed[1:]:
-            spread = compose(propagator, covariance + _diagonal(added))
-            covariance = compose(spread, propagator.conj().swapaxes(0, 1))
-            covariance += _diagonal(1e-4 * added)
+            before, covariance = covariance + _diagonal(added), _diagonal(1e-4 * added)
+            for propagator in propagators:
+                moved = compose(compose(propagator, before), propagator.conj().swapaxes(0, 1))
+                covariance = covariance + moved / len(propagators)
             gains = []
             for field in range(disc.observed):
                 total = np.abs(covariance[field, field]) + self._noise[field]
@@ -69,6 +67,19 @@ class KalmanFilter:
                 covariance = covariance - gains[-1][:, None] * covariance[field]
             history.append(gains)
         return history
+
+
+def _propagators(stepper: Stepper) -> list[Blocks]:
+    """What a frame does to each mode.
+
+    Where a wave's speed varies, short modes have no one phase, and a velocity inferred from a
+    wrong phase grows without bound. So several speeds are averaged over.
+    """
+    linear = [stepper.linear]
+    if stepper.equation.discretisation.hidden and np.abs(stepper.spread).max() > 0.1:
+        linear = [stepper.linear + share * stepper.spread for share in (-0.9, -0.4, 0.3, 0.9)]
+    propagators = [phi_functions(each)[1][0] for each in linear]
+    return [_diagonal(each[:, 0]) if each.shape[1] == 1 else each for each in propagators]
 
 
 def _above(modes: np.ndarray, noise: np.ndarray) -> PerMode:

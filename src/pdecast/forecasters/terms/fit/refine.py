@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from pdecast.forecasters.terms.discretisation.base import StateArray
+from pdecast.forecasters.terms.discretisation.base import StateArray, Times
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.expression import Evaluator, Expression, complexity
 from pdecast.forecasters.terms.fit.candidate import Candidate, Residuals
-from pdecast.forecasters.terms.fit.regression import Matrix, Optimizer
+from pdecast.forecasters.terms.fit.regression import Matrix, Optimizer, Vector
 from pdecast.forecasters.terms.fit.weak_form import WeakForm
+from pdecast.forecasters.terms.fit.windows import Windows
+from pdecast.forecasters.terms.frames import Series
 
 NODES = np.linspace(0, 1, 5)
 BOOLE = np.array([7, 32, 12, 32, 7]) / 90
@@ -17,35 +19,48 @@ MOST_ROWS = 200_000
 
 def reselect(old: Candidate, weak: WeakForm, terms: list[Expression], short: bool) -> Candidate:
     """Choose the terms again, with the frames' intervals filled in by the old equation."""
-    disc, data, skipped = old.discretisation, old.data, old.spin_up // 2
-    states, times = old.estimates[skipped:], old.times[skipped:]
-    substeps = 4 * -(-old.substeps // 4)
-    path = [states[:-1]]
-    for node in NODES[:-1]:
-        path.append(old.advance(path[-1], times + node, substeps, span=1 / 4))
-    residual = states[1:] - path[-1]
-    if not np.abs(residual).max() < 1e2:
+    disc, data = old.discretisation, old.data
+    if not (windows := filled_in(old, old.estimates[old.spin_up // 2 :])):
         return old
-
-    ends = weak.features(disc, states, terms)
-    inner = [weak.features(disc, path[i] + NODES[i] * residual, terms) for i in (1, 2, 3)]
-    samples = np.stack([ends[:-1], *inner, ends[1:]], axis=-1)
-    old.budget.left -= (4e-4 + 4e-8 * residual[:, 0].size + 5e-4 * len(data.moving)) * len(terms)
-    changes = np.diff(data.values[-len(states) :], disc.time_order, axis=0)
-    if disc.hidden:
-        features = samples[:-1] @ (BOOLE * NODES) + samples[1:] @ (BOOLE * (1 - NODES))
-    else:
-        features = samples @ BOOLE
-        changes -= _quadrature_error(old.equation, path)
-    revised = weak.select(disc, terms, features, weak.project_fields(changes), short)
+    cells = windows.states[::4][1:, 0].size
+    old.budget.left -= (4e-4 + 4e-8 * cells + 5e-4 * len(data.moving)) * len(terms)
+    features, changes = weak.features(disc, windows, terms), weak.changes(windows)
+    revised = weak.select(disc, terms, features, changes, short)
     return Candidate(revised.equation, data, old.budget, max(1, old.substeps // 2))
 
 
-def _quadrature_error(equation: FittedEquation, path: list[StateArray]) -> StateArray:
+def filled_in(old: Candidate, states: Series) -> Windows | None:
+    """Boole's rule on the equation's paths between the last `states`. None if they blow up."""
+    disc, count = old.discretisation, len(states) - 1
+    starts, substeps = np.arange(-float(count), 0), 4 * -(-old.substeps // 4)
+    path = [states[:-1]]
+    for node in NODES[:-1]:
+        path.append(old.advance(path[-1], starts + node, substeps, span=1 / 4))
+    residual = states[1:] - path[-1]
+    if not np.abs(residual).max() < 1e2:
+        return None
+
+    bent = np.stack([path[i] + NODES[i] * residual for i in range(4)], axis=1)
+    samples = np.concatenate([*bent, states[-1:]])
+    changes = np.diff(old.data.values[-len(states) :], disc.time_order, axis=0)
+    if disc.hidden:
+        weights = _each_interval(BOOLE * NODES, count)[:-1]
+        weights += _each_interval(BOOLE * (1 - NODES), count)[1:]
+    else:
+        weights = _each_interval(BOOLE, count)
+        changes -= _quadrature_error(old.equation, path, starts)
+    return Windows(samples, np.linspace(-count, 0, len(samples)), weights, changes)
+
+
+def _each_interval(rule: Vector, count: int) -> Matrix:
+    return np.stack([np.pad(rule, (4 * index, 4 * (count - 1 - index))) for index in range(count)])
+
+
+def _quadrature_error(equation: FittedEquation, path: list[StateArray], times: Times) -> StateArray:
     """What Boole's rule loses of the simulated change. It loses as much of the true one."""
     lost = path[-1] - path[0]
-    for weight, state in zip(BOOLE, path, strict=True):
-        values = Evaluator(equation.discretisation, state)
+    for weight, node, state in zip(BOOLE, NODES, path, strict=True):
+        values = Evaluator(equation.discretisation, state, times + node)
         for (field, term), coefficient in equation.summands().items():
             lost[:, field] -= weight * coefficient * values(term)
     return lost

@@ -17,7 +17,8 @@ from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.expression import Evaluator, Expression, complexity
 from pdecast.forecasters.terms.fit.regression import Optimizer, Vector
-from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.fit.windows import Windows, from_frames
+from pdecast.forecasters.terms.frames import NormalisedFrames
 
 type Rows = Float[np.ndarray, "time test column"]
 type TermList = list[Expression]
@@ -25,18 +26,12 @@ type TermList = list[Expression]
 
 class WeakFit(NamedTuple):
     equation: FittedEquation
-    residual: float
-    """The share of the change, in weak form, that the equation does not give."""
+    residuals: Float[np.ndarray, " moving"]
+    """The share of each field's change, in weak form, that the equation does not give."""
 
-
-def states_of(data: NormalisedFrames, hidden: bool) -> Series:
-    """The frames, with a first estimate of any hidden velocities."""
-    if not hidden:
-        return data.values
-    times, width = np.arange(len(data.values), dtype=float), 3 if data.noisy else 9
-    slopes = stencils.differentiation(times, width)[0].toarray()
-    velocities = np.tensordot(slopes, data.values[:, data.moving], axes=1)
-    return np.concatenate([data.values, velocities], axis=1)
+    @property
+    def residual(self) -> float:
+        return float(self.residuals.mean())
 
 
 class WeakForm:
@@ -48,16 +43,16 @@ class WeakForm:
     ) -> None:
         self.data, self.optimizer, self._visible = data, optimizer, data.valid.all(axis=0) & visible
         self._space_axes = tuple(range(-len(data.grid.axes), 0))
+        self._known: dict[Discretisation, dict[Expression, np.ndarray]] = {}
 
     def fit(self, disc: Discretisation, terms: TermList) -> list[WeakFit]:
         """From the frames alone: one equation with the usual penalty, and a shorter one."""
-        data, order = self.data, disc.time_order
-        # Only noise needs averaging over many frames of a large grid.
-        first = 0 if data.noisy else -np.clip(200_000 // data.values[0].size, 10, 16)
-        values, states = data.values[first:], states_of(data, disc.hidden)[first:]
-        weights = stencils.quadrature(len(values), order, width=(5 if data.noisy else 7) + order)
-        features = np.tensordot(weights, self.features(disc, states, terms), axes=1)
-        changes = np.diff(self.project_fields(values), order, axis=0)
+        windows = from_frames(self.data, disc.hidden)
+        # A later search with more terms pays only for the new ones.
+        known = self._known.setdefault(disc, {})
+        if new := [term for term in terms if term not in known]:
+            known |= zip(new, np.moveaxis(self.features(disc, windows, new), -1, 0), strict=True)
+        features, changes = np.stack([known[term] for term in terms], -1), self.changes(windows)
         return [self.select(disc, terms, features, changes, short) for short in (False, True)]
 
     def select(
@@ -65,13 +60,7 @@ class WeakForm:
     ) -> WeakFit:
         """Choose for each moving field the terms whose `features` add up to its `changes`."""
         data, settings = self.data, self.data.settings
-        if data.noisy:
-            # Neighbouring differences share their noise; whitening makes them independent again.
-            order = disc.time_order
-            differences = np.diff(np.eye(len(changes) + order), order, axis=0)
-            shared = differences @ differences.T + 1e-2 * np.eye(len(changes))
-            unmix = np.linalg.inv(np.linalg.cholesky(shared))
-            features, changes = (np.tensordot(unmix, rows, axes=1) for rows in (features, changes))
+        features, changes = (whitened(rows, data, disc.time_order) for rows in (features, changes))
         least = settings.noisy_penalty if data.noisy else settings.penalty
         penalty = max(least, 10 / changes[..., 0].size)
         if short:
@@ -82,20 +71,21 @@ class WeakForm:
         targets = range(disc.observed, len(disc.origins)) if disc.hidden else data.moving.tolist()
         coefficients = np.concatenate([fit[0] for fit in fits])
         equation = FittedEquation(disc, tuple(product(targets, terms)), coefficients)
-        residual = float(np.mean([fit[1] for fit in fits]))
-        return WeakFit(equation.with_coefficients(coefficients), residual)
+        residuals = np.array([fit[1] for fit in fits])
+        return WeakFit(equation.with_coefficients(coefficients), residuals)
 
-    def features(self, disc: Discretisation, states: Series, terms: TermList) -> Rows:
+    def features(self, disc: Discretisation, windows: Windows, terms: TermList) -> Rows:
         """A term that is not finite in some frame, such as 1/u, gets zeros and is never chosen."""
-        rows = []
-        for part in np.array_split(states, min(len(states), 1 + states[:, 0].size // 100_000)):
-            values = Evaluator(disc, part)
+        rows, states = [], windows.states
+        parts = min(len(states), 1 + states[:, 0].size // 100_000)
+        for part in np.array_split(np.arange(len(states)), parts):
+            values = Evaluator(disc, states[part], windows.times[part])
             rows.append(np.stack([self.project(values.cells(term)) for term in terms], axis=-1))
-        features = np.concatenate(rows)
+        features = np.tensordot(windows.weights, np.concatenate(rows), axes=1)
         return np.where(np.isfinite(features).all(axis=(0, 1)), features, 0)
 
-    def project_fields(self, series: Series) -> Rows:
-        return self.project(series).swapaxes(1, 2)
+    def changes(self, windows: Windows) -> Rows:
+        return self.project(windows.changes).swapaxes(1, 2)
 
     def project(self, cells: Float[np.ndarray, "..."]) -> Float[np.ndarray, "... test"]:
         return np.ascontiguousarray(self._spectrum(cells)[..., self._modes]).view(np.float64)
@@ -142,7 +132,9 @@ class WeakForm:
         """Small for faint modes, where a fit would cancel the noise, not follow the field."""
         power = np.mean(self.project(self.data.values) ** 2, axis=0)
         power = power.reshape(len(power), -1, 2).sum(axis=-1).repeat(2, axis=-1)
-        return np.sqrt(power / (power + 300 * self.data.noise[:, None] ** 2))
+        clarity = np.sqrt(power / (power + 300 * self.data.noise[:, None] ** 2))
+        clarity[:, :2] = 1  # That a mean stays zero says as much as that it changes.
+        return clarity
 
     @cached_property
     def _taper(self) -> Float[np.ndarray, "*space"]:
@@ -159,7 +151,7 @@ class WeakForm:
 
     @cached_property
     def _modes(self) -> Int[np.ndarray, " mode"]:
-        """The strongest modes and a spread of the other clear ones, by rising wavenumber."""
+        """The mean, the strongest modes and a spread of other clear ones, by rising wavenumber."""
         data = self.data
         power = np.mean(np.abs(self._spectrum(data.values[:, data.moving])) ** 2, axis=0)
         noise = data.noise[data.moving, None] ** 2 * np.mean(self._taper**2)
@@ -170,10 +162,20 @@ class WeakForm:
             spread = np.geomspace(1, len(ranked) - half, half).astype(int) + np.arange(half)
             weaker = np.unique(np.minimum(half - 1 + spread, len(ranked) - 1))
             ranked = ranked[[*range(half), *weaker]]
+        ranked = ranked if 0 in ranked else np.append(ranked, 0)
 
         *whole, last = data.grid.shape
         frequencies = np.meshgrid(*map(fft.fftfreq, whole), fft.rfftfreq(last), indexing="ij")
         return ranked[np.argsort(np.sum(np.square(frequencies), axis=0).ravel()[ranked])]
+
+
+def whitened(rows: np.ndarray, data: NormalisedFrames, order: int) -> np.ndarray:
+    """Neighbouring differences share their noise; whitening makes them independent again."""
+    if not data.noisy:
+        return rows
+    differences = np.diff(np.eye(len(rows) + order), order, axis=0)
+    shared = differences @ differences.T + 1e-2 * np.eye(len(rows))
+    return np.tensordot(np.linalg.inv(np.linalg.cholesky(shared)), rows, axes=1)
 
 
 def _ramp(depth: np.ndarray, start: float, length: float) -> np.ndarray:

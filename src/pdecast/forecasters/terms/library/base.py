@@ -50,6 +50,8 @@ class Library(ABC):
     stage: ClassVar[Literal["first", "second", "own"]] = "own"
     """When its terms are tried. Kinds of the first and second stage share a budget. Any other
     gets a search and a budget of its own if those fall short, so it takes no work from them."""
+    expected: ClassVar[bool] = False
+    """Whether a kind of its own stage is sought even beside a good equation that is not exact."""
 
     @abstractmethod
     def terms(self, of: Variables) -> Iterable[Expression]: ...

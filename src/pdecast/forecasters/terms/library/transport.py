@@ -25,3 +25,5 @@ class Transport(Library):
             for vorticity, u in product(of.fields, repeat=2):
                 stream = InverseLaplacian(vorticity)
                 yield stream.d(0) * u.d(1) - stream.d(1) * u.d(0)
+            # On a β-plane the flow carries the planet's vorticity too.
+            yield from (InverseLaplacian(w).d(axis) for w in of.fields for axis in of.axes)

@@ -16,6 +16,7 @@ def roll_out(candidates: list[Candidate], steps: int) -> list[Series]:
     best, data = candidates[0], candidates[0].data
     if not best.unexplained < 1:
         return []
+    best.equation.check_given(0, steps)
     # An equation that fits closely may be believed when it predicts strong growth.
     trust = np.clip(0.1 / (best.beyond_noise + (1e-2 if data.noisy else 0) + 1e-9), 2, 1e4)
     largest = trust * np.abs(data.values).max()

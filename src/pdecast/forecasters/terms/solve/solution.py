@@ -40,6 +40,7 @@ def solve(
 
     Another `grid` may have other points in the same box, and another interval. An equation for
     u_tt needs u_t as `velocity`. Driven boundaries need the `time` since the last frame fitted.
+    Its static fields replace the equation's, and its given ones begin at `start`.
     Substeps are doubled until a frame changes by less than `tolerance`, in fields of size one.
     `damped` removes growth that persists to the finest modes, as a forecast does.
     """
@@ -52,6 +53,10 @@ def solve(
         raise PdecastError(f"an equation of second order in time needs a velocity of shape {shape}")
     disc = fitted.regridded(replace(grid, interval=unit, mask=~np.isfinite(start)))
     scaling, span = disc.scaling, grid.interval / unit
+    if grid is not fitted.grid:
+        scaling = replace(scaling, given_from=time / unit, given_step=span)
+    equation = replace(equation, discretisation=replace(disc, scaling=scaling))
+    equation.check_given(time / unit, time / unit + steps * span)
     state = scaling.scaled(start[None])
     if disc.hidden and velocity is not None:
         rates = replace(scaling, shift=0 * scaling.shift).scaled(unit * velocity[None])
@@ -59,7 +64,7 @@ def solve(
 
     values, substeps = np.repeat(start[None].astype(np.float64), steps, axis=0), 2
     with np.errstate(all="ignore"):
-        stepper = Stepper(replace(equation, discretisation=disc), state, 0, integrator, damped)
+        stepper = Stepper(equation, state, 0, integrator, damped)
         for index in range(steps):
             now = np.array([time / unit + index * span])
             coarse = stepper.advance(state, now, substeps / 2 / span, span=span)

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from pdecast.forecasters.terms.discretisation.base import Discretisation, Modes, StateArray
+from pdecast.forecasters.terms.discretisation.base import Discretisation, Modes, StateArray, Times
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.expression import Derivative, Evaluator, Expression, Field
 from pdecast.forecasters.terms.solve.integrators import ETDRK4, Blocks, Integrator, times
 
-type StartTimes = Float[np.ndarray, " batch"]
 type Perturbations = Float[np.ndarray, "batch entry"] | None
 """What to add to the coefficients, for each member of a batch."""
 
@@ -32,7 +31,8 @@ class Stepper:
     ) -> None:
         """Linearise about `state`. A `viscosity` damps the finest mode at that rate per frame."""
         self.equation, disc = equation, equation.discretisation
-        jacobian = _frozen_jacobian(equation, state)
+        jacobian, self.spread = _frozen_jacobian(equation, state)
+        """By how much the Jacobian differs from L, either way, across the grid."""
         coupled = disc.hidden or _coupling_is_stiff(jacobian)
         fields = np.arange(len(jacobian))
         fineness = disc.wavenumber / (disc.wavenumber.max() or 1)
@@ -75,7 +75,7 @@ class Stepper:
     def advance(
         self,
         state: StateArray,
-        start: StartTimes,
+        start: Times,
         substeps: float,
         perturbations: Perturbations = None,
         span: float = 1.0,
@@ -89,13 +89,13 @@ class Stepper:
         return np.concatenate(chunks)
 
     def _advance(
-        self, state: StateArray, start: StartTimes, weights: dict, substeps: float, span: float
+        self, state: StateArray, start: Times, weights: dict, substeps: float, span: float
     ) -> StateArray:
         disc, step = self.equation.discretisation, self._step(1 / substeps)
 
         def rest(modes: Modes, time: float) -> Modes:
             cells = disc.to_cells(modes)
-            values, rate = Evaluator(disc, cells), np.zeros_like(cells)
+            values, rate = Evaluator(disc, cells, start + time), np.zeros_like(cells)
             for term, targets in weights.items():
                 value = values(term)
                 for field, weight in targets.items():
@@ -122,20 +122,22 @@ class Stepper:
         return weights
 
 
-def _frozen_jacobian(equation: FittedEquation, state: StateArray) -> Blocks:
-    """The Jacobian near `state`, with each varying coefficient frozen at its midrange.
+def _frozen_jacobian(equation: FittedEquation, state: StateArray) -> tuple[Blocks, Blocks]:
+    """The Jacobian near `state` with each varying coefficient at its midrange, and half its range.
 
-    That leaves the smallest remainder, so even nonlinear diffusion is no longer stiff.
+    The midrange leaves the smallest remainder, so even nonlinear diffusion is no longer stiff.
     """
     disc = equation.discretisation
     values, count = Evaluator(disc, state), len(disc.origins)
-    blocks = np.zeros((count, count, *disc.wavenumber.shape), complex)
+    blocks = np.zeros((2, count, count, *disc.wavenumber.shape), complex)
     for (field, term), weight in equation.summands().items():
         for slope, source, axes in term.linearise(values):
-            middle = weight * (np.max(slope) + np.min(slope)) / 2
-            if disc.basis[source] == disc.basis[field] and np.isfinite(middle):
-                blocks[field, source] += middle * disc.symbol(source, axes)
-    return blocks if disc.cyclic else blocks.real
+            low, high = weight * np.min(slope) / 2, weight * np.max(slope) / 2
+            if disc.basis[source] == disc.basis[field] and np.isfinite(high + low):
+                symbol = disc.symbol(source, axes)
+                blocks[:, field, source] += np.multiply.outer([high + low, high - low], symbol)
+    middle, spread = blocks if disc.cyclic else blocks.real
+    return middle, spread
 
 
 def _coupling_is_stiff(jacobian: Blocks) -> bool:

@@ -1,0 +1,69 @@
+"""First equations from a list of terms: the weak form's, in each scheme that suits the grid."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pdecast.forecasters.terms.discretisation.base import Discretisation, Scheme
+from pdecast.forecasters.terms.discretisation.boundaries import Boundaries
+from pdecast.forecasters.terms.equation import FittedEquation
+from pdecast.forecasters.terms.expression import Expression
+from pdecast.forecasters.terms.fit.weak_form import WeakFit, WeakForm
+from pdecast.forecasters.terms.library.base import Library, Variables
+
+
+class Shortlist(NamedTuple):
+    """The weak form's equations from some terms, best first, and the best one's particulars."""
+
+    terms: list[Expression]
+    equations: list[FittedEquation]
+    residual: float
+    discretisation: Discretisation
+
+
+class Shortlister:
+    def __init__(self, weak: WeakForm, schemes: Sequence[Scheme]) -> None:
+        self.weak, self.data, self.schemes = weak, weak.data, schemes
+        self._made: dict[tuple[int, bool], list[Discretisation]] = {}
+
+    def of(self, library: Library, boundaries: Boundaries, hidden: bool) -> Shortlist:
+        discs = self.discretisations(boundaries, hidden)
+        return self._fit(discs, list(library.terms(Variables(self.data, discs[0]))))
+
+    def extended(self, base: Shortlist, library: Library, disc: Discretisation) -> Shortlist:
+        """With the library's terms as well, and the boundaries of `disc`."""
+        hidden = base.discretisation.hidden
+        added = library.terms(Variables(self.data, replace(disc, hidden=hidden)))
+        if len(terms := list(dict.fromkeys([*base.terms, *added]))) == len(base.terms):
+            return base
+        discs = [base.discretisation] if hidden else self.discretisations(disc.boundaries, hidden)
+        return self._fit(discs, terms)
+
+    def discretisations(self, boundaries: Boundaries, hidden: bool) -> list[Discretisation]:
+        """The schemes that suit the grid, or all if none does."""
+        if (key := (id(boundaries), hidden)) not in self._made:
+            ranks = {scheme: scheme.priority(self.data.grid, hidden) for scheme in self.schemes}
+            suited = {scheme: rank for scheme, rank in ranks.items() if rank is not None}
+            schemes = sorted(suited, key=suited.__getitem__) or self.schemes
+            self._made[key] = [scheme(self.data.scaling, boundaries, hidden) for scheme in schemes]
+        return self._made[key]
+
+    def _fit(self, discs: list[Discretisation], terms: list[Expression]) -> Shortlist:
+        """Fit each scheme, and keep those that come close to the best."""
+        by_scheme = []
+        for disc in discs:
+            by_scheme.append(self.weak.fit(disc, terms))
+            # No other scheme can improve a fit this close, or rescue one this far off.
+            if not 1e-6 < by_scheme[-1][0].residual < (np.inf if disc.bounded else 0.2):
+                break
+
+        def merit(fit: WeakFit) -> float:
+            return fit.residual * 1.1 ** len(fit.equation.entries)
+
+        lowest = min(merit(fit) for fits in by_scheme for fit in fits)
+        close = [fits for fits in by_scheme if min(map(merit, fits)) <= 3 * lowest]
+        fits = sorted((fit for fits in close for fit in fits), key=merit)
+        equations = [fit.equation for fit in fits]
+        return Shortlist(terms, equations, fits[0].residual, equations[0].discretisation)
