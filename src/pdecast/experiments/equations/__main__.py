@@ -5,13 +5,19 @@ from typing import Literal
 
 import cyclopts
 
-from pdecast.experiments.equations import benchmark, development, held_out
+from pdecast.experiments.equations import benchmark, development, fluids, held_out
+
+SETS: dict[str, benchmark.Problems] = {
+    "held-out": held_out.EQUATIONS,
+    "fluids": fluids.FLUIDS,
+    "development": development.EQUATIONS,
+}
 
 
 def main(
     table: Literal["accuracy", "pysindy", "cost"] = "accuracy",
     *,
-    equations: Literal["held-out", "development"] = "held-out",
+    equations: Literal["held-out", "fluids", "development"] = "held-out",
     noise: float = 0.0,
 ) -> None:
     """Measure `terms` and `auto`.
@@ -25,9 +31,8 @@ def main(
     noise
         The deviation of added white noise, as a share of each field's.
     """
-    chosen = held_out.EQUATIONS if equations == "held-out" else development.EQUATIONS
     measure = benchmark.accuracy if table == "accuracy" else benchmark.against_pysindy
-    _print(benchmark.cost() if table == "cost" else measure(chosen, noise))
+    _print(benchmark.cost() if table == "cost" else measure(SETS[equations], noise))
 
 
 def _print(rows: Iterable[benchmark.Measurement]) -> None:

@@ -50,6 +50,25 @@ class Box:
         u = self.apply(np.exp(-self.k2 * (self.length / (2 * np.pi * modes)) ** 2), white)
         return (u - u.mean()) / u.std()
 
+    def waves(self, seed: int, highest: int) -> FieldValues:
+        """Of unit deviation, with up to `highest` waves across the box; alike on any grid."""
+        numbers = np.rint(np.array(self.k) * self.length / (2 * np.pi))
+        inside = (self.k2 > 0) & (np.sum(numbers**2, axis=0) <= highest**2)
+        modes = np.zeros(self.k2.shape, complex)
+        modes[inside] = np.random.default_rng(seed).standard_normal((inside.sum(), 2)) @ [1, 1j]
+        u = fft.ifftn(modes).real
+        return u / u.std()
+
+    def curl(self, *vector: FieldValues) -> list[FieldValues]:
+        modes = np.cross(self.k, [fft.fftn(each) for each in vector], axis=0)
+        return [fft.ifftn(1j * each).real for each in modes]
+
+    def solenoidal(self, *vector: FieldValues) -> list[FieldValues]:
+        """Without its gradient part."""
+        pairs = list(zip(self.k, map(fft.fftn, vector), strict=True))
+        potential = sum(k * modes for k, modes in pairs) / np.where(self.k2 > 0, self.k2, 1)
+        return [fft.ifftn(modes - k * potential).real for k, modes in pairs]
+
     def solve(
         self,
         start: dict[str, FieldValues],
