@@ -83,8 +83,7 @@ def test_a_vector_is_given_by_its_name_whatever_fields_are_chosen():
 
 def test_it_may_lack_values_under_the_mask():
     coast = run().where(run()["x"] > 1)
-    assert np.isfinite(context_of(coast, 4, given="v").grid.given["v"]).all()
-    result = pdecast.forecast(coast, 4, method="linear", given="v")
+    result = pdecast.forecast(coast, 4, method="terms", given="v")
     np.testing.assert_array_equal(result["v"].isnull(), coast["v"][:4].isnull())
 
 

@@ -53,11 +53,11 @@ def test_a_complex_one_is_split():
     np.testing.assert_allclose(static["H_imag"], 2 * static["H_real"])
 
 
-def test_gaps_are_filled_under_the_mask_and_rule_a_field_out_elsewhere():
+def test_gaps_may_lie_under_the_mask_and_rule_a_field_out_elsewhere():
     coast = RUN.assign(u=RUN["u"].where(Y > 0.1), H=Y.where(Y > 0.1), wet=Y.where(Y > 0.3))
     context = context_of(coast)
     assert list(context.grid.static) == ["H"]
-    np.testing.assert_allclose(context.grid.static["H"][3], [0.2, 0.2, 0.4, 0.6, 0.8, 1])
+    np.testing.assert_allclose(context.grid.static["H"][3], [np.nan, 0.2, 0.4, 0.6, 0.8, 1])
     assert "not used, for gaps where the fields have values: wet" in context.notes
 
 

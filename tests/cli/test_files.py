@@ -166,6 +166,18 @@ def test_a_checkpoint_forecasts_alone_or_as_a_candidate(pdecast, wave):
         pdecast("forecast", wave, "--checkpoint", "run", "--periodic", "none")
 
 
+def test_a_given_field_enters_a_term_of_the_users_own(pdecast):
+    x, t = travelling()["x"], travelling()["time"]
+    rate = 2 + np.cos(x) + np.sin(3 * t + x)
+    u = np.sin(x) + (2 + np.cos(x)) * t - np.cos(3 * t + x) / 3
+    xr.Dataset({"u": u, "heat": np.log(rate + 1)}).to_netcdf("heated.nc")
+    options = ["heated.nc", "--given", "heat", "--terms", "-1 + exp(heat)"]
+    equations = json.loads(pdecast("explain", *options, "--json"))["equations"]
+    assert equations == {"u": pytest.approx({"exp(heat)": 1, "1": -1}, rel=1e-2)}
+    assert "given    heat" in pdecast("forecast", *options, "--steps", 6)
+    assert abs(xr.load_dataset("heated_forecast.nc")["u"] - u).max() < 1e-2
+
+
 def test_inspect_shows_what_options_override(pdecast, wave):
     assert "periodic (its ends join up)" in pdecast("inspect", wave)
     found = json.loads(pdecast("inspect", wave, "--json", "--periodic", "none", "--dt", 2))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import xarray as xr
 
 from pdecast.api.inspection import describe
-from pdecast.api.prediction import as_dataset, check_steps, run_method
+from pdecast.api.prediction import as_dataset, check_steps, run_method, with_user_terms
 from pdecast.api.preprocess.context import Context
 from pdecast.api.preprocess.inputs import prepare_with_inputs
 from pdecast.errors import PdecastError
@@ -75,6 +75,7 @@ def forecast(
     *,
     method: str = "auto",
     checkpoint: PathLike | None = None,
+    terms: str | Sequence[str] | None = None,
     model: PathLike | None = None,
     decoder: str | None = None,
     intervals: bool = False,
@@ -83,12 +84,12 @@ def forecast(
     """Predict the `steps` frames that follow `frames`, which are by default the last 16.
 
     `data` is a path, or comes from `pdecast.open` or from xarray. With `auto`, the result also
-    holds `expected_error` and the attribute `skill`. `model`, `decoder` and `intervals` go with
-    `llm`.
+    holds `expected_error` and the attribute `skill`. `terms` are more candidates for the equation,
+    such as "u_x/x, sin(x)*u". `model`, `decoder` and `intervals` go with `llm`.
     """
     options = {"model": model and os.fspath(model), "decoder": decoder, "intervals": intervals}
     context = context_of(data, steps, **picking)
-    result = predict(context, steps, method, checkpoint, **options).dataset
+    result = predict(context, steps, method, checkpoint, terms=terms, **options).dataset
     result = result.assign_attrs(assumed=list(context.notes))
     # Dates went in, so dates come out.
     kind = context.trajectory["time"].encoding.get("decoded_as")
@@ -98,12 +99,15 @@ def forecast(
     return xr.decode_cf(result, decode_times=dates, decode_timedelta=kind == "m")
 
 
-def explain(data: Data | Context, **picking: Unpack[Picking]) -> "Explanation":
-    """Fit an equation to `frames`, in the data's own names and units."""
+def explain(
+    data: Data | Context, *, terms: str | Sequence[str] | None = None, **picking: Unpack[Picking]
+) -> "Explanation":
+    """Fit an equation to `frames`, in the data's own names and units. `terms` adds candidates."""
     from pdecast.forecasters.terms.explain import explain
 
     context = data if isinstance(data, Context) else context_of(data, **picking)
-    return explain(context.frames, context.grid)
+    model = with_user_terms(terms, context.grid) if terms else None
+    return explain(context.frames, context.grid, model)
 
 
 def context_of(data: Data, steps: int | None = None, **picking: Unpack[Picking]) -> Context:

@@ -1,9 +1,10 @@
 """Run a method on a context, and label its forecast as the input was labelled."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -16,32 +17,47 @@ from pdecast.forecasters.methods import METHODS
 from pdecast.imports import look_up
 from pdecast.sources.readers.choices import check_size
 from pdecast.trajectories.contract import space_dims
+from pdecast.trajectories.grid import Grid
+
+if TYPE_CHECKING:
+    from pdecast.forecasters.terms.model import Terms
 
 # The attribute by which a later run knows that it may replace a file.
 FORECAST_MARK = "pdecast_forecast"
 MAX_STEPS = 10_000
 
 
-def load_method(name: str, checkpoint: Path | None, **asked: Any) -> Forecaster:
+def load_method(name: str, checkpoint: Path | None, grid: Grid, **asked: Any) -> Forecaster:
     method = look_up(METHODS, name, "method")
     options = {key: value for key, value in asked.items() if value not in (None, False)}
     for key in sorted(options.keys() - set(method.options)):
         owners = " or ".join(each.name for each in METHODS.values() if key in each.options)
         raise PdecastError(f"--{key} goes with --method {owners}, not with {name}")
+    if "terms" in options:
+        options["terms"] = with_user_terms(options["terms"], grid)
     if method.weights and not checkpoint:
         checkpoint = resolve_name(method.weights)
     if not checkpoint:
         if method.trained:
             raise PdecastError(f"{name} has to be trained; give its run with --checkpoint")
+        if "terms" in options and not method.selects:
+            return options["terms"]
         return new_forecaster(method, options)
     if not (method.trained or method.selects):
         raise PdecastError(f"{name} is not trained, so it takes no --checkpoint")
     found, model = load_forecaster(checkpoint)
     if method.selects:
-        return new_forecaster(method, {"learned": {found: model}})
+        return new_forecaster(method, options | {"learned": {found: model}})
     if found != name:
         raise PdecastError(f"{checkpoint} is a run of {found}, not of {name}")
     return model
+
+
+def with_user_terms(texts: str | Sequence[str], grid: Grid) -> "Terms":
+    from pdecast.forecasters.terms.library.user import UserTerms
+    from pdecast.forecasters.terms.model import DEFAULT_LIBRARY, Terms
+
+    return Terms(DEFAULT_LIBRARY + UserTerms(texts, grid))
 
 
 def check_steps(steps: int) -> None:
@@ -53,7 +69,7 @@ def run_method(
     context: Context, steps: int, method: str, checkpoint: Path | None, **options: Any
 ) -> Forecast:
     check_size("the forecast", steps * context.frames[0].size, "ask for fewer --steps or --fields")
-    forecaster = load_method(method, checkpoint, **options)
+    forecaster = load_method(method, checkpoint, context.grid, **options)
     forecast = forecaster.forecast(context.frames[None], steps, context.grid)
     mask = context.grid.mask if context.grid.mask is not None else np.False_
     usable = (np.isfinite(forecast.values[0]) | mask).reshape(steps, -1).all(axis=1)

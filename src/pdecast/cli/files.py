@@ -12,6 +12,13 @@ from pdecast.errors import PdecastError
 
 File = Annotated[Path, Parameter(help="A file, a Zarr store, or a folder of solver output.")]
 AsJson = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
+MoreTerms = Annotated[
+    str | None,
+    Parameter(
+        allow_leading_hyphen=True,
+        help='More candidate terms for the equation, such as `"u_x/x, sin(x)*u"`.',
+    ),
+]
 
 
 @Parameter(name="*", group="Reading the file")
@@ -79,6 +86,7 @@ def forecast(
     steps: int = 16,
     method: str = "auto",
     checkpoint: Path | None = None,
+    terms: MoreTerms = None,
     out: Path | None = None,
     plot: Path | None = None,
     picking: Input = DEFAULTS,
@@ -104,18 +112,20 @@ def forecast(
     context = forecasting.context_of(file, steps, **picking.keywords)
     destination = output.Destination(out or output.default_out(file), plot)
     destination.check(file)
-    prediction = forecasting.predict(context, steps, method, checkpoint, **asdict(llm))
+    prediction = forecasting.predict(context, steps, method, checkpoint, terms=terms, **asdict(llm))
     destination.write(prediction)
     print(summary.of_forecast(prediction))
     print(f"\nWrote {destination.out}" + (f" and {plot}" if plot else ""))
 
 
-def explain(file: File, /, *, picking: Input = DEFAULTS, as_json: AsJson = False) -> None:
+def explain(
+    file: File, /, *, terms: MoreTerms = None, picking: Input = DEFAULTS, as_json: AsJson = False
+) -> None:
     """Print the equation that a file's frames follow, if one fits."""
     from pdecast.api import forecasting, summary
 
     context = forecasting.context_of(file, **picking.keywords)
-    found = forecasting.explain(context)
+    found = forecasting.explain(context, terms=terms)
     print(summary.of_context(context), end="\n\n", file=sys.stderr if as_json else sys.stdout)
     data = {"equations": found.equations, "unexplained": found.unexplained}
     order = {"time_order": found.time_order} if found.time_order > 1 else {}

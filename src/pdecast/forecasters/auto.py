@@ -30,8 +30,10 @@ FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
 class Auto:
     """Its forecast names the `method` that it chose, with its `skill` and `expected_error`."""
 
-    def __init__(self, learned: Mapping[str, Forecaster] | None = None) -> None:
-        self.learned = dict(learned or {})
+    def __init__(
+        self, learned: Mapping[str, Forecaster] | None = None, terms: Terms | None = None
+    ) -> None:
+        self.learned, self.terms = dict(learned or {}), terms or Terms()
         self._needed = max(
             (getattr(each, "frames", 1) for each in self.learned.values()), default=1
         )
@@ -58,7 +60,7 @@ class Auto:
         )
 
     def _backtests(self, context: Frames, grid: Grid) -> list[Backtest]:
-        held, terms = frames_to_hold_back(context, self._needed), _FittedOnce()
+        held, terms = frames_to_hold_back(context, self._needed), _FittedOnce(self.terms)
         learned = {
             name: replace(each, equation=terms)
             if isinstance(each, Blend) and each.equation == Terms()
@@ -86,9 +88,12 @@ class Auto:
 class _FittedOnce(dict[int, Forecast]):
     """`terms` on the first frames of one context. A blend and `auto` itself ask for the same."""
 
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         if (frames := context.shape[1]) not in self:
-            self[frames] = Terms().forecast(context, steps, grid)
+            self[frames] = self.terms.forecast(context, steps, grid)
         return self[frames]
 
 

@@ -27,7 +27,7 @@ class Method:
     selects: bool = False
     """Whether it chooses among other methods, and so takes a checkpoint as one more."""
     options: tuple[str, ...] = ()
-    """The options of `pdecast forecast` that its constructor takes."""
+    """The options of `pdecast forecast` that go with it."""
 
     def validate(self, settings: Any) -> Any:
         """Its settings as their class, from plain values."""
@@ -51,8 +51,8 @@ METHODS = {
     for method in (
         Method("persistence", "pdecast.forecasters.trivial:Persistence"),
         Method("linear", "pdecast.forecasters.trivial:Linear"),
-        _in_folder("terms", "Terms"),
-        Method("auto", "pdecast.forecasters.auto:Auto", selects=True),
+        _in_folder("terms", "Terms", options=("terms",)),
+        Method("auto", "pdecast.forecasters.auto:Auto", selects=True, options=("terms",)),
         _in_folder("icnpde", "Icnpde", trained=True, learning_rate=1e-2),
         _in_folder(
             "icnpde_fit",

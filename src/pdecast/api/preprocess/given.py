@@ -10,7 +10,7 @@ import xarray as xr
 from pdecast.api.preprocess.context import Context
 from pdecast.api.preprocess.frames import DEFAULT_FRAMES, read_frames, without_repeats
 from pdecast.api.preprocess.later import later_frames
-from pdecast.api.preprocess.static import filled, gaps_in
+from pdecast.api.preprocess.static import gaps_in
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import MAX_VALUES_IN_MEMORY, check_size, holds
 from pdecast.sources.readers.static import static_names
@@ -63,7 +63,7 @@ def with_given(context: Context, given: list[str], steps: int) -> Context:
     if len(later) < steps:
         raise PdecastError(_why_short(inputs, len(later), steps))
 
-    series = filled(np.concatenate([inputs.frames, later])).swapaxes(0, 1)
+    series = np.concatenate([inputs.frames, later]).swapaxes(0, 1)
     grid = replace(context.grid, given=dict(zip(inputs.grid.fields, series, strict=True)))
     dims, stored = ("time", *space_dims(inputs.trajectory)), inputs.layout.unpack(later)
     copies = {

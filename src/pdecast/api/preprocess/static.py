@@ -24,7 +24,7 @@ def with_static(context: Context) -> Context:
     }
     if gappy := [name for name, values in aligned.items() if gaps_in(values, context.grid).any()]:
         notes += (f"not used, for gaps where the fields have values: {', '.join(gappy)}",)
-    usable = {name: filled(values)[0, 0] for name, values in aligned.items() if name not in gappy}
+    usable = {name: values[0, 0] for name, values in aligned.items() if name not in gappy}
     return replace(context, grid=replace(context.grid, static=usable), notes=notes, static=static)
 
 
@@ -43,12 +43,3 @@ def _read(trajectory: xr.Dataset) -> dict[str, xr.Variable]:
 def gaps_in(inputs: Packed, grid: Grid) -> Bool[np.ndarray, "time field *space"]:
     """Where values are lacking that an equation would need, which is outside the fields' mask."""
     return ~np.isfinite(inputs) & (True if grid.mask is None else ~grid.mask.all(axis=0))
-
-
-def filled(inputs: Packed) -> Packed:
-    """Masked cells copy their nearest valid ones, so that stencils can reach into them."""
-    if (valid := np.isfinite(inputs).all(axis=0)).all():
-        return inputs
-    from pdecast.forecasters.terms.frames import copy_cells, nearest_valid
-
-    return copy_cells(inputs, nearest_valid(valid))

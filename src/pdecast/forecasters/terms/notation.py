@@ -87,6 +87,11 @@ def _multiplied_out(expression: sympy.Expr) -> dict[sympy.Expr, sympy.Rational]:
     return expanded.xreplace(back).as_coefficients_dict()
 
 
+def _as_power(factor: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+    """Its base and exponent. SymPy's own would take exp(-u) for a power of e."""
+    return factor.as_base_exp() if factor.is_Pow else (factor, sympy.S.One)
+
+
 class _Printer(StrPrinter):
     """Writes `sin(2*x)*u^2*u_xx/rho`."""
 
@@ -97,14 +102,14 @@ class _Printer(StrPrinter):
 
     def term_order(self, term: sympy.Expr) -> tuple:
         """As the product rule gives them: u^2*u_xx before u*u_x^2, then by falling powers."""
-        powers = term.as_powers_dict()
+        powers = dict(map(_as_power, sympy.Mul.make_args(term)))
         factors = [self._place(base) for base in powers for _ in range(int(powers[base]))]
         derivatives = sorted((field, -order) for order, field, _ in factors if order > 0)
         return derivatives, [-powers.get(u, 0) for u in self.fields]
 
     def _place(self, factor: sympy.Expr) -> tuple[int, int, str]:
         """Functions of the coordinates come first, then operators, then rising derivatives."""
-        base = factor.as_base_exp()[0] if factor.is_Pow else factor
+        base = _as_power(factor)[0]
         fields = [self.fields.index(u) for u in base.atoms(AppliedUndef)]
         if not fields:
             axes = map(self.coordinates.index, base.free_symbols)
@@ -114,11 +119,13 @@ class _Printer(StrPrinter):
 
     def _print_Mul(self, product: sympy.Mul) -> str:
         number, rest = product.as_coeff_Mul()
-        top, bottom = sympy.fraction(rest)
+        bottom = 1 / sympy.Mul(*(f for f in sympy.Mul.make_args(rest) if _as_power(f)[1] < 0))
+        top = rest * bottom
         factors = sorted(sympy.Mul.make_args(top), key=self._place)
         names = [self.parenthesize(factor, PRECEDENCE["Mul"]) for factor in factors]
         below = "" if bottom == 1 else "/" + self.parenthesize(bottom, PRECEDENCE["Mul"])
-        return "*".join([self._print(number), *names]).removeprefix("1*") + below
+        lead = {1: "", -1: "-"}.get(number, f"{self._print(number)}*")
+        return lead + "*".join(names) + below
 
     def _print_Pow(self, power: sympy.Pow, rational: bool = False) -> str:
         return super()._print_Pow(power).replace("**", "^")
