@@ -178,6 +178,15 @@ def test_a_given_field_enters_a_term_of_the_users_own(pdecast):
     assert abs(xr.load_dataset("heated_forecast.nc")["u"] - u).max() < 1e-2
 
 
+def test_explain_lists_the_fields_without_an_equation(pdecast, wave):
+    assert json.loads(pdecast("explain", wave, "--json"))["without_equation"] == []
+    t, x = travelling()["time"], xr.DataArray(np.arange(64) * np.pi / 32, dims="x")
+    gusts = sum(np.sin(k * x + k**2) * np.cos(np.sqrt(k) * t**2 + 5 * k % 7) for k in range(1, 6))
+    xr.Dataset({"u": np.exp(np.sin(x - t)), "v": gusts}, {"x": x}).to_netcdf("mixed.nc")
+    found = json.loads(pdecast("explain", "mixed.nc", "--json"))
+    assert (list(found["equations"]), found["without_equation"]) == (["u"], ["v"])
+
+
 def test_inspect_shows_what_options_override(pdecast, wave):
     assert "periodic (its ends join up)" in pdecast("inspect", wave)
     found = json.loads(pdecast("inspect", wave, "--json", "--periodic", "none", "--dt", 2))
