@@ -11,10 +11,12 @@ from jaxtyping import Float
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.discretisation import schemes  # noqa: F401 (`load` finds them.)
+from pdecast.forecasters.terms.discretisation.band import Band
 from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.discretisation.boundaries import BoundaryCondition, Prony
 from pdecast.forecasters.terms.expression import Evaluator, Expression, Field, Given, Static
 from pdecast.forecasters.terms.frames import Units
+from pdecast.forecasters.terms.solve.stepping import Stepping
 from pdecast.storage.atomic import write_json
 from pdecast.trajectories.grid import Axis, Grid
 
@@ -32,6 +34,14 @@ class FittedEquation:
     discretisation: Discretisation
     entries: tuple[tuple[int, Expression], ...]
     coefficients: Float[np.ndarray, " entry"]
+    stepping: Stepping | None = None
+    """The time steps that made the frames, if these carry their error."""
+
+    @classmethod
+    def of(
+        cls, disc: Discretisation, entries: dict[tuple[int, Expression], float]
+    ) -> "FittedEquation":
+        return cls(disc, tuple(entries), np.array(list(entries.values())))
 
     def with_coefficients(self, coefficients: Float[np.ndarray, " entry"]) -> "FittedEquation":
         """Entries whose coefficient is zero are dropped."""
@@ -79,7 +89,7 @@ class FittedEquation:
         classes: list[type] = [Expression, Discretisation]
         for known in classes:
             classes += known.__subclasses__()
-        classes += [FittedEquation, Units, Grid, Axis, BoundaryCondition, Prony]
+        classes += [FittedEquation, Units, Grid, Axis, Band, BoundaryCondition, Prony, Stepping]
         try:
             content = json.loads(Path(path).read_text("utf-8"))
             if content["version"] != FILE_VERSION:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.expression import Evaluator
+from pdecast.forecasters.terms.expression import Evaluator, Static
 from pdecast.forecasters.terms.fit.candidate import Candidate
 from pdecast.forecasters.terms.fit.refine import shorten
 from pdecast.forecasters.terms.fit.regression import Optimizer
@@ -31,6 +31,8 @@ class Explanation:
     """The same as a value, to save or to solve."""
     without_equation: tuple[str, ...] = ()
     """The fields that change by no equation found. The others' equations take them as given."""
+    estimated: tuple[str, ...] = ()
+    """The sources and coefficients that were not stored. They are in the equation's grid."""
 
     def __str__(self) -> str:
         share = _share(self.unexplained)
@@ -45,6 +47,10 @@ class Explanation:
         lines += [
             f"No equation fits {name}, so it is taken as given." for name in self.without_equation
         ]
+        if self.estimated:
+            lines.append(f"Estimated from the frames, in each cell: {', '.join(self.estimated)}.")
+        if self.equation and self.equation.stepping:
+            lines.append(f"The frames follow {self.equation.stepping}.")
         remark = f"; noise alone would leave {_share(self.noise)}" if self.noise else ""
         if self.between_fronts:
             remark = ", away from fronts that are too sharp for the grid"
@@ -74,7 +80,10 @@ def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanati
     equation = _readable(best.equation, best.estimates[-1:], best.beyond_noise)
     noise = np.mean(data.noise[data.moving] / data.change[data.moving]) if data.noisy else 0.0
     terms, order = in_physical_units(equation), best.discretisation.time_order
-    return Explanation(terms, unexplained, order, min(noise, unexplained), equation=equation)
+    estimated = tuple(name for name in equation.names_of(Static) if name not in grid.static)
+    return Explanation(
+        terms, unexplained, order, min(noise, unexplained), equation=equation, estimated=estimated
+    )
 
 
 def _with_given(frames: Series, grid: Grid, names: list[str]) -> tuple[Series, Grid]:

@@ -13,6 +13,7 @@ from scipy import fft
 from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.discretisation import stencils
 from pdecast.forecasters.terms.discretisation.axes import BoundedAxis, PeriodicAxis, Stencil
+from pdecast.forecasters.terms.discretisation.band import Band
 from pdecast.forecasters.terms.discretisation.boundaries import Boundaries
 from pdecast.forecasters.terms.frames import (
     Units,
@@ -41,6 +42,8 @@ class Discretisation(ABC):
     boundaries: Boundaries
     hidden: bool = False
     """Whether the state holds each moving field's time derivative, after the observed fields."""
+    band: Band | None = None
+    """The modes that the terms act on, if not all."""
 
     def __post_init__(self) -> None:
         grid = self.grid = self.scaling.grid
@@ -50,6 +53,9 @@ class Discretisation(ABC):
         """The observed field that each of the state's fields is, or is the velocity of."""
         if self.hidden:
             self.origins += self.scaling.moving.tolist()
+        moving = self.scaling.moving.tolist()
+        self.targets = list(range(self.observed, len(self.origins))) if self.hidden else moving
+        """For each moving field, the one of the state's whose rate its equation gives."""
         self.coordinates = np.ix_(*(axis.points.astype(np.float64) for axis in grid.axes))
         self.bounded = stencils.bounded_axes(grid)
         self.cyclic = [axis - self.rank for axis in range(self.rank) if axis not in self.bounded]
@@ -64,7 +70,7 @@ class Discretisation(ABC):
 
     def __reduce__(self) -> tuple:
         """Copies and pickles leave out the matrices, which are built again."""
-        return type(self), (self.scaling, self.boundaries, self.hidden)
+        return type(self), (self.scaling, self.boundaries, self.hidden, self.band)
 
     @staticmethod
     @abstractmethod
@@ -94,7 +100,11 @@ class Discretisation(ABC):
         }
         static = {name: resample(each, old.axes, grid.axes) for name, each in old.static.items()}
         grid = without_gaps(replace(grid, static=static | grid.static))
-        return replace(self, scaling=replace(self.scaling, grid=grid), boundaries=boundaries)
+        scaling, band = (
+            replace(self.scaling, grid=grid),
+            self.band if grid.shape == old.shape else None,
+        )
+        return replace(self, scaling=scaling, boundaries=boundaries, band=band)
 
     def with_static(self, static: dict[str, Float[np.ndarray, "*space"]]) -> Self:
         grid = replace(self.grid, static=self.grid.static | static)

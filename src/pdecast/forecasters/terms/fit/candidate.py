@@ -1,6 +1,7 @@
 """A candidate equation, scored by how well it predicts each frame from those before."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, reduce
 
@@ -13,6 +14,7 @@ from pdecast.forecasters.terms.fit.kalman import KalmanFilter
 from pdecast.forecasters.terms.fit.windows import states_of
 from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 from pdecast.forecasters.terms.solve.stepper import Perturbations, Stepper
+from pdecast.forecasters.terms.solve.stepping import Stepping
 
 type Residuals = Float[np.ndarray, "batch time field *space"]
 
@@ -55,7 +57,9 @@ class Candidate:
 
         self.stepper = Stepper(equation, self.states[-2:])
         self.most_substeps = max(2, int(budget.whole / 32 / self.stepper.cost(1, 1)))
-        self.substeps = self._enough_substeps(substeps)
+        self.substeps = (
+            equation.stepping.steps if equation.stepping else self._enough_substeps(substeps)
+        )
         self._filter = KalmanFilter(self.stepper, data, self.states) if self.filtered else None
         self.residuals, self.estimates = self.predict()
         errors = data.size(self.residuals[0])[data.moving]
@@ -67,6 +71,15 @@ class Candidate:
         """The same terms and coefficients in another scheme, or with other boundaries."""
         equation = replace(self.equation, discretisation=disc)
         return Candidate(equation, self.data, self.budget, self.substeps)
+
+    def with_budget(self, budget: Budget) -> "Candidate":
+        same = copy(self)
+        same.budget = budget
+        return same
+
+    def stepped(self, stepping: Stepping | None) -> "Candidate":
+        """The same by another solver's time steps, or by as many of our own as it needs."""
+        return Candidate(replace(self.equation, stepping=stepping), self.data, self.budget)
 
     def advance(
         self,

@@ -1,18 +1,15 @@
 """Improve an equation through its integrator, which removes the weak form's quadrature error."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pdecast.forecasters.terms.discretisation.base import StateArray, Times
-from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.expression import Evaluator, Expression, complexity
+from pdecast.forecasters.terms.expression import Expression, complexity
 from pdecast.forecasters.terms.fit.candidate import Candidate, Residuals
-from pdecast.forecasters.terms.fit.regression import Matrix, Optimizer, Vector
+from pdecast.forecasters.terms.fit.paths import filled_in, selection_cost
+from pdecast.forecasters.terms.fit.regression import Matrix, Optimizer
 from pdecast.forecasters.terms.fit.weak_form import WeakForm
-from pdecast.forecasters.terms.fit.windows import Windows
-from pdecast.forecasters.terms.frames import Series
 
-NODES = np.linspace(0, 1, 5)
-BOOLE = np.array([7, 32, 12, 32, 7]) / 90
 PERTURBATION = 1e-6
 MOST_ROWS = 200_000
 
@@ -22,48 +19,10 @@ def reselect(old: Candidate, weak: WeakForm, terms: list[Expression], short: boo
     disc, data = old.discretisation, old.data
     if not (windows := filled_in(old, old.estimates[old.spin_up // 2 :])):
         return old
-    cells = windows.states[::4][1:, 0].size
-    old.budget.left -= (4e-4 + 4e-8 * cells + 5e-4 * len(data.moving)) * len(terms)
-    features, changes = weak.features(disc, windows, terms), weak.changes(windows)
-    revised = weak.select(disc, terms, features, changes, short)
-    return Candidate(revised.equation, data, old.budget, max(1, old.substeps // 2))
-
-
-def filled_in(old: Candidate, states: Series) -> Windows | None:
-    """Boole's rule on the equation's paths between the last `states`. None if they blow up."""
-    disc, count = old.discretisation, len(states) - 1
-    starts, substeps = np.arange(-float(count), 0), 4 * -(-old.substeps // 4)
-    path = [states[:-1]]
-    for node in NODES[:-1]:
-        path.append(old.advance(path[-1], starts + node, substeps, span=1 / 4))
-    residual = states[1:] - path[-1]
-    if not np.abs(residual).max() < 1e2:
-        return None
-
-    bent = np.stack([path[i] + NODES[i] * residual for i in range(4)], axis=1)
-    samples = np.concatenate([*bent, states[-1:]])
-    changes = np.diff(old.data.values[-len(states) :], disc.time_order, axis=0)
-    if disc.hidden:
-        weights = _each_interval(BOOLE * NODES, count)[:-1]
-        weights += _each_interval(BOOLE * (1 - NODES), count)[1:]
-    else:
-        weights = _each_interval(BOOLE, count)
-        changes -= _quadrature_error(old.equation, path, starts)
-    return Windows(samples, np.linspace(-count, 0, len(samples)), weights, changes)
-
-
-def _each_interval(rule: Vector, count: int) -> Matrix:
-    return np.stack([np.pad(rule, (4 * index, 4 * (count - 1 - index))) for index in range(count)])
-
-
-def _quadrature_error(equation: FittedEquation, path: list[StateArray], times: Times) -> StateArray:
-    """What Boole's rule loses of the simulated change. It loses as much of the true one."""
-    lost = path[-1] - path[0]
-    for weight, node, state in zip(BOOLE, NODES, path, strict=True):
-        values = Evaluator(equation.discretisation, state, times + node)
-        for (field, term), coefficient in equation.summands().items():
-            lost[:, field] -= weight * coefficient * values(term)
-    return lost
+    old.budget.left -= selection_cost(windows, data) * len(terms)
+    revised = weak.select(disc, terms, *weak.rows(disc, terms, windows), short)
+    equation = replace(revised.equation, stepping=old.equation.stepping)
+    return Candidate(equation, data, old.budget, max(1, old.substeps // 2))
 
 
 def gauss_newton(best: Candidate, optimizer: Optimizer) -> Candidate:
@@ -85,11 +44,29 @@ def gauss_newton(best: Candidate, optimizer: Optimizer) -> Candidate:
     return best
 
 
-def shorten(old: Candidate, optimizer: Optimizer) -> Candidate:
-    """Keep only the terms that each divide the error by about two."""
+def shorten(old: Candidate, optimizer: Optimizer, penalty: float = 1.0) -> Candidate:
+    """Keep only the terms that each divide the error by about two, at the default `penalty`."""
     if not (old.length and old.finite):
         return old
-    return _step(old, optimizer, penalty=1.0 / len(old.data.moving), shares=(1.0,))
+    return _step(old, optimizer, penalty / len(old.data.moving), shares=(1.0,))
+
+
+class Linearised:
+    """A candidate's residuals as one vector, and how they depend on its coefficients."""
+
+    def __init__(self, of: Candidate) -> None:
+        self._moving, self._stride = of.data.moving, (1 + of.residuals.size // MOST_ROWS) | 1
+        self._weights = of.data.valid[self._moving] / of.data.per_field(of.errors + 1e-12)
+        self.residual = self.rows(of.residuals)[0]
+        count = min(of.length, 1 + of.length * of.residuals.size // 10**6)
+        batches = np.array_split(PERTURBATION * np.diag(of.equation.coefficients), count)
+        changes = [self.rows(of.predict(batch)[0]) - self.residual for batch in batches]
+        self.effects = np.concatenate(changes) / PERTURBATION
+        """Each row is the effect of doubling one coefficient."""
+
+    def rows(self, residuals: Residuals) -> Matrix:
+        weighted = residuals[:, :, self._moving] * self._weights
+        return weighted.reshape(len(residuals), -1)[:, :: self._stride]
 
 
 def _step(
@@ -97,17 +74,8 @@ def _step(
 ) -> Candidate:
     """Try the `shares` of a full Gauss-Newton step in turn, until one is an improvement."""
     equation, data = old.equation, old.data
-    weights = data.valid[data.moving] / data.per_field(old.errors + 1e-12)
-    stride = (1 + old.residuals.size // MOST_ROWS) | 1
-
-    def rows(residuals: Residuals) -> Matrix:
-        return (residuals[:, :, data.moving] * weights).reshape(len(residuals), -1)[:, ::stride]
-
-    residual = rows(old.residuals)[0]
-    count = min(old.length, 1 + old.length * old.residuals.size // 10**6)
-    batches = np.array_split(PERTURBATION * np.diag(equation.coefficients), count)
-    changes = np.concatenate([rows(old.predict(batch)[0]) - residual for batch in batches])
-    effects = changes / PERTURBATION  # Each row is the effect of doubling one coefficient.
+    linear = Linearised(old)
+    effects, residual = linear.effects, linear.residual
     if not np.isfinite(effects).all():
         return old
     penalties = penalty * np.array([complexity(term) for _, term in equation.entries])

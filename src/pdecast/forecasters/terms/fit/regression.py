@@ -33,7 +33,14 @@ def forward_ols(columns: Matrix, target: Vector, penalties: Vector, most: int) -
     # The triangular factor has the same least-squares problems in far fewer rows.
     small = np.linalg.qr(np.column_stack([columns / norms, target / size]), mode="r")
     selection = _Selection(small[:, :-1], small[:, -1], penalties)
-    chosen = selection.exchange(selection.prune(selection.grow(min(most, len(target) // 3))), most)
+    most = min(most, len(target) // 3)
+    chosen = selection.exchange(selection.prune(selection.grow(most)), most)
+    # Large terms that all but cancel, as in a stiff reaction, help only once all are there.
+    left, least = selection.left(chosen), small[-1, -1] ** 2
+    if left > max(0.01, 10 * least) and len(target) > 5 * len(penalties):
+        other = selection.exchange(selection.prune(selection.independent()), most)
+        if len(other) <= most:
+            chosen = min(chosen, other, key=selection.cost)
     coefficients[chosen] = np.linalg.lstsq(selection.columns[:, chosen], selection.target)[0]
     return coefficients * size / norms
 
@@ -42,10 +49,23 @@ class _Selection:
     def __init__(self, columns: Matrix, target: Vector, penalties: Vector) -> None:
         self.columns, self.target, self.penalties = columns, target, penalties
 
-    def cost(self, chosen: list[int]) -> float:
+    def left(self, chosen: list[int]) -> float:
+        """The share of the target's square that is not explained."""
         basis = np.linalg.qr(self.columns[:, chosen])[0]
         rest = self.target - basis @ (basis.T @ self.target)
-        return float(np.log(rest @ rest + FLOOR) + self.penalties[chosen].sum())
+        return float(rest @ rest)
+
+    def cost(self, chosen: list[int]) -> float:
+        return float(np.log(self.left(chosen) + FLOOR) + self.penalties[chosen].sum())
+
+    def independent(self) -> list[int]:
+        """Every column that is not a sum of cheaper ones."""
+        chosen, basis = list[int](), self.columns[:, :0]
+        for column in np.argsort(self.penalties, kind="stable").tolist():
+            fresh = self.columns[:, column] - basis @ (basis.T @ self.columns[:, column])
+            if (length := np.linalg.norm(fresh)) > 1e-5:
+                chosen, basis = [*chosen, column], np.column_stack([basis, fresh / length])
+        return chosen
 
     def best_addition(self, chosen: list[int]) -> list[int]:
         """The column that helps most, or nothing if all depend on the chosen ones."""

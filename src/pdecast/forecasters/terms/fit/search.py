@@ -1,22 +1,35 @@
 """The search for an equation: plain ones first, richer ones only while something is left over."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
-from pdecast.forecasters.terms.discretisation.base import Discretisation, Scheme
+from pdecast.forecasters.terms.discretisation.base import Scheme
 from pdecast.forecasters.terms.discretisation.boundaries import estimate_boundaries
 from pdecast.forecasters.terms.expression import Expression
 from pdecast.forecasters.terms.fit.candidate import Budget, Candidate
+from pdecast.forecasters.terms.fit.dealiasing import with_dealiasing
 from pdecast.forecasters.terms.fit.develop import Developer
+from pdecast.forecasters.terms.fit.dispersion import from_dispersion
 from pdecast.forecasters.terms.fit.fronts import fit_between_fronts, with_viscosity
+from pdecast.forecasters.terms.fit.profiles.search import with_profiles
 from pdecast.forecasters.terms.fit.refine import gauss_newton, reselect
 from pdecast.forecasters.terms.fit.regression import Optimizer
 from pdecast.forecasters.terms.fit.shortlist import Shortlist, Shortlister
+from pdecast.forecasters.terms.fit.time_steps import with_stepping
 from pdecast.forecasters.terms.fit.weak_form import WeakFit, WeakForm
 from pdecast.forecasters.terms.frames import NormalisedFrames
 from pdecast.forecasters.terms.library.base import Library, Variables
 
 FRAMES_FOR_HIDDEN_STATE = 5
+
+
+class _Found(NamedTuple):
+    best: Candidate
+    source: Shortlist
+    """What it was developed from."""
+    imitates: bool = False
+    """Whether it may stand for a plainer equation, by harmonics or by a time derivative of that."""
 
 
 class Search:
@@ -33,23 +46,21 @@ class Search:
         self.shortlister = Shortlister(self.weak, schemes)
         self.developer = Developer(self.shortlister, self.guesses)
         self._margin = 1.01 if data.noisy else 2
-        self._hidden: list[Shortlist] = []
-        """The first stage's terms in an equation of second order, if that promised."""
-        self._richer: list[Shortlist] = []
-        """All of the second stage that promised."""
+        self._bases: list[Shortlist] = []
+        """The first stage's terms, in equations of each order in time that has promised."""
 
     def run(self) -> list[Candidate]:
         """The best equation, and then any runners-up."""
-        source = plain = self._plain
-        best = self.developer.develop(plain, budget := self._budget())
-
-        richer = self._second_stage(best.discretisation)
-        while not best.adequate and budget.secure(1 / 3) and (more := next(richer, None)):
-            if (candidate := self.developer.develop(more, budget)).beats(best, self._margin):
-                best, source = candidate, more
-
+        self._bases = [self._plain]
+        found = _Found(self.developer.develop(self._plain, budget := self._budget()), self._plain)
+        found = self._from_fast_waves(found, self._plain)
+        found = self._with_solver_errors(found, with_dealiasing)
+        found = self._second_stage(found, budget)
         for kind in self.own.kinds():
-            best, source = self._with_kind(kind, best, source)
+            found = self._with_kind(found, kind)
+        best, source, _ = found = self._with_solver_errors(found, with_stepping)
+        if profiled := self._with_profiles(found):
+            return [profiled]
         if best.adequate:
             return [best]
 
@@ -75,63 +86,99 @@ class Search:
         settings = self.data.settings
         return Budget(settings.budget + settings.budget_per_value * self.data.values[0].size)
 
-    def _second_stage(self, disc: Discretisation) -> Iterator[Shortlist]:
-        """Second derivatives in time, and the second stage's terms, where they promise."""
-        data = self.data
-        if len(data.values) >= FRAMES_FOR_HIDDEN_STATE and len(data.moving) <= 2:
-            hidden = self.shortlister.of(self.first, disc.boundaries, hidden=True)
-            if hidden.residual < (0.9 if data.noisy else min(self._plain.residual, 0.7)):
-                self._hidden = [hidden]
-        found = self._richer = list(self._hidden)
-        for base in (self._plain, *self._hidden):
-            if self._helps(more := self.shortlister.extended(base, self.second, disc), base):
-                found.append(more)
-        # A close first-order fit goes first: its time derivative holds too, but is not wanted.
-        found.sort(key=lambda s: (s.discretisation.hidden or s.residual > 0.1, s.residual))
-        yield from found
+    def _from_fast_waves(self, found: _Found, base: Shortlist) -> _Found:
+        """Start again from the dispersion relation, if waves turn too far for the weak form."""
+        if found.best.good:
+            return found
+        disc = self.shortlister.discretisations(base.discretisation.boundaries, base.hidden)[0]
+        if linear := from_dispersion(self.data, disc, base.terms, self.optimizer):
+            start = Shortlist(base.terms, [linear], 1.0, disc)
+            candidate = self.developer.develop(start, self._budget())
+            if candidate.beats(found.best, self._margin):
+                return _Found(candidate, start, imitates=base.hidden)
+        return found
 
-    def _with_kind(
-        self, kind: Library, best: Candidate, source: Shortlist
-    ) -> tuple[Candidate, Shortlist]:
-        """The best equation and its shortlist, after a search with a further kind of term."""
-        # Even a good equation may only imitate the new terms, by harmonics or a time derivative.
-        imitates = any(source is each for each in self._richer)
-        if (best.exact if kind.expected else best.good) and not imitates:
-            return best, source
-        bases = {id(each): each for each in (self._plain, *self._hidden, source)}.values()
+    def _with_solver_errors(
+        self, found: _Found, seek: Callable[[Candidate, list[Expression], Developer], Candidate]
+    ) -> _Found:
+        """Only a roughly right equation in clean frames shows the errors of their solver."""
+        best = found.best
+        if best.good or best.hidden or self.data.noisy or not best.unexplained < 0.5:
+            return found
+        return found._replace(
+            best=seek(best.with_budget(self._budget()), found.source.terms, self.developer)
+        )
+
+    def _second_stage(self, found: _Found, budget: Budget) -> _Found:
+        """Second derivatives in time, and the second stage's terms, where they promise."""
+        data, disc, waves = self.data, found.best.discretisation, None
+        if found.best.adequate or not budget.secure(1 / 3):
+            return found
+        if len(data.values) >= FRAMES_FOR_HIDDEN_STATE and len(data.moving) <= 2:
+            waves = self.shortlister.of(self.first, disc.boundaries, hidden=True)
+            if waves.residual < (0.9 if data.noisy else min(self._plain.residual, 0.7)):
+                self._bases.append(waves)
+        richer = self._bases[1:]
+        for base in self._bases:
+            more = self.shortlister.extended(base, self.second, disc)
+            richer += [more] if self.shortlister.helps(more, base) else []
+        # A close first-order fit goes first: its time derivative holds too, but is not wanted.
+        for more in sorted(richer, key=lambda s: (s.hidden or s.residual > 0.1, s.residual)):
+            if found.best.adequate or not budget.secure(1 / 3):
+                break
+            if (candidate := self.developer.develop(more, budget)).beats(found.best, self._margin):
+                found = _Found(candidate, more, imitates=True)
+        return self._from_fast_waves(found, waves) if waves else found
+
+    def _with_kind(self, found: _Found, kind: Library) -> _Found:
+        """After a search with a further kind of term, on a budget of its own."""
+        best = found.best
+        is_settled = (best.exact and not self.data.noisy) if kind.expected else best.good
+        if is_settled and not found.imitates:
+            return found
+        bases = {id(each): each for each in (*self._bases, found.source)}.values()
         old = {term for base in bases for term in base.terms}
         for base in bases:
             more = self.shortlister.extended(base, kind, best.discretisation)
             # What an adequate equation misses may lie below the error of the weak form.
-            faint = kind.expected and best.adequate and base is source and more is not base
-            if not (faint or self._helps(more, base)):
-                continue
-            candidate = Developer(self.shortlister, self.guesses, faint).develop(
-                more, self._budget()
-            )
-            if self._replaces(candidate, best) and self._needs_more_than(old, candidate):
-                best, source = candidate, more
-                if best.good:
-                    break
-        return best, source
+            faint = kind.expected and best.adequate and base is found.source and more is not base
+            if faint or self.shortlister.helps(more, base):
+                developer = Developer(self.shortlister, self.guesses, thorough=faint)
+                candidate = developer.develop(more, self._budget())
+                if self._replaces(candidate, found.best) and self._needs_more_than(old, candidate):
+                    found = _Found(candidate, more)
+                    if candidate.good:
+                        break
+        return found
 
-    def _helps(self, more: Shortlist, base: Shortlist) -> bool:
-        return more.residual < base.residual * (0.9 if self.data.noisy else 0.5)
-
-    def _needs_more_than(self, terms: set[Expression], candidate: Candidate) -> bool:
-        """If not, it owes any gain to the longer search alone."""
-        equation = candidate.equation
-        kept = equation.coefficients * [term in terms for _, term in equation.entries]
-        without = Candidate(
-            equation.with_coefficients(kept), self.data, candidate.budget, candidate.substeps
-        )
-        return candidate.beats(without, self._margin)
+    def _with_profiles(self, found: _Found) -> Candidate | None:
+        """A better equation with an unstored source or coefficient, of first order if possible."""
+        best, source, imitates = found
+        for base in self._bases:
+            if best.good and best.hidden <= base.hidden and not self.data.noisy:
+                break
+            base = source if source.hidden == base.hidden and not imitates else base
+            new = with_profiles(base, self.developer, self._budget())
+            # Free profiles absorb any error that is smooth in time, so a small gain means nothing.
+            is_clear = new and (self.data.noisy or new.hidden < best.hidden or new.beats(best, 10))
+            if new and is_clear and self._replaces(new, best):
+                return new
+        return None
 
     def _replaces(self, new: Candidate, old: Candidate) -> bool:
         """Whether it predicts clearly better, or as well and is plainer."""
         is_plainer = (new.hidden, new.length) <= (old.hidden, old.length)
-        is_close = new.good or (new.adequate and not old.beats(new, self._margin))
+        is_close = new.good or not old.beats(new, self._margin if new.adequate else 1.01)
         return new.beats(old, self._margin) or (is_plainer and is_close)
+
+    def _needs_more_than(self, terms: set[Expression], candidate: Candidate) -> bool:
+        """If not, it owes any gain to the longer search alone."""
+        equation = candidate.equation
+        kept = equation.with_coefficients(
+            equation.coefficients * [term in terms for _, term in equation.entries]
+        )
+        without = Candidate(kept, self.data, candidate.budget, candidate.substeps)
+        return candidate.beats(without, self._margin)
 
     def _shorter(self, best: Candidate, terms: list[Expression]) -> Iterator[Candidate]:
         if best.budget.secure(1 / 5):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pdecast.forecasters.terms.discretisation.band import Band
 from pdecast.forecasters.terms.discretisation.base import Discretisation, Scheme
 from pdecast.forecasters.terms.discretisation.boundaries import Boundaries
 from pdecast.forecasters.terms.equation import FittedEquation
@@ -22,10 +23,15 @@ class Shortlist(NamedTuple):
     residual: float
     discretisation: Discretisation
 
+    @property
+    def hidden(self) -> bool:
+        return self.discretisation.hidden
+
 
 class Shortlister:
     def __init__(self, weak: WeakForm, schemes: Sequence[Scheme]) -> None:
         self.weak, self.data, self.schemes = weak, weak.data, schemes
+        self._band = Band.find(self.data)
         self._made: dict[tuple[int, bool], list[Discretisation]] = {}
 
     def of(self, library: Library, boundaries: Boundaries, hidden: bool) -> Shortlist:
@@ -34,12 +40,22 @@ class Shortlister:
 
     def extended(self, base: Shortlist, library: Library, disc: Discretisation) -> Shortlist:
         """With the library's terms as well, and the boundaries of `disc`."""
-        hidden = base.discretisation.hidden
+        hidden = base.hidden
         added = library.terms(Variables(self.data, replace(disc, hidden=hidden)))
         if len(terms := list(dict.fromkeys([*base.terms, *added]))) == len(base.terms):
             return base
         discs = [base.discretisation] if hidden else self.discretisations(disc.boundaries, hidden)
         return self._fit(discs, terms)
+
+    def helps(self, more: Shortlist, base: Shortlist) -> bool:
+        """Whether the terms that `more` adds to those of `base` are worth developing."""
+        new, old, noisy = more.equations[0].entries, base.equations[0].entries, self.data.noisy
+        if all(term in base.terms for _, term in new):
+            return False
+        # Enough terms reach the noise or the quadrature's error anyway, so fewer are a gain too.
+        if len(new) < len(old) and (noisy or more.residual < 0.1):
+            return more.residual < 1.15 * base.residual
+        return more.residual < base.residual * (0.9 if noisy else 0.5)
 
     def discretisations(self, boundaries: Boundaries, hidden: bool) -> list[Discretisation]:
         """The schemes that suit the grid, or all if none does."""
@@ -47,7 +63,9 @@ class Shortlister:
             ranks = {scheme: scheme.priority(self.data.grid, hidden) for scheme in self.schemes}
             suited = {scheme: rank for scheme, rank in ranks.items() if rank is not None}
             schemes = sorted(suited, key=suited.__getitem__) or self.schemes
-            self._made[key] = [scheme(self.data.scaling, boundaries, hidden) for scheme in schemes]
+            self._made[key] = [
+                scheme(self.data.scaling, boundaries, hidden, self._band) for scheme in schemes
+            ]
         return self._made[key]
 
     def _fit(self, discs: list[Discretisation], terms: list[Expression]) -> Shortlist:

@@ -4,6 +4,7 @@ In space they are the Fourier modes that stand out from the noise, under a taper
 boundaries and masks. In time they span a frame interval, so no frame is ever differentiated.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -18,9 +19,12 @@ from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.expression import Evaluator, Expression, complexity
 from pdecast.forecasters.terms.fit.regression import Optimizer, Vector
 from pdecast.forecasters.terms.fit.windows import Windows, from_frames
-from pdecast.forecasters.terms.frames import NormalisedFrames
+from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 
 type Rows = Float[np.ndarray, "time test column"]
+type Tests = Float[np.ndarray, "time test"]
+type Projection = Callable[[Rows, Tests], Rows]
+"""From weighted rows and their weights to the rows less what some free parameters could give."""
 type TermList = list[Expression]
 
 
@@ -47,34 +51,42 @@ class WeakForm:
 
     def fit(self, disc: Discretisation, terms: TermList) -> list[WeakFit]:
         """From the frames alone: one equation with the usual penalty, and a shorter one."""
-        windows = from_frames(self.data, disc.hidden)
-        # A later search with more terms pays only for the new ones.
-        known = self._known.setdefault(disc, {})
-        if new := [term for term in terms if term not in known]:
-            known |= zip(new, np.moveaxis(self.features(disc, windows, new), -1, 0), strict=True)
-        features, changes = np.stack([known[term] for term in terms], -1), self.changes(windows)
+        features, changes = self.rows(disc, terms)
         return [self.select(disc, terms, features, changes, short) for short in (False, True)]
+
+    def rows(
+        self, disc: Discretisation, terms: TermList, windows: Windows | None = None
+    ) -> tuple[Rows, Rows]:
+        """The terms' features and the fields' changes, whitened. By default from the frames."""
+        # A later search with more terms pays only for the new ones.
+        known = {} if windows else self._known.setdefault(disc, {})
+        windows = windows or from_frames(self.data, disc.hidden)
+        if new := [term for term in terms if term not in known]:
+            known |= zip(new, np.moveaxis(self._features(disc, windows, new), -1, 0), strict=True)
+        features = np.stack([known[term] for term in terms], axis=-1)
+        changes = self.project(windows.changes).swapaxes(1, 2)
+        order = disc.time_order
+        return whitened(features, self.data, order), whitened(changes, self.data, order)
 
     def select(
         self, disc: Discretisation, terms: TermList, features: Rows, changes: Rows, short: bool
     ) -> WeakFit:
         """Choose for each moving field the terms whose `features` add up to its `changes`."""
-        data, settings = self.data, self.data.settings
-        features, changes = (whitened(rows, data, disc.time_order) for rows in (features, changes))
-        least = settings.noisy_penalty if data.noisy else settings.penalty
-        penalty = max(least, 10 / changes[..., 0].size)
+        penalties = self.penalties(terms, changes[..., 0].size, short)
+        fits = [self.regress(features, changes[..., f], penalties, f) for f in self.data.moving]
+        coefficients, residuals = zip(*fits, strict=True)
+        entries = tuple(product(disc.targets, terms))
+        equation = FittedEquation(disc, entries, np.concatenate(coefficients))
+        return WeakFit(equation.with_coefficients(equation.coefficients), np.array(residuals))
+
+    def penalties(self, terms: TermList, rows: int, short: bool) -> Vector:
+        settings = self.data.settings
+        penalty = max(settings.noisy_penalty if self.data.noisy else settings.penalty, 10 / rows)
         if short:
             penalty *= settings.penalty_multiplier
-        penalties = penalty * np.array([complexity(term) for term in terms])
-        fits = [self._regress(features, changes[..., f], penalties, f) for f in data.moving]
+        return penalty * np.array([complexity(term) for term in terms])
 
-        targets = range(disc.observed, len(disc.origins)) if disc.hidden else data.moving.tolist()
-        coefficients = np.concatenate([fit[0] for fit in fits])
-        equation = FittedEquation(disc, tuple(product(targets, terms)), coefficients)
-        residuals = np.array([fit[1] for fit in fits])
-        return WeakFit(equation.with_coefficients(coefficients), residuals)
-
-    def features(self, disc: Discretisation, windows: Windows, terms: TermList) -> Rows:
+    def _features(self, disc: Discretisation, windows: Windows, terms: TermList) -> Rows:
         """A term that is not finite in some frame, such as 1/u, gets zeros and is never chosen."""
         rows, states = [], windows.states
         parts = min(len(states), 1 + states[:, 0].size // 100_000)
@@ -84,9 +96,6 @@ class WeakForm:
         features = np.tensordot(windows.weights, np.concatenate(rows), axes=1)
         return np.where(np.isfinite(features).all(axis=(0, 1)), features, 0)
 
-    def changes(self, windows: Windows) -> Rows:
-        return self.project(windows.changes).swapaxes(1, 2)
-
     def project(self, cells: Float[np.ndarray, "..."]) -> Float[np.ndarray, "... test"]:
         return np.ascontiguousarray(self._spectrum(cells)[..., self._modes]).view(np.float64)
 
@@ -94,23 +103,31 @@ class WeakForm:
         modes = fft.rfftn(cells * self._taper, axes=self._space_axes, norm="ortho")
         return modes.reshape(*cells.shape[: self._space_axes[0]], -1)
 
-    def _regress(
-        self, features: Rows, change: Float[np.ndarray, "time test"], penalties: Vector, field: int
+    def regress(
+        self,
+        features: Rows,
+        change: Tests,
+        penalties: Vector,
+        field: int,
+        without: Projection | None = None,
     ) -> tuple[Vector, float]:
         """Iteratively reweighted least squares: windows and bands that are missed count less.
 
         That discounts a stiff start, modes too fast for the frames, and amplified noise.
+        What is left `without` some unknown part of the equation is fitted, if that is given.
         """
         squares = np.broadcast_to(self._blur[field], change.shape)
-        for _ in range(2):
+        for _ in range(4 if without else 2):  # A projection spreads a bad window over the others.
             by_band = np.maximum.accumulate(self._by_band(squares.mean(axis=0)))
             by_band += np.quantile(by_band, 0.1)
             by_window = (squares / by_band).mean(axis=1, keepdims=True)
             weights = (by_band * (by_window + np.quantile(by_window, 0.25))) ** -0.5
             weights *= self._clarity[field]
-            columns = (features * weights[..., None]).reshape(change.size, -1)
-            coefficients = self.optimizer(columns, (change * weights).ravel(), penalties)
-            squares = (change - features @ coefficients) ** 2 + 1e-60
+            rows = np.dstack([features, change]) * weights[..., None]
+            rows = without(rows, weights) if without else rows
+            flat = rows.reshape(change.size, -1)
+            coefficients = self.optimizer(flat[:, :-1], flat[:, -1], penalties)
+            squares = (rows @ np.append(-coefficients, 1) / (weights + 1e-300)) ** 2 + 1e-60
         residual = np.median(squares.sum(axis=1) / (np.sum(change**2, axis=1) + 1e-60)) ** 0.5
         return coefficients, float(residual)
 
@@ -118,6 +135,11 @@ class WeakForm:
         """Means over bands of test functions, which widen as the wavenumber rises."""
         bands = (2 * np.log2(1 + np.arange(len(squares)) / 14)).astype(int)
         return (np.bincount(bands, squares) / np.bincount(bands))[bands]
+
+    @property
+    def _signal(self) -> Series:
+        """What of the frames the terms are told apart by."""
+        return self.data.values
 
     @cached_property
     def _blur(self) -> Float[np.ndarray, "field test"]:
@@ -130,7 +152,7 @@ class WeakForm:
     @cached_property
     def _clarity(self) -> Float[np.ndarray, "field test"]:
         """Small for faint modes, where a fit would cancel the noise, not follow the field."""
-        power = np.mean(self.project(self.data.values) ** 2, axis=0)
+        power = np.mean(self.project(self._signal) ** 2, axis=0)
         power = power.reshape(len(power), -1, 2).sum(axis=-1).repeat(2, axis=-1)
         clarity = np.sqrt(power / (power + 300 * self.data.noise[:, None] ** 2))
         clarity[:, :2] = 1  # That a mean stays zero says as much as that it changes.
@@ -153,7 +175,7 @@ class WeakForm:
     def _modes(self) -> Int[np.ndarray, " mode"]:
         """The mean, the strongest modes and a spread of other clear ones, by rising wavenumber."""
         data = self.data
-        power = np.mean(np.abs(self._spectrum(data.values[:, data.moving])) ** 2, axis=0)
+        power = np.mean(np.abs(self._spectrum(self._signal[:, data.moving])) ** 2, axis=0)
         noise = data.noise[data.moving, None] ** 2 * np.mean(self._taper**2)
         clear = power > np.maximum(4 * noise, 1e-14 * power.max(axis=1, keepdims=True))
         ranked = np.argsort(-power.sum(axis=0))[: max(clear.any(axis=0).sum(), 6)]

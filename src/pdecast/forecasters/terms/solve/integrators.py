@@ -5,6 +5,8 @@ L is given per mode, as a matrix over the fields or, if it is diagonal, as a sin
 
 from collections.abc import Callable
 from math import factorial
+from operator import mul
+from typing import ClassVar
 
 import numpy as np
 from jaxtyping import Complex
@@ -80,15 +82,24 @@ class ETDRK4:
         return euler + times(self._middle, early + late) + times(self._last, end)
 
 
-class RK4:
-    """The classical Runge-Kutta method. It is explicit in L, so stiffness needs short steps."""
+class RungeKutta:
+    """It is explicit in L, so stiffness needs short steps. A subclass gives Butcher's tableau."""
+
+    stages: ClassVar[tuple[tuple[float, ...], ...]]
+    weights: ClassVar[tuple[float, ...]]
 
     def __init__(self, linear: Blocks, step: float) -> None:
         self.linear, self.step = linear, step
 
     def __call__(self, modes: Modes, rest: Nonlinear, time: float) -> Modes:
-        rates = [0 * modes]
-        for lead in self.step * np.array([0, 0.5, 0.5, 1]):
-            stage = modes + lead * rates[-1]
-            rates.append(times(self.linear, stage) + rest(stage, time + lead))
-        return modes + self.step / 6 * (rates[1] + 2 * rates[2] + 2 * rates[3] + rates[4])
+        rates: list[Modes] = []
+        for shares in self.stages:
+            stage = modes + self.step * sum(map(mul, shares, rates))
+            rates.append(times(self.linear, stage) + rest(stage, time + self.step * sum(shares)))
+        return modes + self.step * sum(map(mul, self.weights, rates))
+
+
+class RK4(RungeKutta):
+    """The classical Runge-Kutta method."""
+
+    stages, weights = ((), (1 / 2,), (0, 1 / 2), (0, 0, 1)), (1 / 6, 1 / 3, 1 / 3, 1 / 6)

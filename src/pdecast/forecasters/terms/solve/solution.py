@@ -42,6 +42,7 @@ def solve(
     u_tt needs u_t as `velocity`. Driven boundaries need the `time` since the last frame fitted.
     Its static fields replace the equation's, and its given ones begin at `start`.
     Substeps are doubled until a frame changes by less than `tolerance`, in fields of size one.
+    The equation's own `stepping` is kept instead, on the points and at the interval of its fit.
     `damped` removes growth that persists to the finest modes, as a forecast does.
     """
     fitted = equation.discretisation
@@ -55,7 +56,8 @@ def solve(
     scaling, span = disc.scaling, grid.interval / unit
     if grid is not fitted.grid:
         scaling = replace(scaling, given_from=time / unit, given_step=span)
-    equation = replace(equation, discretisation=replace(disc, scaling=scaling))
+    stepping = equation.stepping if span == 1 and grid.shape == fitted.grid.shape else None
+    equation = replace(equation, discretisation=replace(disc, scaling=scaling), stepping=stepping)
     equation.check_given(time / unit, time / unit + steps * span)
     state = scaling.scaled(start[None])
     if disc.hidden and velocity is not None:

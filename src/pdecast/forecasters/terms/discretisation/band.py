@@ -1,0 +1,51 @@
+"""The band of modes to which a spectral solver kept its products, as by the two-thirds rule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+from scipy import fft
+
+from pdecast.forecasters.terms.frames import NormalisedFrames
+
+CLIFF = 100
+"""By this factor the amplitudes must fall at the band's edge."""
+
+
+@dataclass(frozen=True)
+class Band:
+    edge: float
+    """As a share of the highest wavenumber on each axis."""
+    round: bool = False
+    before: bool = False
+    """Whether the factors of a product were cut to it, rather than the product."""
+
+    @classmethod
+    def find(cls, data: NormalisedFrames) -> "Band | None":
+        """None unless the frames' spectrum ends abruptly."""
+        if data.masked or not all(data.grid.periodic):
+            return None
+        spectrum = fft.rfftn(data.values[-1, data.moving], axes=range(1, data.values.ndim - 1))
+        sizes, cliffs = np.abs(spectrum).max(axis=0).ravel(), []
+        for is_round in (False, True):
+            radii = _radii(data.grid.shape, is_round).ravel()
+            order = np.argsort(radii)
+            radii, beyond = radii[order], np.maximum.accumulate(sizes[order][::-1])[::-1]
+            edges = np.flatnonzero(np.diff(radii) > 1e-9)
+            edges = edges[(radii[edges] > 0.4) & (radii[edges] < 0.9)]
+            shell = np.searchsorted(radii, radii[edges] - 1e-9)
+            falls = beyond[shell] / (beyond[edges + 1] + 1e-13 * beyond[0])
+            if falls.size and falls.max() > CLIFF:
+                edge = edges[falls.argmax()]
+                cliffs.append((edge, cls(float(radii[edge] + 1e-10), is_round)))
+        return min(cliffs, key=lambda cliff: cliff[0])[1] if cliffs else None
+
+    def weights(self, shape: tuple[int, ...]) -> Float[np.ndarray, "*mode"]:
+        """One inside the band, and zero outside."""
+        return 1.0 * (_radii(shape, self.round) < self.edge)
+
+
+def _radii(shape: tuple[int, ...], is_round: bool) -> Float[np.ndarray, "*mode"]:
+    *whole, last = shape
+    frequencies = np.meshgrid(*map(fft.fftfreq, whole), fft.rfftfreq(last), indexing="ij")
+    return 2 * np.linalg.norm(frequencies, 2 if is_round else np.inf, axis=0)
