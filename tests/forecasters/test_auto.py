@@ -62,7 +62,8 @@ def test_a_learned_method_wins_unless_its_forecast_blows_up(exact, later, method
 def test_the_shipped_model_is_chosen_where_no_equation_in_the_table_fits():
     family = Euler()
     grid = family.grid((24, 24), 0.015)
-    frames = stack_fields(record(family.run(0, 7, grid), 40, grid))[:, 20:].astype(float)
+    frames = stack_fields(record(family.run(0, 7, grid), 40, grid))[:, 20:, :3].astype(float)
+    grid = replace(grid, fields=grid.fields[:3])  # Without its energy, the gas has no law.
     forecast, fitted = (each.forecast(frames[:, :16], 4, grid) for each in (Auto(), Terms()))
     assert forecast.diagnostics["method"] == ["icnpde_fit"]
     assert (nrmse(forecast.values, frames[:, 16:]) < nrmse(fitted.values, frames[:, 16:])).all()

@@ -127,7 +127,10 @@ def explain(
     context = forecasting.context_of(file, **picking.keywords)
     found = forecasting.explain(context, terms=terms)
     print(summary.of_context(context), end="\n\n", file=sys.stderr if as_json else sys.stdout)
-    data = {key: getattr(found, key) for key in ("equations", "unexplained", "without_equation")}
+    data = {
+        key: getattr(found, key)
+        for key in ("equations", "unexplained", "constraints", "without_equation")
+    }
     order = {"time_order": found.time_order} if found.time_order > 1 else {}
     fronts = {"between_fronts": True} if found.between_fronts else {}
     print(_json(data | order | fronts) if as_json else found)

@@ -24,6 +24,9 @@ from pdecast.trajectories.grid import Grid
 FEWEST_FRAMES = 3
 # The shipped model is not tried once a method has this skill, or outside these sizes.
 NEAR_EXACT = 0.99
+# A fluid's equation needs less. It misplaces a shock within a cell at once, but then stays close,
+# while the network follows it for a few frames and then drifts off.
+FLUID_SKILL = 0.7
 FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
 
 
@@ -79,7 +82,7 @@ class Auto:
             and context[0, 0].size <= MOST_VALUES_PER_FRAME
             and min(grid.shape) > 1
         )
-        is_wanted = tests[0].errors.any() and max(t.skill(tests[0]) for t in tests) < NEAR_EXACT
+        is_wanted = tests[0].errors.any() and not any(_settles_it(t, tests[0]) for t in tests)
         if suits and is_wanted and shipped.NAME not in candidates:
             tests.append(backtest(shipped.NAME, shipped.shipped_model(), context, held, grid))
         return tests
@@ -95,6 +98,11 @@ class _FittedOnce(dict[int, Forecast]):
         if (frames := context.shape[1]) not in self:
             self[frames] = self.terms.forecast(context, steps, grid)
         return self[frames]
+
+
+def _settles_it(test: Backtest, persistence: Backtest) -> bool:
+    is_fluid = test.forecast.is_fluid is not None and test.forecast.is_fluid[0]
+    return test.skill(persistence) >= (FLUID_SKILL if is_fluid else NEAR_EXACT)
 
 
 def _believable(values: Frames, context: Frames, skill: float) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
@@ -34,6 +34,8 @@ class Forecast:
     """The NRMSE of a fitted equation's one-frame predictions within the context."""
     held: Int[np.ndarray, " batch"] | None = None
     """How many last frames repeat an earlier one, for want of an equation that stays finite."""
+    is_fluid: Bool[np.ndarray, " batch"] | None = None
+    """Whether that equation is an incompressible flow's or a conservation law."""
     by_terms: PerLead | None = None
     """The share of a blend that is by `terms`."""
     damped: PerLead | None = None

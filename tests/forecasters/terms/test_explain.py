@@ -6,6 +6,7 @@ import pytest
 from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.experiments.equations.development import varying_wind
 from pdecast.forecasters.terms.explain import Explanation, explain
+from pdecast.forecasters.terms.model import Terms
 from pdecast.trajectories.grid import Axis, Grid
 
 BURGERS = {"u*u_x": -1.0, "u_xx": 0.1}
@@ -60,7 +61,11 @@ def test_a_front_too_sharp_for_the_grid_is_left_out():
     x, t = np.linspace(-1, 1, 200), 1 + 0.02 * np.arange(16)[:, None, None]
     # The N-wave of u_t = −u u_x + 0.002 u_xx.
     frames = x / t / (1 + np.sqrt(t) * np.exp((x**2 / t - 0.3) / 0.008))
-    explanation = explain(frames, Grid((Axis("x", x, "wall"),), 0.02, ("u",)))
+    grid = Grid((Axis("x", x, "wall"),), 0.02, ("u",))
+    assert explain(frames, grid).equations["u"] == pytest.approx(
+        {"u*u_x": -1, "u_xx": 0.002}, rel=1e-3
+    )
+    explanation = explain(frames, grid, Terms(families=()))
     assert explanation.equations["u"]["u*u_x"] == pytest.approx(-1, rel=1e-3)
     assert "away from fronts" in str(explanation)
 

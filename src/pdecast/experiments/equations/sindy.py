@@ -46,8 +46,8 @@ class Sindy:
         scheme = Spectral if all(grid.periodic) else SecondOrder
         candidates, self.seconds = [], 0.0
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            search = None if all(grid.periodic) else Terms().search(frames, grid)
-            boundaries = search.run()[0].discretisation.boundaries if search else {}
+            contest = None if all(grid.periodic) else Terms().contest(frames, grid)
+            boundaries = contest.candidates[0].discretisation.boundaries if contest else {}
             for hidden in (False, True):
                 started = time.process_time()
                 disc = scheme(data.scaling, boundaries, hidden)

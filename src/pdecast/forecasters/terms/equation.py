@@ -1,6 +1,7 @@
 """An equation as a value: terms, coefficients and a discretisation, and no frames."""
 
 import json
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
@@ -24,8 +25,40 @@ FILE_VERSION = 1
 _MALFORMED = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
+class PDE(ABC):
+    """An equation of any kind. It can be saved, and `solve.solution.solve` takes it."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Fail if a term names a missing field or axis."""
+
+    def save(self, path: Path | str) -> None:
+        write_json(Path(path), {"version": FILE_VERSION, "equation": _encode(self)})
+
+    @staticmethod
+    def load(path: Path | str) -> "PDE":
+        """It runs no code: a file can only name the classes that an equation is made of."""
+        from pdecast.forecasters.terms.fluids.families import (
+            PARTS,
+        )  # They are built on this module.
+
+        classes: list[type] = [PDE, Expression, Discretisation]
+        for known in classes:
+            classes += known.__subclasses__()
+        classes += [*PARTS, Units, Grid, Axis, Band, BoundaryCondition, Prony, Stepping]
+        try:
+            content = json.loads(Path(path).read_text("utf-8"))
+            if content["version"] != FILE_VERSION:
+                raise ValueError(f"its version is {content['version']}, not {FILE_VERSION}")
+            equation = _decode(content["equation"], {known.__name__: known for known in classes})
+            equation.check()
+        except _MALFORMED as error:
+            raise PdecastError(f"{path} cannot be read as an equation: {error!r}") from error
+        return equation
+
+
 @dataclass(frozen=True, eq=False)
-class FittedEquation:
+class FittedEquation(PDE):
     """Each entry adds its coefficient times its term to the rate of one of the state's fields.
 
     Fields and time are in the units of the discretisation's `Units`.
@@ -80,28 +113,9 @@ class FittedEquation:
         static = {name: disc.grid.static[name] for name in self.names_of(Static)}
         given = {name: disc.grid.given[name] for name in self.names_of(Given)}
         scaling = replace(disc.scaling, grid=replace(disc.grid, static=static, given=given))
-        equation = replace(self, discretisation=replace(disc, scaling=scaling))
-        write_json(Path(path), {"version": FILE_VERSION, "equation": _encode(equation)})
+        PDE.save(replace(self, discretisation=replace(disc, scaling=scaling)), path)
 
-    @staticmethod
-    def load(path: Path | str) -> "FittedEquation":
-        """It runs no code: a file can only name the classes that an equation is made of."""
-        classes: list[type] = [Expression, Discretisation]
-        for known in classes:
-            classes += known.__subclasses__()
-        classes += [FittedEquation, Units, Grid, Axis, Band, BoundaryCondition, Prony, Stepping]
-        try:
-            content = json.loads(Path(path).read_text("utf-8"))
-            if content["version"] != FILE_VERSION:
-                raise ValueError(f"its version is {content['version']}, not {FILE_VERSION}")
-            equation = _decode(content["equation"], {known.__name__: known for known in classes})
-            equation._check()
-        except _MALFORMED as error:
-            raise PdecastError(f"{path} cannot be read as an equation: {error!r}") from error
-        return equation
-
-    def _check(self) -> None:
-        """Evaluate the rates once, which fails if a term names a missing field or axis."""
+    def check(self) -> None:
         disc = self.discretisation
         rates = np.ones((1, len(disc.origins), *disc.grid.shape))
         with np.errstate(all="ignore"):

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pdecast.forecasters.terms.equation import FittedEquation
+from pdecast.forecasters.terms.equation import PDE, FittedEquation
 from pdecast.forecasters.terms.expression import Evaluator, Static
 from pdecast.forecasters.terms.fit.candidate import Candidate
 from pdecast.forecasters.terms.fit.refine import shorten
 from pdecast.forecasters.terms.fit.regression import Optimizer
-from pdecast.forecasters.terms.frames import Series
+from pdecast.forecasters.terms.fluids.tracking import Tracked
+from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 from pdecast.forecasters.terms.model import Terms
-from pdecast.forecasters.terms.notation import in_physical_units
+from pdecast.forecasters.terms.notation import as_text, in_physical_units
 from pdecast.trajectories.grid import Grid
 
 
@@ -27,12 +28,14 @@ class Explanation:
     """The part of `unexplained` that noise in the frames accounts for."""
     between_fronts: bool = False
     """Whether fronts too sharp for the grid were left out, of `unexplained` as well."""
-    equation: FittedEquation | None = field(default=None, compare=False, repr=False)
+    equation: PDE | None = field(default=None, compare=False, repr=False)
     """The same as a value, to save or to solve."""
     without_equation: tuple[str, ...] = ()
     """The fields that change by no equation found. The others' equations take them as given."""
     estimated: tuple[str, ...] = ()
     """The sources and coefficients that were not stored. They are in the equation's grid."""
+    constraints: tuple[str, ...] = ()
+    """Equations with no time derivative that the fields obey, such as u_x + v_y = 0."""
 
     def __str__(self) -> str:
         share = _share(self.unexplained)
@@ -41,9 +44,10 @@ class Explanation:
                 return "No equation fits: nothing changes in these frames."
             return f"No equation fits: the best one leaves {share} of the change unexplained."
         lines = [
-            f"{field}_{'t' * self.time_order} = {_written(terms)}"
+            f"{field}_{'t' * self.time_order} = {as_text(terms)}"
             for field, terms in self.equations.items()
         ]
+        lines += self.constraints
         lines += [
             f"No equation fits {name}, so it is taken as given." for name in self.without_equation
         ]
@@ -58,10 +62,18 @@ class Explanation:
 
 
 def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanation:
-    if not (search := (model or Terms()).search(frames, grid)):
+    if not (contest := (model or Terms()).contest(frames, grid)):
         return Explanation({}, 0.0)
+    search, data = contest.search, contest.search.data
     with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
-        data, best = search.data, _plainest(search.run(), search.optimizer)
+        if (fluid := contest.fluid) and _fits(fluid):
+            equations, constraints = fluid.equation.written()
+            noise = min(_noise(data), fluid.unexplained)
+            found = Explanation(equations, fluid.unexplained, noise=noise, equation=fluid.equation)
+            stored = {*grid.static, *grid.fields}
+            estimated = tuple(name for name in fluid.equation.units.grid.static if name not in stored)
+            return replace(found, constraints=tuple(constraints), estimated=estimated)
+        best = _plainest(contest.candidates, search.optimizer)
         smooth = None if best.adequate else search.between_fronts
     if smooth and smooth.residual < best.unexplained / 10:
         equation = _readable(smooth.equation, data.values[-1:], smooth.residual)
@@ -75,14 +87,13 @@ def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanati
             return replace(rest, without_equation=(*lawless, *rest.without_equation))
 
     unexplained = min(best.unexplained, 1.0)
-    if not (unexplained < 1 and _fits(best)):
+    if not (unexplained < 1 and best.length and _fits(best)):
         return Explanation({}, unexplained)
     equation = _readable(best.equation, best.estimates[-1:], best.beyond_noise)
-    noise = np.mean(data.noise[data.moving] / data.change[data.moving]) if data.noisy else 0.0
     terms, order = in_physical_units(equation), best.discretisation.time_order
     estimated = tuple(name for name in equation.names_of(Static) if name not in grid.static)
     return Explanation(
-        terms, unexplained, order, min(noise, unexplained), equation=equation, estimated=estimated
+        terms, unexplained, order, min(_noise(data), unexplained), equation=equation, estimated=estimated
     )
 
 
@@ -97,12 +108,16 @@ def _with_given(frames: Series, grid: Grid, names: list[str]) -> tuple[Series, G
     return frames[:, rest], replace(grid, fields=fields, mask=mask, given=given)
 
 
-def _fits(best: Candidate) -> bool:
+def _noise(data: NormalisedFrames) -> float:
+    return float(np.mean(data.noise[data.moving] / data.change[data.moving])) if data.noisy else 0.0
+
+
+def _fits(best: Candidate | Tracked) -> bool:
     """Whether there is more than noise to explain, and the equation explains most of it."""
     data = best.data
     swing = data.size(data.values - data.values.mean(axis=0))
     moves = not data.noisy or bool(np.any(swing > 1.5 * data.noise))
-    return moves and best.length > 0 and best.beyond_noise < data.settings.most_unexplained
+    return moves and best.beyond_noise < data.settings.most_unexplained
 
 
 def _plainest(candidates: list[Candidate], optimizer: Optimizer) -> Candidate:
@@ -131,9 +146,3 @@ def _share(share: float) -> str:
     if share > 0.995:
         return "all"
     return f"{100 * share:.2g}%" if share > 1e-4 else f"{share:.0e}"
-
-
-def _written(terms: dict[str, float]) -> str:
-    parts = [f"{value:+.5g} {name}".removesuffix(" 1") for name, value in terms.items()]
-    first, *rest = parts or ["0"]
-    return " ".join([first.removeprefix("+"), *(f"{part[0]} {part[1:]}" for part in rest)])

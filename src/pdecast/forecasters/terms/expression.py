@@ -7,8 +7,8 @@ multiplies them out and prints them.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property, reduce
 from operator import add, mul
 from typing import Any
@@ -56,6 +56,16 @@ class Expression(ABC):
     def d(self, *axes: int) -> Expression:
         """The derivative along each of `axes` in turn: `u.d(0, 0)` is u_xx."""
         return Derivative(self, tuple(sorted(axes))) if axes else self
+
+    def substituted(self, replacements: Mapping[Any, Expression]) -> Expression:
+        def within(part: Any) -> Any:
+            if isinstance(part, tuple):
+                return tuple(map(within, part))
+            return part.substituted(replacements) if isinstance(part, Expression) else part
+
+        if self in replacements:
+            return replacements[self]
+        return type(self)(*(within(getattr(self, each.name)) for each in fields(self)))  # type: ignore[arg-type]
 
     @cached_property
     def nodes(self) -> list[Expression]:
@@ -199,7 +209,9 @@ class Function(Expression):
 
     def evaluate(self, values: Values) -> Any:
         if self.name == "power":
-            return values(self.argument) ** values.number(self.exponent)
+            # As a fraction, any exponent but a root's would make SymPy factorise the units.
+            exponent = self.exponent if self.exponent % 0.5 else values.number(self.exponent)
+            return values(self.argument) ** exponent
         return getattr(values.module, self.name)(values(self.argument))
 
 

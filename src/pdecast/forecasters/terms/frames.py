@@ -104,8 +104,26 @@ class NormalisedFrames(Units):
         return np.maximum(medians / (0.6745 * np.sqrt(gain)), ROUNDING / 100)
 
     @cached_property
+    def roughness(self) -> Float[np.ndarray, " field"]:
+        """Of the last change: near zero if the grid resolves it, and about a half at a shock."""
+        change, space = np.diff(self.values[-2:], axis=0)[0], tuple(range(1, self.values.ndim - 1))
+        first, fourth = (
+            sum(np.sum(np.diff(change, order, axis=axis) ** 2, axis=space) for axis in space)
+            for order in (1, 4)
+        )
+        return np.sqrt(fourth / (64 * first + 1e-300))
+
+    @cached_property
     def noisy(self) -> bool:
         return bool((self.noise > self.settings.noise_threshold * self.change)[self.moving].any())
+
+    def beyond_noise(
+        self, errors: Float[np.ndarray, " moving"], change: Float[np.ndarray, " moving"]
+    ) -> float:
+        """A step's errors as a share of its change, without the part of either that is noise."""
+        noise = self.noise[self.moving] ** 2 if self.noisy else 0.0
+        signal = np.maximum(change**2 - 2 * noise, 0.1 * noise)
+        return float(np.mean(np.sqrt(np.maximum(errors**2 - 1.5 * noise, 0) / signal)))
 
 
 def normalise(frames: Series, grid: Grid, settings: TermsSettings) -> NormalisedFrames:

@@ -7,17 +7,21 @@ from functools import partial
 import numpy as np
 
 from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.terms.contest import Contest
 from pdecast.forecasters.terms.discretisation.base import Scheme
 from pdecast.forecasters.terms.discretisation.schemes import Mirrored, SecondOrder, Spectral
 from pdecast.forecasters.terms.fit.regression import Optimizer, forward_ols
 from pdecast.forecasters.terms.fit.search import Search
-from pdecast.forecasters.terms.frames import Series, normalise, resample, thinned
+from pdecast.forecasters.terms.fluids.families import FAMILIES, Family
+from pdecast.forecasters.terms.fluids.toolkit import Toolkit
+from pdecast.forecasters.terms.frames import Series, Units, normalise, resample, thinned
 from pdecast.forecasters.terms.library.base import Library
 from pdecast.forecasters.terms.library.linear import LinearTerms
 from pdecast.forecasters.terms.library.means import SpatialMeans
 from pdecast.forecasters.terms.library.reactions import Reactions
 from pdecast.forecasters.terms.library.stored import StoredFields
 from pdecast.forecasters.terms.library.transport import Transport
+from pdecast.forecasters.terms.library.user import UserTerms
 from pdecast.forecasters.terms.library.varying import VaryingCoefficients
 from pdecast.forecasters.terms.settings import TermsSettings
 from pdecast.forecasters.terms.solve.rollout import roll_out
@@ -32,6 +36,7 @@ DEFAULT_LIBRARY = (
     + StoredFields()
     + SpatialMeans()
 )
+DEFAULT_SCHEMES = (Spectral, Mirrored, SecondOrder)
 
 
 @dataclass(frozen=True)
@@ -39,37 +44,73 @@ class Terms:
     """Fit an equation to each context by weak-form SINDy, and integrate it by ETDRK4."""
 
     library: Library = DEFAULT_LIBRARY
-    discretisations: Sequence[Scheme] = (Spectral, Mirrored, SecondOrder)
+    discretisations: Sequence[Scheme] = DEFAULT_SCHEMES
     optimizer: Optimizer | None = None
     """The sparse regression. By default `forward_ols`."""
     settings: TermsSettings = field(default_factory=TermsSettings)
+    families: Sequence[Family] | None = None
+    """The equations of fluids that compete with a sum of the library's terms. By default all,
+    unless the library or the discretisations are narrower than their defaults."""
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        results = [self._continue(frames, steps, grid) for frames in context]
-        values, errors, held = zip(*results, strict=True)
-        frames = np.stack(values).astype(context.dtype)
-        return Forecast(frames, step_error=np.array(errors), held=np.array(held))
+        return Forecast.concatenate([self._continue(frames, steps, grid) for frames in context])
 
-    def search(self, frames: Series, grid: Grid) -> Search | None:
+    def contest(self, frames: Series, grid: Grid) -> Contest | None:
         """The search for these frames' equation, or None if nothing in them changes."""
-        data = thinned(normalise(frames, grid, self.settings), frames)
+        data = normalise(frames, grid, self.settings)
         if not data.moving.size:
             return None
         optimizer = self.optimizer or partial(forward_ols, most=self.settings.most_terms)
-        return Search(data, self.library, self.discretisations, optimizer)
+        search = Search(thinned(data, frames), self.library, self.discretisations, optimizer)
+        written = [kind for kind in self.library.kinds() if isinstance(kind, UserTerms)]
+        return Contest(data, search, self._families(), Toolkit(optimizer, written))
 
-    def _continue(self, frames: Series, steps: int, grid: Grid) -> tuple[Series, float, int]:
-        values = np.repeat(frames[-1:].astype(np.float64), steps, axis=0)
-        if not (search := self.search(frames, grid)):
-            return values, 0.0, 0
-        with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
-            data, candidates = search.data, search.run()
-            states = roll_out(candidates, steps)
-        if states:
+    def _families(self) -> Sequence[Family]:
+        if self.families is not None:
+            return self.families
+        kinds, usual = ({*map(type, each.kinds())} for each in (self.library, DEFAULT_LIBRARY))
+        if not (kinds >= usual and {*self.discretisations} >= {*DEFAULT_SCHEMES}):
+            return ()
+        if kinds - usual - {UserTerms}:  # A kind that was added gets its chance first.
+            return [family._replace(evident=False) for family in FAMILIES]
+        return FAMILIES
+
+    def _continue(self, frames: Series, steps: int, grid: Grid) -> Forecast:
+        values = np.repeat(frames[-1:], steps, axis=0)
+        if not (contest := self.contest(frames, grid)):
+            return _forecast(values, step_error=0.0, held=0, is_fluid=False)
+
+        def fill(data: Units, states: list[Series], first: int = 0) -> None:
+            """From the lead `first` on. The last state is held."""
             fields = resample(data.physical(np.stack(states)), data.grid.axes, grid.axes)
-            leads = np.minimum(np.arange(steps), len(states) - 1)
-            values[:, data.kept[data.moving]] = fields[:, data.moving][leads]
-        errors = np.minimum(candidates[0].errors, data.change[data.moving])
+            leads = np.minimum(np.arange(first, steps), len(states) - 1)
+            values[first:, data.kept[data.moving]] = fields[:, data.moving][leads]
+
+        with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
+            best = contest.fluid or contest.candidates[0]
+            states = (
+                contest.fluid.roll_out(steps)
+                if contest.fluid
+                else roll_out(contest.candidates, steps)
+            )
+            if states:
+                fill(best.data, states)
+            if not contest.fluid and (shocked := contest.past_a_shock(np.array(states), steps)):
+                smooth, law = shocked
+                if len(later := law.roll_out(steps)) >= max(len(states), 1):
+                    fill(law.data, states := later, first=smooth)
+        data = best.data
+        errors = np.minimum(best.errors, data.change[data.moving])
         sizes = data.size(data.physical(data.values[-1:])) / data.scale
         step_error = np.sum(errors / (sizes[data.moving] + 1e-30)) / len(grid.fields)
-        return values, float(step_error), steps - len(states)
+        held, is_fluid = steps - len(states), contest.fluid is not None
+        return _forecast(values, step_error=step_error, held=held, is_fluid=is_fluid)
+
+
+def _forecast(values: Series, step_error: float, held: int, is_fluid: bool) -> Forecast:
+    return Forecast(
+        values[None],
+        step_error=np.array([step_error]),
+        held=np.array([held]),
+        is_fluid=np.array([is_fluid]),
+    )

@@ -27,6 +27,12 @@ def in_physical_units(equation: FittedEquation) -> dict[str, dict[str, float]]:
     return {scaling.names[field]: values.named(parts) for field, parts in rates.items()}
 
 
+def as_text(terms: dict[str, float]) -> str:
+    parts = [f"{value:+.5g} {name}".removesuffix(" 1") for name, value in terms.items()]
+    first, *rest = parts or ["0"]
+    return " ".join([first.removeprefix("+"), *(f"{part[0]} {part[1:]}" for part in rest)])
+
+
 class invlap(sympy.Function):
     def _eval_derivative(self, symbol: sympy.Symbol) -> None:
         """It is an operator, so the chain rule does not apply."""
@@ -57,29 +63,34 @@ class Symbolic(Values):
         super().__init__(fields, (*coordinates, time), static)
         self.time = time
 
+    def unknown(self, name: str) -> sympy.Expr:
+        """A field that is not among the frames, such as a pressure."""
+        self.physical.append(sympy.Function(name)(*self.coordinates))
+        return self.physical[-1]
+
     def named(self, parts: Iterable[tuple[float, sympy.Expr]]) -> dict[str, float]:
         """The coefficient of each term in a weighted sum, multiplied out."""
         printer, sums = _Printer(self), defaultdict[str, float](float)
         for weight, part in parts:
-            expanded = _multiplied_out(part)
+            expanded = multiplied_out(part)
             for term in sorted(expanded, key=printer.term_order):
                 sums[printer.doprint(term)] += weight * float(expanded[term])
         return {term: float(value) for term, value in sums.items() if value}
 
     def mean(self, node: Mean) -> Any:
-        terms = _multiplied_out(self(node.argument))
+        terms = multiplied_out(self(node.argument))
         return sympy.Add(*(n * (term if term == 1 else mean(term)) for term, n in terms.items()))
 
     def derivative(self, node: Derivative) -> Any:
         return self(node.argument).diff(*(self.coordinates[axis] for axis in node.axes))
 
     def inverse_laplacian(self, node: Derivative) -> Any:
-        terms = _multiplied_out(self(node.argument))
+        terms = multiplied_out(self(node.argument))
         result = sympy.Add(*(number * invlap(term) for term, number in terms.items() if term != 1))
         return result.diff(*(self.coordinates[a] for a in node.axes)) if node.axes else result
 
 
-def _multiplied_out(expression: sympy.Expr) -> dict[sympy.Expr, sympy.Rational]:
+def multiplied_out(expression: sympy.Expr) -> dict[sympy.Expr, sympy.Rational]:
     """The coefficient of each term. Denominators are left as they are."""
     aside = {power: sympy.Dummy() for power in expression.atoms(sympy.Pow) if power.exp < 0}
     expanded = sympy.expand(expression.xreplace(aside), power_base=False, power_exp=False)
@@ -141,4 +152,6 @@ class _Printer(StrPrinter):
 
     def _print_Derivative(self, derivative: sympy.Derivative) -> str:
         axes = sorted(derivative.variables, key=self.coordinates.index)
-        return f"{self._print(derivative.expr)}_{''.join(axis.name for axis in axes)}"
+        inner = self._print(derivative.expr)
+        inner = f"({inner})" if derivative.expr.is_Mul or derivative.expr.is_Pow else inner
+        return f"{inner}_{''.join(axis.name for axis in axes)}"

@@ -34,6 +34,8 @@ class TermsSettings(Settings):
     budget: Positive = 2.3
     """The search's work in rough seconds, plus `budget_per_value` for each value in a frame."""
     budget_per_value: NonNegative = 1e-4
+    fluid_budget: Positive = 4.0
+    """Rough seconds for tuning the equation of a flow or a conservation law through its solver."""
     process_noise: Positive = 1e-3
     """The variance that the Kalman filter adds per frame, as a share of the change's."""
     front_threshold: Positive = 1e-3

@@ -126,7 +126,7 @@ def estimate_boundaries(data: NormalisedFrames) -> dict[str, Boundaries]:
 
 def guess_conditions(frames: Inward, depths: Points, noise: float) -> dict[str, BoundaryCondition]:
     """The "likeliest" condition going by the frames alone, and others worth trying in its place."""
-    recent, gap, held = frames[-12:], _half_cell(depths), len(frames) // 4
+    recent, gap, held = frames[-12:], half_cell(depths), len(frames) // 4
     mismatch, likeliest = min(_hypotheses(recent, depths, noise), key=lambda pair: pair[0])
     driven = BoundaryCondition("driven", history=Prony.fit(frames[..., 0], noise))
     early = Prony.fit(frames[: len(frames) - held, ..., 0], noise, end=-held)
@@ -143,7 +143,7 @@ def guess_conditions(frames: Inward, depths: Points, noise: float) -> dict[str, 
     }
 
 
-def _half_cell(depths: Points) -> float:
+def half_cell(depths: Points) -> float:
     """How far outside the end point the wall of a cell-centred or Gauss grid lies."""
     count = min(len(depths), 7)
     gap = -float(point_weights(np.arange(count, dtype=float), -0.5, 0) @ depths[:count])
@@ -172,7 +172,7 @@ def _hypotheses(
         return float(np.sqrt(max(series.var(axis=0).mean() - blur**2, 1e-2 * blur**2, 1e-40)))
 
     inner = [probe(nodes[count // 2], order) for order in (0, 1)]
-    for gap in {0.0, _half_cell(depths)}:
+    for gap in {0.0, half_cell(depths)}:
         value, slope = probe(-gap, 0), probe(-gap, 1)
         dirichlet = BoundaryCondition("dirichlet", gap, _steady(value[0]))
         neumann = BoundaryCondition("neumann", gap, _steady(slope[0]))

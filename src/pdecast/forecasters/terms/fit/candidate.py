@@ -124,9 +124,7 @@ class Candidate:
     @property
     def beyond_noise(self) -> float:
         """Like `unexplained`, but without the part of either that is noise."""
-        noise = self._noise**2 if self.data.noisy else 0.0
-        signal = np.maximum(self._change**2 - 2 * noise, 0.1 * noise)
-        return float(np.mean(np.sqrt(np.maximum(self.errors**2 - 1.5 * noise, 0) / signal)))
+        return self.data.beyond_noise(self.errors, self._change)
 
     @property
     def exact(self) -> bool:

@@ -45,6 +45,22 @@ def forward_ols(columns: Matrix, target: Vector, penalties: Vector, most: int) -
     return coefficients * size / norms
 
 
+def without_illegal(
+    optimizer: Optimizer,
+    columns: Matrix,
+    target: Vector,
+    penalties: Vector,
+    illegal: Callable[[Vector], np.ndarray],
+) -> Vector:
+    """Strike out the columns that get `illegal` coefficients, such as a negative viscosity."""
+    offered = np.ones(len(penalties), bool)
+    while (
+        struck := offered & illegal(found := optimizer(columns * offered, target, penalties))
+    ).any():
+        offered &= ~struck
+    return found
+
+
 class _Selection:
     def __init__(self, columns: Matrix, target: Vector, penalties: Vector) -> None:
         self.columns, self.target, self.penalties = columns, target, penalties

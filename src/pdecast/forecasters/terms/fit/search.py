@@ -72,6 +72,11 @@ class Search:
     def between_fronts(self) -> WeakFit | None:
         return fit_between_fronts(self.data, self.first, self.optimizer)
 
+    @property
+    def promise(self) -> float:
+        """The share of the change that the first stage's terms miss in weak form."""
+        return self._plain.residual
+
     def lawless(self) -> list[str]:
         """The fields whose change the first stage's terms miss, while they give another's."""
         residuals = self.weak.fit(self._plain.discretisation, self._plain.terms)[0].residuals

@@ -30,6 +30,7 @@ from pdecast.forecasters.terms.expression import (
     Product,
     Static,
 )
+from pdecast.forecasters.terms.frames import Units
 from pdecast.forecasters.terms.library.base import Library, Variables, total
 from pdecast.trajectories.grid import Grid
 
@@ -65,15 +66,13 @@ class UserTerms(Library):
         self.texts = [text.strip() for text in re.split(r",(?![^()]*\))", joined) if text.strip()]
         if len(self.texts) > MOST_TERMS:
             raise PdecastError(f"--terms takes up to {MOST_TERMS} terms, not {len(self.texts)}")
-        fields = {name: Field(index) for index, name in enumerate(grid.fields)}
+        self._grid, fields = grid, {name: Field(index) for index, name in enumerate(grid.fields)}
         for text in self.texts:
             parse(text, grid, _rates(fields) | fields)
 
     def terms(self, of: Variables) -> Iterator[Expression]:
         data, disc = of.data, of.discretisation
-        # A field that is the same everywhere is not in the state. A coefficient takes its value.
-        fields: dict[str, Expression] = dict.fromkeys(data.grid.fields, ONE)
-        fields |= {name: of.physical(u) for name, u in zip(data.names, of.fields, strict=True)}
+        fields = _physical(data)
         rates = _rates(fields)
         for u in of.state[disc.observed :]:
             origin = disc.origins[u.index]
@@ -83,6 +82,20 @@ class UserTerms(Library):
             if _UNKNOWN not in (term, *term.nodes):
                 _check_finite(text, term, of)
                 yield term
+
+    def of_fields(self, units: Units) -> list[Expression]:
+        """Those that hold no time derivative. A field that the units lack may be static there."""
+        fields = _physical(units) | {name: Static(name) for name in units.grid.static}
+        terms = (parse(text, self._grid, _rates(fields) | fields) for text in self.texts)
+        return [term for term in terms if _UNKNOWN not in (term, *term.nodes)]
+
+
+def _physical(units: Units) -> dict[str, Expression]:
+    """A field that is the same everywhere is not in the state. A coefficient takes its value."""
+    return dict.fromkeys(units.grid.fields, ONE) | {
+        name: float(units.scale[index]) * Field(index) + float(units.shift[index])
+        for index, name in enumerate(units.names)
+    }
 
 
 def _rates(fields: Iterable[str]) -> dict[str, Expression]:

@@ -8,6 +8,8 @@ from jaxtyping import Float
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.equation import FittedEquation
+from pdecast.forecasters.terms.fluids.equation import FluidEquation
+from pdecast.forecasters.terms.fluids.tracking import free_run
 from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.solve.integrators import ETDRK4, Integrator
 from pdecast.forecasters.terms.solve.stepper import Stepper
@@ -24,7 +26,7 @@ class Solution:
 
 
 def solve(
-    equation: FittedEquation,
+    equation: FittedEquation | FluidEquation,
     start: Start,
     steps: int,
     grid: Grid | None = None,
@@ -44,12 +46,20 @@ def solve(
     Substeps are doubled until a frame changes by less than `tolerance`, in fields of size one.
     The equation's own `stepping` is kept instead, on the points and at the interval of its fit.
     `damped` removes growth that persists to the finest modes, as a forecast does.
+    A fluid's equation has a solver of its own, which takes only `grid` and `velocity`.
     """
-    fitted = equation.discretisation
-    grid, unit = grid or fitted.grid, fitted.grid.interval
+    own = (
+        equation.stored.grid
+        if isinstance(equation, FluidEquation)
+        else equation.discretisation.grid
+    )
+    grid, unit = grid or own, own.interval
     shape = (len(grid.fields), *grid.shape)
     if start.shape != shape:
         raise PdecastError(f"the start has the shape {start.shape}, but the grid has {shape}")
+    if isinstance(equation, FluidEquation):
+        return _solve_fluid(equation.regridded(grid), start, steps, grid.interval / unit, velocity)
+    fitted = equation.discretisation
     if fitted.hidden and (velocity is None or velocity.shape != shape):
         raise PdecastError(f"an equation of second order in time needs a velocity of shape {shape}")
     disc = fitted.regridded(replace(grid, interval=unit, mask=~np.isfinite(start)))
@@ -78,3 +88,22 @@ def solve(
                 coarse, fine = fine, stepper.advance(state, now, substeps / span, span=span)
             state, values[index, scaling.kept] = fine, scaling.physical(fine)[0]
     return Solution(values, "finished")
+
+
+def _solve_fluid(
+    equation: FluidEquation, start: Start, steps: int, span: float, velocity: Start | None
+) -> Solution:
+    units, solver = equation.stored, equation.solver()
+    if not np.isfinite(start).all():
+        raise PdecastError("a fluid's equation needs a start with no masked cells")
+    if velocity is not None:
+        if velocity.shape != start.shape:
+            raise PdecastError(f"the velocity must have the start's shape, {start.shape}")
+        velocity = units.grid.interval * velocity[units.kept] / units.per_field(units.scale)
+    with np.errstate(all="ignore"):
+        state = solver.start(equation.completed(units.scaled(start[None])[0], velocity))
+        frames = free_run(solver, state, steps, span)
+    values = np.repeat(start[None].astype(np.float64), len(frames), axis=0)
+    if frames:
+        values[:, units.kept] = units.physical(np.stack(frames))
+    return Solution(values, "finished" if len(frames) == steps else "diverged")

@@ -1,0 +1,93 @@
+"""A sum of the library's terms and the equations of fluids compete for one context."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+
+import numpy as np
+
+from pdecast.forecasters.terms.discretisation.stencils import long_axes
+from pdecast.forecasters.terms.fit.candidate import Candidate
+from pdecast.forecasters.terms.fit.search import Search
+from pdecast.forecasters.terms.fluids.families import Family
+from pdecast.forecasters.terms.fluids.frames import moving_fields
+from pdecast.forecasters.terms.fluids.toolkit import Toolkit
+from pdecast.forecasters.terms.fluids.tracking import Tracked
+from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+
+HEAD_START = 2.0
+"""Many free terms can follow a few frames closely, so a fluid's may drift this much more."""
+ROUGH = 0.1
+"""Frames with more roughness hold fronts or eddies that are too fine for their grid."""
+SMOOTH, STEEP = 3e-4, 3e-3
+"""Shares of a field's spread in its finest waves. Past the second, a front is too steep."""
+
+
+class Contest:
+    def __init__(
+        self, data: NormalisedFrames, search: Search, families: Sequence[Family], toolkit: Toolkit
+    ) -> None:
+        """`data` is on the frames' own grid, which the search may have thinned."""
+        self.search, fluid = search, moving_fields(data)
+        self._families = families if fluid else ()
+        self._fitted = cache(lambda family: family.fit(fluid, toolkit))
+        self._tuned = cache(lambda fit: fit.tuned())
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        return self.search.run()
+
+    @cached_property
+    def fluid(self) -> Tracked | None:
+        """The equation of a fluid, if that is the one to use."""
+        settings = self.search.data.settings
+        for family in self._families:
+            fit = self._fit(family, settings.most_unexplained) if family.evident else None
+            # Smooth frames of a law within the library are best solved as they were made.
+            if fit and (
+                fit.data.roughness.max() > ROUGH
+                or fit.unexplained < max(30 * self.search.promise, settings.good_error)
+            ):
+                return fit
+        if (rival := self.candidates[0]).good:
+            return None
+        bound = min(1.0, 3 * HEAD_START * rival.beyond_noise)
+        fits = [fit for family in self._families if (fit := self._fit(family, bound))]
+        best = min(fits, key=lambda fit: fit.drift, default=None)
+        if best and self._signal(best.drift_over_eight) < HEAD_START * self._signal(rival.drift):
+            return best
+        return None
+
+    def past_a_shock(self, states: Series, steps: int) -> tuple[int, Tracked] | None:
+        """If a rollout steepens or ends early: how many states to keep, and a law to go on by."""
+        data = self.search.data
+        before = _finest_waves(data.values[-1:], data)[0]
+        finest = _finest_waves(states, data) if len(states) else np.zeros(0)
+        if len(states) == steps and finest.max() < max(STEEP, 3 * before):
+            return None
+        bound = max(0.05, 3 * min(self.candidates[0].beyond_noise, 0.1))
+        fits = (self._fit(family, bound) for family in self._families if family.captures_shocks)
+        law = min(filter(None, fits), key=lambda fit: fit.drift, default=None)
+        return (int(np.cumprod(finest < SMOOTH).sum()), law) if law else None
+
+    def _fit(self, family: Family, bound: float) -> Tracked | None:
+        """Tuned, if it then leaves less than `bound` of the change unexplained."""
+        fit = self._fitted(family)
+        if fit and fit.beyond_noise < 3 * bound and self._tuned(fit).beyond_noise < bound:
+            return self._tuned(fit)
+        return None
+
+    def _signal(self, drift: float) -> float:
+        """Without what noise accounts for, down to the doubt about that."""
+        data = self.search.data
+        noise = np.mean((data.noise / data.change)[data.moving]) if data.noisy else 0.0
+        return float(np.sqrt(max(drift**2 - noise**2, (0.1 * noise) ** 2)))
+
+
+def _finest_waves(states: Series, data: NormalisedFrames) -> np.ndarray:
+    """For each state, their largest share of any field's spread."""
+    fields, space = states[:, data.moving], tuple(range(2, states.ndim))
+    power = np.zeros(fields.shape[:2])
+    for axis in long_axes(data.grid):
+        order = min(12, data.grid.shape[axis] // 2)
+        power += np.mean(np.diff(fields, order, axis=2 + axis) ** 2, axis=space) / 4**order
+    return np.sqrt(power / (fields.var(axis=space) + 1e-6)).max(axis=1)

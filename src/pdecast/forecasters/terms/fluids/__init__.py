@@ -1,0 +1,1 @@
+"""Equations with a structure that single terms cannot hold: a constraint, or conservation form."""

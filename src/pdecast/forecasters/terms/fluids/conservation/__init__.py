@@ -1,0 +1,1 @@
+"""Conservation laws, fitted in weak form and solved by a shock-capturing scheme."""

@@ -1,0 +1,123 @@
+"""The fields of a fluid that carries its own momentum: a gas, or shallow water.
+
+Continuity shows which are the density and the momentum or velocity. Everything moves at that
+velocity, so what is left to find is the stress, the forces, and which field holds the energy.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import permutations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from pdecast.forecasters.terms.expression import Expression, Field
+from pdecast.forecasters.terms.fluids.conservation.regression import Candidate, Rows, WeakBalance
+from pdecast.forecasters.terms.fluids.frames import Components
+from pdecast.forecasters.terms.fluids.toolkit import Toolkit
+from pdecast.forecasters.terms.fluids.weak import misfit
+from pdecast.forecasters.terms.frames import NormalisedFrames
+from pdecast.forecasters.terms.library.base import total
+
+MOST_MISFIT = 0.25
+
+
+class Continuity(NamedTuple):
+    density: int
+    vector: Components
+    primitive: bool
+    """Whether the vector is a velocity, not a momentum."""
+    speed: float = 1.0
+    """The factor on its flux. It is one if the file's units agree with each other."""
+
+
+def find_continuity(weak: WeakBalance) -> Continuity | None:
+    """The positive field whose change is best explained by the divergence of others."""
+    data, best, least = weak.data, None, MOST_MISFIT
+    fields = [float(data.scale[f]) * Field(f) + float(data.shift[f]) for f in data.moving.tolist()]
+    positive = [f for f, each in enumerate(fields) if weak.cells(each).min() > 0]
+    for density, primitive in product(positive, (False, True)):
+        rho, others = fields[density], [f for f in range(len(fields)) if f != density]
+        change = weak.change(rho) * weak.length / data.grid.interval
+        inflows = {
+            (f, axis): -weak.integral(rho * fields[f] if primitive else fields[f], (axis,))
+            for f, axis in product(others, weak.axes)
+        }
+        for vector in permutations(others, len(weak.axes)):
+            inflow = np.sum([inflows[f, axis] for axis, f in enumerate(vector)], axis=0)
+            left, (speed,) = misfit(inflow[None], change)
+            # A pressure may follow the density closely, but then the units do not agree.
+            agrees = abs(speed - 1) < max(0.02, left)
+            if (left := left if agrees else 3 * left) < least:
+                best, least = Continuity(density, vector, primitive, 1.0 if agrees else speed), left
+    return best
+
+
+class Gas:
+    """As expressions of the frames' fields, which keep their zeros. A vector's share a scale."""
+
+    def __init__(self, data: NormalisedFrames, found: Continuity, toolkit: Toolkit) -> None:
+        self.weak = weak = WeakBalance(data, toolkit)
+        self.data, self.found, self.axes = data, found, weak.axes
+        self.density, vector = Field(found.density), [Field(f) for f in found.vector]
+        self.momentum = [self.density * u if found.primitive else u for u in vector]
+        self.velocity = [u if found.primitive else u / self.density for u in vector]
+        self.kinetic = self.dotted(self.momentum) / 2
+
+        unit = data.scale[found.vector[0]] / (1 if found.primitive else data.scale[found.density])
+        self._energy_unit = data.scale[found.density] * unit**2
+        speed = float(found.speed * unit * data.grid.interval / weak.length)
+        self._speed = speed if found.speed == 1 else weak.coefficient(speed)
+
+        self.scalars: list[Field] = []
+        self.diagnostics: dict[Field, Expression] = {}
+        """Fields that are mere functions of the rest, as a pressure beside an energy."""
+        for field in map(Field, sorted({*data.moving.tolist()} - {found.density, *found.vector})):
+            if formula := self._formula_for(field):
+                self.diagnostics[field] = formula
+            else:
+                self.scalars.append(field)
+
+    def dotted(self, vector: list[Expression]) -> Expression:
+        """With the velocity."""
+        return total(each * u for each, u in zip(vector, self.velocity, strict=True))
+
+    def carried(self, density: Expression) -> list[Expression]:
+        """Its flux by advection."""
+        return [self._speed * density * u for u in self.velocity]
+
+    def unbalanced(self, density: Expression, axes: tuple[int, ...] = ()) -> Rows:
+        """What advection leaves of its change."""
+        return self.weak.change(density, axes) + self.weak.outflow(self.carried(density), axes)
+
+    def share(self, energy: Field) -> float:
+        """The kinetic energy's unit in that of a stored energy."""
+        return float(self._energy_unit / self.data.scale[energy.index])
+
+    def internal(self, energy: Field) -> Expression:
+        return energy - self.share(energy) * self.kinetic
+
+    def of_momentum(self, rows: Callable[[int, tuple[int, ...]], Rows]) -> Rows:
+        """Each component's rows. Of a hidden momentum, only the divergence is known."""
+        if self.found.vector[0] not in self.data.moving:
+            return np.sum([rows(axis, (axis,)) for axis in self.axes], axis=0)
+        return np.concatenate([rows(axis, ()) for axis in self.axes])
+
+    @cached_property
+    def pushed(self) -> Rows:
+        """What advection leaves of the momentum's change."""
+        return self.of_momentum(lambda axis, axes: self.unbalanced(self.momentum[axis], axes))
+
+    def column(self, term: Candidate) -> Rows:
+        return self.of_momentum(lambda axis, axes: self.weak.column(term, axis, axes))
+
+    def _formula_for(self, field: Field) -> Expression | None:
+        rho, weak = self.density, self.weak
+        terms = [*self.momentum, *self.velocity, self.kinetic, self.kinetic / rho]
+        terms += [each for s in self.scalars for each in (s, s / rho, s * rho)]
+        sample = np.s_[:: (1 + weak.cells(field).size // 2000) | 1]
+        stored, *columns = (weak.cells(term).ravel()[sample] for term in (field, *terms))
+        weights = weak.toolkit.optimizer(np.transpose(columns), stored, np.full(len(terms), 2.0))
+        if np.std(stored - weights @ columns) > 1e-4 * np.std(stored):
+            return None
+        return total(float(weights[i]) * terms[i] for i in np.flatnonzero(weights))

@@ -1,0 +1,1 @@
+"""Incompressible flow, by a Galerkin method whose vector fields have no divergence."""

@@ -1,0 +1,131 @@
+"""The equation of an incompressible flow, as a value and as people write it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+
+from pdecast.forecasters.terms.expression import Field, InverseLaplacian
+from pdecast.forecasters.terms.fluids.equation import FluidEquation, Frame, Written
+from pdecast.forecasters.terms.fluids.frames import Components, unused
+from pdecast.forecasters.terms.fluids.incompressible.library import (
+    Advection,
+    Summand,
+    Term,
+    Upwinding,
+    summands_of,
+)
+from pdecast.forecasters.terms.fluids.incompressible.solver import FlowSolver
+from pdecast.forecasters.terms.fluids.incompressible.space import Box
+from pdecast.forecasters.terms.fluids.incompressible.structure import CURL, Structure, uncurled
+from pdecast.forecasters.terms.notation import Symbolic, as_text
+
+
+@dataclass(frozen=True, eq=False)
+class FlowEquation(FluidEquation):
+    """Each term times its coefficient adds to the rates, and a pressure takes any divergence."""
+
+    terms: tuple[Term, ...]
+    structure: Structure
+    pressed: tuple[Components, ...] = ()
+    """The vectors that need a pressure. A magnetic field does not."""
+
+    def solver(self) -> FlowSolver:
+        return FlowSolver(self)
+
+    def summands(self) -> Iterator[Summand]:
+        return summands_of(self.coefficients, self.terms)
+
+    def completed(self, stored: Frame, rate: Frame | None) -> Frame:
+        units, structure, frame = self.units, self.structure, list(stored)
+        box = Box(units.grid, structure.walls, units.grid.shape)
+        for vector in structure.vectors:
+            if vector[0] >= len(stored):
+                sources = structure.sources_of(vector)
+                first = structure.diagnostics[sources[0]]
+                frame += list(uncurled(box, stored[None, sources], first.kind)[0] / first.factor)
+        return np.stack(frame)
+
+    def written(self) -> Written:
+        return _Writer(self).written()
+
+
+class _Writer:
+    def __init__(self, equation: FlowEquation) -> None:
+        self.equation, self.units, self.structure = equation, equation.units, equation.structure
+        self.values = Symbolic(equation.units)
+        self.curled = {
+            vector: self.structure.sources_of(vector)[0]
+            for vector in self.structure.vectors
+            if len(vector) == 2 and vector[0] not in self.units.moving
+            if self.structure.diagnostics[self.structure.sources_of(vector)[0]].kind == "curl"
+        }
+        """Hidden vectors in a plane, each written by the stored field that is its curl."""
+
+    def written(self) -> Written:
+        units, values, structure = self.units, self.values, self.structure
+        constraints = list(self._constraints())
+        for (u, v), w in self.curled.items():
+            stream = InverseLaplacian(Field(w) / structure.diagnostics[w].factor)
+            values.fields[u], values.fields[v] = values(-stream.d(1)), values(stream.d(0))
+
+        rates: dict[int, list[tuple[float, sympy.Expr]]] = {f: [] for f in structure.conditions}
+        rates |= {w: [] for w in self.curled.values()}
+        for coefficient, term in zip(self.equation.coefficients, self.equation.terms, strict=True):
+            if isinstance(term[0][1], Upwinding):
+                continue  # It belongs to the grid, not to the flow.
+            for field, expression in self._curl_if_hidden(term):
+                rates[field].append((coefficient, values(expression)))
+        for vector in self.equation.pressed:
+            for axis, field in enumerate(vector):
+                rates[field].append((-1.0, self._pressure(vector).diff(values.coordinates[axis])))
+
+        hidden = {field for vector in self.curled for field in vector}
+        equations = {
+            units.names[field]: values.named(
+                (weight * units.scale[field] / units.grid.interval, part) for weight, part in parts
+            )
+            for field, parts in sorted(rates.items())
+            if field not in hidden
+        }
+        return Written(equations, constraints)
+
+    def _curl_if_hidden(self, term: Term) -> Term:
+        vector = next((each for each in self.curled if term[0][0] in each), None)
+        if vector is None:
+            return term
+        w, parts = self.curled[vector], dict(term)
+        factor, first = self.structure.diagnostics[w].factor, term[0][1]
+        if len(term) == 2 and first == Advection(vector, vector[0]):
+            return ((w, Advection(vector, w)),)
+        nodes = {node for node in (first, *first.nodes) if not node.children()}
+        if len(term) == 2 and nodes == {Field(vector[0])}:  # Linear, and the same for both.
+            return ((w, first.substituted({Field(vector[0]): Field(w)})),)
+        signs = {vector[0]: (-factor, 1), vector[1]: (factor, 0)}
+        return tuple((w, signs[f][0] * part.d(signs[f][1])) for f, part in parts.items())
+
+    def _pressure(self, vector: Components) -> sympy.Expr:
+        """In the equation's units: the stored field if there is one, or else a new name."""
+        values, units = self.values, self.units
+        for field, each in self.structure.diagnostics.items():
+            if (each.kind, each.vector) == ("pressure", vector):
+                pairs = zip(each.energies, self.structure.vectors, strict=False)
+                energy = sum(weight * Field(f) ** 2 for weight, fields in pairs for f in fields)
+                return values((Field(field) - energy) / each.factor)
+        unit = values.number(units.grid.interval / units.scale[vector[0]])
+        return unit * values.unknown(unused("p", units.grid))
+
+    def _constraints(self) -> Iterator[str]:
+        names, scale = self.units.names, self.units.scale
+        axes = [axis.name for axis in self.units.grid.axes]
+        for vector in self.structure.vectors:
+            if vector not in self.curled:
+                yield " + ".join(f"{names[f]}_{axes[a]}" for a, f in enumerate(vector)) + " = 0"
+        for field, each in self.structure.diagnostics.items():
+            if each.kind != "pressure" and field not in self.curled.values():
+                name, (a, b) = names[field], CURL[len(axes)][each.component]
+                left = name if each.kind == "curl" else " + ".join(f"{name}_{x}{x}" for x in axes)
+                factor = each.factor * scale[field] / scale[each.vector[0]]
+                u, v = (names[each.vector[index]] for index in (a, b))
+                yield f"{left} = {as_text({f'{v}_{axes[a]}': factor, f'{u}_{axes[b]}': -factor})}"

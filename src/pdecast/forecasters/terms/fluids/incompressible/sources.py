@@ -1,0 +1,209 @@
+"""Forces and sources that the file does not hold: a steady one, or a steady shape times a scalar.
+
+A free shape takes up any error that changes slowly. So each kind is judged on held-back frames.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy import linalg
+
+from pdecast.forecasters.terms.expression import Field, Static
+from pdecast.forecasters.terms.fit.regression import Vector
+from pdecast.forecasters.terms.fluids.frames import unused
+from pdecast.forecasters.terms.fluids.incompressible.galerkin import AtQuadrature
+from pdecast.forecasters.terms.fluids.incompressible.library import summands_of
+from pdecast.forecasters.terms.fluids.incompressible.regression import (
+    Regression,
+    Rows,
+    Selection,
+    Weighted,
+)
+from pdecast.forecasters.terms.fluids.incompressible.space import Cells
+from pdecast.forecasters.terms.fluids.weak import Windows
+from pdecast.trajectories.grid import Axis
+
+FEWEST_FRAMES, SHARPENINGS = 8, 8
+SHAPES = {2: 15, 3: 5}
+"""A shape that multiplies a scalar is made of so many waves along each axis."""
+RIDGES = 10.0 ** np.arange(-10, -2)
+
+
+class Estimate(NamedTuple):
+    fit: Weighted
+    rates: Rows
+    """What the source adds to the rate in each frame."""
+    amplitudes: Vector | None = None
+
+
+class Source(ABC):
+    def __init__(self, regression: Regression, scalar: int | None = None) -> None:
+        self.regression, self.data, self.scalar = regression, regression.data, scalar
+        frames = len(regression.states)
+        held = max(2, frames // 4)
+        self._whole = Windows.over(frames)
+        self._early = Windows.over(frames - held).padded(0, held)
+        self._late = Windows.over(held + 1, count=1).padded(frames - held - 1, 0)
+        self._plain = regression.solve(*regression.windowed(self._early))
+
+    @abstractmethod
+    def estimate(self, windows: Windows) -> Estimate: ...
+
+    @abstractmethod
+    def shapes(self, estimate: Estimate, chosen: Selection) -> list[Cells]:
+        """One for each of the regression's fields."""
+
+    @cached_property
+    def gain(self) -> float:
+        """By what factor it lowers the error on the held-back frames."""
+        own, none = self.estimate(self._early), Estimate(self._plain, 0 * self.regression.values)
+        # Without a source, the modes that it drives are missed, and so get no weight.
+        without, with_it = (self._held_back_error(each, own.fit.weights) for each in (none, own))
+        return without / with_it
+
+    def selection(self) -> Selection:
+        """Its shapes are static fields, in the file's units."""
+        estimate, data, fields = self.estimate(self._whole), self.data, self.regression.fields
+        chosen = self.regression.selection(estimate.fit)
+        unit, factor = data.scale[fields[0]] / data.grid.interval, 1.0
+        if self.scalar is not None:
+            unit /= data.scale[self.scalar]
+            factor = Field(self.scalar) + data.shift[self.scalar] / data.scale[self.scalar]
+        names = [unused(f"source_{data.names[field]}", data.grid) for field in fields]
+        term = tuple((f, Static(name) * factor) for f, name in zip(fields, names, strict=True))
+        shapes = (unit * shape for shape in self.shapes(estimate, chosen))
+        return replace(
+            chosen,
+            terms=[*chosen.terms, term],
+            coefficients=np.append(chosen.coefficients, 1 / unit),
+            profiles=dict(zip(names, shapes, strict=True)),
+        )
+
+    def _held_back_error(self, estimate: Estimate, weights: Vector) -> float:
+        features, change = self.regression.windowed(self._late)
+        left = change - features @ estimate.fit.coefficients - self._late.integral @ estimate.rates
+        return float(np.linalg.norm(weights * left) + 1e-4 * np.linalg.norm(weights * change))
+
+
+class Steady(Source):
+    """It drops out against windows whose mean is zero, and is then the mean of what is left."""
+
+    def estimate(self, windows: Windows) -> Estimate:
+        mean, others = _split(windows)
+        fit = self.regression.solve(*self.regression.windowed(others))
+        features, change = self.regression.windowed(mean)
+        source = change - features @ fit.coefficients
+        return Estimate(fit, np.broadcast_to(source, self.regression.values.shape))
+
+    def shapes(self, estimate: Estimate, chosen: Selection) -> list[Cells]:
+        regression = self.regression
+        galerkin, fields, states = regression.galerkin, regression.fields, regression.states
+        summands = list(summands_of(chosen.coefficients, chosen.terms))
+        rates = [
+            galerkin.projected(AtQuadrature(galerkin, s).rates(summands, fields)) for s in states
+        ]
+        source = {}
+        for field in fields:
+            modes, rate = (np.stack([each[field] for each in series]) for series in (states, rates))
+            (mean,), scatter = (
+                np.tensordot(each.change, modes, 1) - np.tensordot(each.integral, rate, 1)
+                for each in _split(self._whole)
+            )
+            # A mode counts as far as it stands out from what the other windows leave in it.
+            doubt = np.mean(np.abs(scatter) ** 2, axis=0) / (np.abs(mean) ** 2 + 1e-300)
+            source[field] = mean * np.maximum(1 - 9 * doubt, 0)
+
+        sharp = regression.smoothed(source)
+        for _ in range(SHARPENINGS if galerkin.box.walls else 0):  # Van Cittert's deconvolution.
+            lost = regression.smoothed({f: source[f] - sharp[f] for f in fields})
+            sharp = {f: sharp[f] + lost[f] for f in fields}
+        return [galerkin.spaces[field].to_cells(sharp[field]) for field in fields]
+
+
+class Carried(Source):
+    """A smooth shape times a scalar, as when a steady field pushes particles. Ridge regression."""
+
+    def __init__(self, regression: Regression, scalar: int) -> None:
+        super().__init__(regression, scalar)
+        galerkin, data = regression.galerkin, self.data
+        on_points, self._on_cells = (
+            _waves(data.grid.axes, points)
+            for points in (galerkin.box.coordinates, [axis.points for axis in data.grid.axes])
+        )
+        columns = []
+        for state in regression.states:
+            values = AtQuadrature(galerkin, state).fields[scalar]
+            forces = on_points * (values + data.shift[scalar] / data.scale[scalar])
+            tested = {
+                f: galerkin.spaces[f].tested(forces) * galerkin.spaces[f].free
+                for f in regression.fields
+            }
+            alone = ({f: each * (f == own) for f, each in tested.items()} for own in tested)
+            columns.append(
+                np.concatenate([regression.rows(galerkin.projected(e)) for e in alone]).T
+            )
+        self._columns = np.stack(columns)
+        self._ridge = min(
+            RIDGES,
+            key=lambda r: self._held_back_error(
+                self._estimate(self._early, r), self._plain.weights
+            ),
+        )
+
+    def estimate(self, windows: Windows) -> Estimate:
+        return self._estimate(windows, self._ridge)
+
+    def shapes(self, estimate: Estimate, chosen: Selection) -> list[Cells]:
+        amplitudes = np.reshape(estimate.amplitudes, (len(self.regression.fields), -1))  # type: ignore[arg-type]
+        return list(np.tensordot(amplitudes, self._on_cells, 1))
+
+    def _estimate(self, windows: Windows, ridge: float) -> Estimate:
+        weights, (features, change) = self._plain.weights, self.regression.windowed(windows)
+        shapes, columns = (
+            (each * weights[:, None]).reshape(change.size, -1)
+            for each in (np.tensordot(windows.integral, self._columns, 1), features)
+        )
+        target = (change * weights).ravel()
+        left, strengths, right = np.linalg.svd(shapes, full_matrices=False)
+        kept = 1 / (1 + strengths**2 / (ridge * strengths[0] ** 2))
+        # The terms are chosen on what the shapes cannot cheaply explain.
+        both = np.column_stack([columns, target])
+        both -= left @ ((1 - np.sqrt(kept))[:, None] * (left.T @ both))
+        coefficients = self.regression.select(both[:, :-1], both[:, -1])
+        rest = target - columns @ coefficients
+        amplitudes = right.T @ ((1 - kept) / (strengths + 1e-300) * (left.T @ rest))
+        residual = np.linalg.norm(rest - shapes @ amplitudes) / np.linalg.norm(target)
+        fit = Weighted(coefficients, weights, float(residual))
+        return Estimate(fit, self._columns @ amplitudes, amplitudes)
+
+
+def _split(windows: Windows) -> tuple[Windows, Windows]:
+    """One window that takes the mean of a rate, and others that a constant rate drops out of."""
+    total = windows.integral.sum(axis=1)[None]
+    mixtures = (total, linalg.null_space(total).T * np.linalg.norm(total))
+    mean, others = (
+        Windows(*(mix @ each / np.sum(total**2) for each in windows)) for mix in mixtures
+    )
+    return mean, others
+
+
+def _waves(axes: tuple[Axis, ...], points: list | tuple) -> Float[np.ndarray, "shape *space"]:
+    """Products of cosines, or of Fourier modes, the shorter the weaker."""
+    order, factors = np.arange(SHAPES[len(axes)])[:, None], []
+    for axis, x in zip(axes, points, strict=True):
+        phase = (
+            np.pi
+            * (x.ravel() - axis.points[0] + axis.spacing / 2)
+            / (len(axis.points) * axis.spacing)
+        )
+        odd = order % 2 * axis.periodic
+        factors.append(np.cos((order + odd) * phase - np.pi / 2 * odd))
+    waves = reduce(np.multiply.outer, factors).transpose(
+        *range(0, 2 * len(axes), 2), *range(1, 2 * len(axes), 2)
+    )
+    shortness = reduce(np.add.outer, [(2 * order.ravel() / len(order)) ** 2] * len(axes))
+    return (waves.T / (1 + shortness.T**2)).T.reshape(-1, *waves.shape[len(axes) :])

@@ -1,0 +1,159 @@
+from dataclasses import replace
+
+import gases
+import numpy as np
+import pytest
+from flows import stored
+from gases import by_rusanov, centres, channel, tube
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pdecast.experiments.equations.development import outflow
+from pdecast.forecasters.auto import Auto
+from pdecast.forecasters.terms.explain import explain
+from pdecast.forecasters.terms.library.user import UserTerms
+from pdecast.forecasters.terms.model import DEFAULT_LIBRARY, Terms
+from pdecast.scores import nrmse
+
+X = centres(800)
+
+
+def forecast(frames, grid, steps=32):
+    return Terms().forecast(frames[None, :16], steps, grid).values[0]
+
+
+def worst_error(frames, grid):
+    return nrmse(forecast(frames, grid)[None], frames[None, 16:]).max()
+
+
+@pytest.mark.parametrize(
+    ("boundary", "names"),
+    [
+        ("periodic", "E rho m"),
+        ("periodic", "rho u T"),
+        ("periodic", "rho m E p u"),
+        ("wall", "rho m E"),
+        ("open", "p u rho"),
+    ],
+)
+def test_forecasts_a_gas_with_shocks_however_it_is_stored(boundary, names):
+    assert worst_error(*stored(tube(boundary), names)) < 0.015
+
+
+def test_prints_the_euler_fluxes():
+    frames, grid = stored(tube(), "rho m E")
+    assert explain(frames[:16], grid).equations == {
+        "rho": pytest.approx({"m_x": -1}),
+        "m": pytest.approx({"E_x": -0.4, "(m^2/rho)_x": -0.8}, rel=2e-3),
+        "E": pytest.approx({"(m^3/rho^2)_x": 0.2, "(m*E/rho)_x": -1.4}, rel=2e-3),
+    }
+
+
+def test_finds_the_energy_of_a_gas_in_primitive_variables():
+    frames, grid = stored(tube(gamma=5 / 3), "rho u p")
+    *_, (name, terms) = explain(frames[:16], grid).equations.items()
+    assert name.startswith("(p + 0.333")
+    assert terms["(u*p)_x"] == pytest.approx(-5 / 3, rel=2e-3)
+
+
+def test_totals_are_kept_and_a_near_vacuum_stays_positive():
+    def flux(q, _):
+        p = 0.4 * (q[2] - q[1] ** 2 / q[0] / 2)
+        return q * q[1] / q[0] + np.stack([0 * p, p, p * q[1] / q[0]])
+
+    u = 2.5 * np.tanh(20 * np.sin(2 * np.pi * X))
+    start = {"rho": 1 + 0 * u, "m": u, "E": 1 + u**2 / 2}
+    frames, grid = by_rusanov(flux, start, speed=4.5, interval=0.002, factor=4)
+    rho, m, energy = (values := forecast(frames, grid)).swapaxes(0, 1)
+    assert 0 < rho.min() < 0.05
+    assert (energy - m**2 / rho / 2).min() > 0
+    np.testing.assert_allclose(values.mean(axis=-1), frames[16:].mean(axis=-1), atol=1e-12)
+    assert nrmse(values[None], frames[None, 16:]).max() < 0.05
+
+
+@settings(max_examples=3)
+@given(st.permutations(range(3)), st.integers(-20, 9), st.integers(-9, 12))
+def test_names_order_and_units_do_not_matter(order, mass, length):
+    frames, grid = stored(tube(), "rho m E")
+    sizes = 10.0 ** (mass + length * np.arange(3))[:, None]
+    axis = replace(grid.axes[0], points=grid.axes[0].points * 10.0**length)
+    values = forecast(
+        (sizes * frames)[:, order], replace(grid, axes=(axis,), fields=("a", "b", "c")), 4
+    )
+    np.testing.assert_allclose(
+        values[:, np.argsort(order)] / sizes, forecast(frames, grid, 4), atol=1e-4
+    )
+
+
+def test_a_polytropic_gas_in_a_plane():
+    def flux(q, axis):
+        return (
+            q * q[1 + axis] / q[0] + 0.8 * q[0] ** 1.4 * (np.arange(3) == 1 + axis)[:, None, None]
+        )
+
+    x, y = np.meshgrid(centres(64), centres(64), indexing="ij")
+    start = {
+        "r": 1 + 0.8 * (np.hypot(x - 0.4, y - 0.5) < 0.2),
+        "a": 0.2 * np.sin(2 * np.pi * y),
+        "b": 0 * x,
+    }
+    frames, grid = by_rusanov(flux, start, speed=1.8, interval=0.012, factor=2)
+    result = Auto().forecast(frames[None, :16], 32, grid)
+    assert result.method == ["terms"]
+    assert nrmse(result.values, frames[None, 16:]).max() < 0.1
+    np.testing.assert_allclose(result.values[0].mean((2, 3)), frames[16:].mean((2, 3)), atol=1e-7)
+
+
+def test_a_stored_bed_pushes_shallow_water():
+    frames, grid = gases.over_a_bed()
+    expected = {"h*b_x": -1, "(h^2)_x": -0.5, "(m^2/h)_x": -1}
+    assert explain(frames[:16], grid).equations["m"] == pytest.approx(expected, rel=0.01)
+    assert worst_error(frames, grid) < 0.04
+
+
+@pytest.mark.parametrize("flow", [{}, {"current": 1.0}, {"boundary": "open"}])
+def test_the_momentum_of_shallow_water_is_found_from_its_depth(flow):
+    frames, grid = stored(channel(**flow), "h")
+    assert explain(frames[:16], grid).equations["mx"]["(h^2)_x"] == pytest.approx(
+        -9.81 / 2, rel=1e-3
+    )
+    assert worst_error(frames, grid) < 1e-3
+
+
+def test_a_field_that_is_merely_carried_has_no_momentum():
+    reference = outflow()
+    assert explain(reference.frames[:16], reference.grid).equations.keys() == {"u"}
+
+
+def test_a_smooth_wave_that_breaks_becomes_a_shock_of_the_right_speed():
+    frames, grid = gases.breaking_wave()
+    values = forecast(frames, grid)
+    assert np.abs(values - frames[16:])[:2].max() < 1e-3
+    assert frames.min() - 1e-2 < values.min() < values.max() < frames.max() + 1e-2
+    assert np.median(np.abs(values - frames[16:])[-1]) < 1e-4
+    assert abs(np.diff(values[-1, 0]).argmin() - np.diff(frames[-1, 0]).argmin()) <= 1
+
+
+def test_a_flux_with_a_free_power():
+    start = {"v": 1 + 0.3 * np.sin(2 * np.pi * X), "u": 0.3 * np.sin(4 * np.pi * X)}
+    frames, grid = by_rusanov(lambda q, _: np.stack([-q[1], q[0] ** -1.4]), start, 2.2, 0.012, 4)
+    ((term, coefficient),) = explain(frames[:16], grid).equations["u"].items()
+    assert float(term.removeprefix("(v^(").removesuffix("))_x")) == pytest.approx(-1.4, abs=0.01)
+    assert coefficient == pytest.approx(-1, rel=0.01)
+    assert worst_error(frames, grid) < 0.015
+
+
+def two_phases():
+    start = {"s": 0.5 + 0.45 * np.sin(2 * np.pi * X)}
+    return by_rusanov(lambda s, _: s**2 / (s**2 + (1 - s) ** 2 / 2), start, 2.1, 0.008, 4)
+
+
+def test_buckley_leveretts_flux_is_found_with_no_hint():
+    assert worst_error(*two_phases()) < 0.02
+
+
+def test_a_flux_of_the_users_is_solved_across_shocks():
+    frames, grid = two_phases()
+    model = Terms(DEFAULT_LIBRARY + UserTerms("(s^2/(s^2 + 0.5*(1 - s)^2))_x", grid))
+    (coefficient,) = explain(frames[:16], grid, model).equations["s"].values()
+    assert coefficient == pytest.approx(-1, rel=0.01)
