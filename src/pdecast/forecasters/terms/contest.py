@@ -48,7 +48,8 @@ class Contest:
                 or fit.unexplained < max(30 * self.search.promise, settings.good_error)
             ):
                 return fit
-        if (rival := self.candidates[0]).good:
+        rival, noise = self.candidates[0], self.search.data.noise_share
+        if rival.good or not self._families or self._signal(rival.drift) < noise / 2:
             return None
         bound = min(1.0, 3 * HEAD_START * rival.beyond_noise)
         fits = [fit for family in self._families if (fit := self._fit(family, bound))]
@@ -77,10 +78,8 @@ class Contest:
         return None
 
     def _signal(self, drift: float) -> float:
-        """Without what noise accounts for, down to the doubt about that."""
-        data = self.search.data
-        noise = np.mean((data.noise / data.change)[data.moving]) if data.noisy else 0.0
-        return float(np.sqrt(max(drift**2 - noise**2, (0.1 * noise) ** 2)))
+        """Without what noise accounts for."""
+        return float(np.sqrt(max(drift**2 - self.search.data.noise_share**2, 0)))
 
 
 def _finest_waves(states: Series, data: NormalisedFrames) -> np.ndarray:

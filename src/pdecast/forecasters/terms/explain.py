@@ -10,7 +10,7 @@ from pdecast.forecasters.terms.fit.candidate import Candidate
 from pdecast.forecasters.terms.fit.refine import shorten
 from pdecast.forecasters.terms.fit.regression import Optimizer
 from pdecast.forecasters.terms.fluids.tracking import Tracked
-from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.terms.notation import as_text, in_physical_units
 from pdecast.trajectories.grid import Grid
@@ -53,7 +53,7 @@ class Explanation:
         ]
         if self.estimated:
             lines.append(f"Estimated from the frames, in each cell: {', '.join(self.estimated)}.")
-        if self.equation and self.equation.stepping:
+        if isinstance(self.equation, FittedEquation) and self.equation.stepping:
             lines.append(f"The frames follow {self.equation.stepping}.")
         remark = f"; noise alone would leave {_share(self.noise)}" if self.noise else ""
         if self.between_fronts:
@@ -67,12 +67,10 @@ def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanati
     search, data = contest.search, contest.search.data
     with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
         if (fluid := contest.fluid) and _fits(fluid):
-            equations, constraints = fluid.equation.written()
-            noise = min(_noise(data), fluid.unexplained)
+            equations, constraints, estimated = fluid.equation.written()
+            noise = min(data.noise_share, fluid.unexplained)
             found = Explanation(equations, fluid.unexplained, noise=noise, equation=fluid.equation)
-            stored = {*grid.static, *grid.fields}
-            estimated = tuple(name for name in fluid.equation.units.grid.static if name not in stored)
-            return replace(found, constraints=tuple(constraints), estimated=estimated)
+            return replace(found, constraints=constraints, estimated=estimated)
         best = _plainest(contest.candidates, search.optimizer)
         smooth = None if best.adequate else search.between_fronts
     if smooth and smooth.residual < best.unexplained / 10:
@@ -93,7 +91,12 @@ def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanati
     terms, order = in_physical_units(equation), best.discretisation.time_order
     estimated = tuple(name for name in equation.names_of(Static) if name not in grid.static)
     return Explanation(
-        terms, unexplained, order, min(_noise(data), unexplained), equation=equation, estimated=estimated
+        terms,
+        unexplained,
+        order,
+        min(data.noise_share, unexplained),
+        equation=equation,
+        estimated=estimated,
     )
 
 
@@ -106,10 +109,6 @@ def _with_given(frames: Series, grid: Grid, names: list[str]) -> tuple[Series, G
         None if grid.mask is None else grid.mask[rest],
     )
     return frames[:, rest], replace(grid, fields=fields, mask=mask, given=given)
-
-
-def _noise(data: NormalisedFrames) -> float:
-    return float(np.mean(data.noise[data.moving] / data.change[data.moving])) if data.noisy else 0.0
 
 
 def _fits(best: Candidate | Tracked) -> bool:

@@ -117,6 +117,11 @@ class NormalisedFrames(Units):
     def noisy(self) -> bool:
         return bool((self.noise > self.settings.noise_threshold * self.change)[self.moving].any())
 
+    @property
+    def noise_share(self) -> float:
+        """As a share of the change between frames."""
+        return float(np.mean((self.noise / self.change)[self.moving])) if self.noisy else 0.0
+
     def beyond_noise(
         self, errors: Float[np.ndarray, " moving"], change: Float[np.ndarray, " moving"]
     ) -> float:

@@ -34,8 +34,7 @@ def tube(boundary="periodic", gamma=1.4, cells=200, interval=0.008):
     slabs = np.array([[1.0, 0.2, 1.0], [0.3, -0.3, 0.2], [0.7, 0.0, 0.6]])
     rho, u, p = slabs[np.searchsorted([0.3, 0.75], x)].T
     start = np.stack([rho, rho * u, p / (gamma - 1) + rho * u**2 / 2])
-    constants = {"gamma": gamma, "gamma1": gamma - 1, "efix": True}
-    q = _by_clawpack("euler_with_efix_1D", start, interval, boundary, **constants)
+    q = _by_clawpack("euler_with_efix_1D", start, interval, boundary, gamma=gamma)
     rho, m, E = coarsened(dict(enumerate(q)), 4).values()
     p = (gamma - 1) * (E - m**2 / rho / 2)
     fields = {"rho": rho, "m": m, "E": E, "u": m / rho, "p": p, "T": p / rho / 287}
@@ -47,9 +46,8 @@ def channel(boundary="periodic", current=0.0, interval=0.004):
     """Shallow water with g = 9.81, whose smooth hump breaks into bores."""
     x = centres(800)
     h = 1 + 0.4 * np.exp(-(((x - 0.4) / 0.12) ** 2))
-    constants = {"grav": 9.81, "dry_tolerance": 1e-3, "sea_level": 0.0}
     q = _by_clawpack(
-        "shallow_roe_with_efix_1D", np.stack([h, current * h]), interval, boundary, **constants
+        "shallow_roe_with_efix_1D", np.stack([h, current * h]), interval, boundary, grav=9.81
     )
     h, m = coarsened(dict(enumerate(q)), 4).values()
     return {"h": h, "m": m, "u": m / h}, interval, [centres(200)], boundary

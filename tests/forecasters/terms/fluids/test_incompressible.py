@@ -76,6 +76,22 @@ def test_only_the_velocity_has_a_pressure_though_none_is_stored():
     assert "p_x" not in equations["Bx"]
 
 
+def test_a_force_of_one_wave_is_written_out():
+    box = Torus(48)
+
+    def rate(w):
+        forcing = -4 * np.cos(4 * box.x[1]) - 0.1 * w
+        return 0.05 * box.laplacian(w) - box.bracket(box.inverse(w), w) + forcing
+
+    psi = box.inverse(flows.runge_kutta(rate, 1.5 * box.random(0), 0.05, 2))
+    frames, grid = packed({"u": -box.d(psi, 1), "v": box.d(psi, 0)}, 0.05, box.points)
+    found = explain(frames[:16], grid)
+    assert (found.equations["u"]["sin(4*y)"], found.equations["u"]["u"]) == pytest.approx(
+        (1, -0.1), rel=1e-3
+    )
+    assert found.estimated == ()
+
+
 def test_forecasts_keep_the_constraints():
     frames, grid = stored(in_a_plane(), "u v w")
     u, v, w = forecast(with_noise(frames[None], 0.01)[0], grid)[-1]

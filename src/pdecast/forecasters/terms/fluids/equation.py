@@ -41,7 +41,8 @@ class Solver(ABC):
 
 class Written(NamedTuple):
     equations: dict[str, dict[str, float]]
-    constraints: list[str]
+    constraints: tuple[str, ...]
+    estimated: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

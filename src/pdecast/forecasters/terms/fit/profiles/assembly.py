@@ -72,7 +72,7 @@ def in_harmonics(equation: FittedEquation, stored: Grid) -> FittedEquation | Non
         parts = [(1.0, term)]
         match term:
             case Product((Static(name), *carrier)) if name not in stored.static:
-                waves = _harmonics(grid.static[name], grid)
+                waves = harmonics(grid.static[name], grid)
                 parts = [(size, wave * Product(tuple(carrier))) for size, wave in waves] or parts
         for size, part in parts:
             entries[target, part] += coefficient * size
@@ -81,7 +81,7 @@ def in_harmonics(equation: FittedEquation, stored: Grid) -> FittedEquation | Non
     return FittedEquation.of(equation.discretisation, entries)
 
 
-def _harmonics(profile: Profile, grid: Grid) -> list[tuple[float, Expression]]:
+def harmonics(profile: Profile, grid: Grid) -> list[tuple[float, Expression]]:
     """The strongest ones with their amplitudes, if they are few and the rest are far weaker."""
     axes = [
         2 * np.pi * fft.fftfreq(len(a.points), a.spacing if len(a.points) > 1 else 1)

@@ -20,6 +20,8 @@ from pdecast.forecasters.terms.frames import NormalisedFrames
 
 HOPELESS = 0.4
 """A residual in weak form."""
+TERM_PRICE = 1.2
+"""The factor by which each term of a law must lower its drift."""
 FRAMES_FOR_HIDDEN_MOMENTUM = 5
 
 
@@ -90,7 +92,13 @@ def _best_law(gas: Gas, current: tuple[float, ...] = ()) -> Tracked | None:
 def _best_run(laws: Iterable[ConservationLaw], data: NormalisedFrames) -> Tracked | None:
     """Over a small range, many fluxes are alike in weak form. Running tells them apart."""
     runs = [_settled(Tracked(law, data)) for law in {law.balance: law for law in laws}.values()]
-    return min(runs, key=lambda run: run.drift * 1.15**run.equation.balance.terms, default=None)
+
+    def merit(run: Tracked[ConservationLaw]) -> float:
+        return run.drift * TERM_PRICE**run.equation.balance.terms
+
+    # A short law may owe its drift to coefficients that the weak form gave too roughly.
+    close = [run for run in runs if merit(run) <= 2 * min(map(merit, runs))]
+    return min([run.tuned() for run in close] if len(close) > 1 else close, key=merit, default=None)
 
 
 def _settled(run: Tracked[ConservationLaw]) -> Tracked:

@@ -113,6 +113,7 @@ class GenericLaw:
         from scipy.optimize import minimize
 
         weak, values = self.weak, self.weak.cells(u)
+        diffusion = weak.outflow([u.d(axis) for axis in weak.axes])
 
         def quotients(centre: Expression | float, width: Expression | float) -> list[Expression]:
             return [top / ((u - centre) ** 2 + width**2) for top in (ONE, u, u**2)]
@@ -122,9 +123,10 @@ class GenericLaw:
 
         def missed(guess: np.ndarray) -> float:
             fluxes = product(quotients(*shape(guess))[:2], weak.axes)
-            return misfit(np.stack([weak.integral(f, (a,)) for f, a in fluxes]), weak.change(u))[0]
+            columns = [weak.integral(flux, (axis,)) for flux, axis in fluxes]
+            return misfit(np.stack([*columns, diffusion]), weak.change(u))[0]
 
-        options = {"initial_simplex": [[0, 0], [1, 0], [0, 1]], "maxfev": 60, "xatol": 1e-3}
+        options = {"initial_simplex": [[0, 0], [1, 0], [0, 1]], "maxfev": 100, "xatol": 1e-3}
         self._shape = shape(minimize(missed, [0, 0], method="Nelder-Mead", options=options).x)
         return ((each, 1.5) for each in quotients(*map(weak.coefficient, self._shape)))
 

@@ -58,7 +58,7 @@ class ConservationLaw(FluidEquation):
     def written(self) -> Written:
         writer = _Writer(self)
         equations = dict(map(writer.equation, range(len(self.balance.conserved))))
-        return Written(equations, list(writer.constraints()))
+        return Written(equations, tuple(writer.constraints()))
 
 
 class _Writer(Symbolic):

@@ -1,12 +1,14 @@
 """The equation of an incompressible flow, as a value and as people write it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import sympy
 
-from pdecast.forecasters.terms.expression import Field, InverseLaplacian
+from pdecast.forecasters.terms.expression import Field, InverseLaplacian, Values
+from pdecast.forecasters.terms.fit.profiles.assembly import harmonics
 from pdecast.forecasters.terms.fluids.equation import FluidEquation, Frame, Written
 from pdecast.forecasters.terms.fluids.frames import Components, unused
 from pdecast.forecasters.terms.fluids.incompressible.library import (
@@ -20,6 +22,9 @@ from pdecast.forecasters.terms.fluids.incompressible.solver import FlowSolver
 from pdecast.forecasters.terms.fluids.incompressible.space import Box
 from pdecast.forecasters.terms.fluids.incompressible.structure import CURL, Structure, uncurled
 from pdecast.forecasters.terms.notation import Symbolic, as_text
+from pdecast.trajectories.grid import Grid
+
+SOURCE_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,18 @@ class FlowEquation(FluidEquation):
     structure: Structure
     pressed: tuple[Components, ...] = ()
     """The vectors that need a pressure. A magnetic field does not."""
+    estimated: tuple[str, ...] = ()
+    """The static fields that were not stored."""
+
+    def regridded(self, grid: Grid) -> Self:
+        moved = super().regridded(grid)
+        if grid.shape == self.units.grid.shape:
+            return moved
+        diagnostics = {
+            field: each.regridded(self.units.grid, grid)
+            for field, each in self.structure.diagnostics.items()
+        }
+        return replace(moved, structure=replace(self.structure, diagnostics=diagnostics, band=None))
 
     def solver(self) -> FlowSolver:
         return FlowSolver(self)
@@ -65,7 +82,7 @@ class _Writer:
 
     def written(self) -> Written:
         units, values, structure = self.units, self.values, self.structure
-        constraints = list(self._constraints())
+        constraints, estimated = tuple(self._constraints()), tuple(self._unnamed_sources())
         for (u, v), w in self.curled.items():
             stream = InverseLaplacian(Field(w) / structure.diagnostics[w].factor)
             values.fields[u], values.fields[v] = values(-stream.d(1)), values(stream.d(0))
@@ -89,7 +106,21 @@ class _Writer:
             for field, parts in sorted(rates.items())
             if field not in hidden
         }
-        return Written(equations, constraints)
+        return Written(equations, constraints, estimated)
+
+    def _unnamed_sources(self) -> Iterator[str]:
+        """The estimated sources that are no few sines and cosines. Others are written as those."""
+        grid = self.units.grid
+        shapes = {name: grid.static[name] for name in self.equation.estimated}
+        on_cells = Values((), np.ix_(*(axis.points for axis in grid.axes)))
+        for name, shape in shapes.items():
+            tolerance = SOURCE_TOLERANCE * max(np.std(each) for each in shapes.values())
+            waves = [(a, wave) for a, wave in harmonics(shape, grid) if abs(a) > tolerance]
+            if np.std(shape - sum(a * on_cells(wave) for a, wave in waves)) > tolerance:
+                yield name
+            else:
+                parts = (self.values(a * wave) for a, wave in waves)
+                self.values.static[name] = sympy.Add(*parts)
 
     def _curl_if_hidden(self, term: Term) -> Term:
         vector = next((each for each in self.curled if term[0][0] in each), None)

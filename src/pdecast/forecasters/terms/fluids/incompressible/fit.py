@@ -157,4 +157,5 @@ def _equation(reading: Reading, chosen: list[Selection]) -> FlowEquation:
         np.concatenate([each.coefficients for each in chosen]),
         tuple(term for each in chosen for term in each.terms),
         reading.structure,
+        estimated=tuple(profiles),
     )

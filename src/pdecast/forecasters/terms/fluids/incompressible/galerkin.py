@@ -28,6 +28,12 @@ type FlowState = dict[int, Modes]
 class Galerkin:
     def __init__(self, structure: Structure, grid: Grid, modes: Sequence[int]) -> None:
         self.box = box = Box(grid, structure.walls, modes)
+        self.is_masked = bool(box.walls or (structure.band and structure.band.round))
+        """Whether any modes are not free."""
+        if structure.band and structure.band.round:
+            cells = [axis.spacing / np.pi for axis in grid.axes]
+            squares = [-box.plain.symbol((a, a)) * cell**2 for a, cell in enumerate(cells)]
+            box.plain.free = np.sum(squares, axis=0) < structure.band.edge**2
         across = {f: axis for vector in structure.vectors for axis, f in enumerate(vector)}
         self.spaces = {
             field: Space(box, conditions, across.get(field)) if box.walls else box.plain
@@ -55,6 +61,7 @@ class AtQuadrature(Values):
 
     def __init__(self, galerkin: Galerkin, state: FlowState) -> None:
         self.box, self.spaces, self.state = galerkin.box, galerkin.spaces, state
+        self._is_masked = galerkin.is_masked
         super().__init__(_OnDemand(self.spaces, state), self.box.coordinates, self.box.static)
         self._transformed = cache(lambda space, term: space.tested(self.cells(term)))
 
@@ -74,7 +81,7 @@ class AtQuadrature(Values):
         rates = {field: np.zeros_like(self.state[field]) for field in fields}
         for weight, field, term in summands:
             rates[field] += weight * self.tested(term, field)
-        if self.box.walls:
+        if self._is_masked:
             return {field: rate * self.spaces[field].free for field, rate in rates.items()}
         return rates
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from pdecast.forecasters.terms.discretisation.band import Band
 from pdecast.forecasters.terms.discretisation.stencils import bounded_axes
 from pdecast.forecasters.terms.fluids.frames import Components, rescaled, with_hidden
 from pdecast.forecasters.terms.fluids.incompressible.space import Box, Cells
@@ -19,7 +20,7 @@ from pdecast.forecasters.terms.fluids.incompressible.walls import (
     walls_of,
 )
 from pdecast.forecasters.terms.fluids.weak import Waves, misfit
-from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.frames import NormalisedFrames, Series, resample
 from pdecast.trajectories.grid import Grid
 
 type Kind = Literal["curl", "stream", "pressure"]
@@ -45,6 +46,18 @@ class Diagnostic:
     anchor: int | None = None
     """The flat index of the cell whose pressure is held. By default the mean is."""
 
+    def regridded(self, old: Grid, new: Grid) -> "Diagnostic":
+        offset, anchor = self.offset, self.anchor
+        if isinstance(offset, np.ndarray):
+            offset = resample(offset, old.axes, new.axes)
+        if anchor is not None:
+            cells = zip(np.unravel_index(anchor, old.shape), old.axes, new.axes, strict=True)
+            nearest = [
+                np.abs(after.points - before.points[i]).argmin() for i, before, after in cells
+            ]
+            anchor = int(np.ravel_multi_index(nearest, new.shape))
+        return replace(self, offset=offset, anchor=anchor)
+
 
 @dataclass(frozen=True, eq=False)
 class Structure:
@@ -53,15 +66,14 @@ class Structure:
     walls: Walls = field(default_factory=dict)
     conditions: dict[int, Conditions] = field(default_factory=dict)
     """For each field that has an equation."""
-    cutoffs: dict[int, int] = field(default_factory=dict)
-    """For an axis along which the frames' solver dropped its finest waves, the last one kept."""
+    band: Band | None = None
+    """The modes to which the frames' solver kept. The frames follow that truncation."""
 
     def modes(self, grid: Grid, refinement: float = 1) -> list[int]:
-        """Along each axis. Frames follow the truncation that made them."""
-        return [
-            2 * self.cutoffs[axis] + 1 if axis in self.cutoffs else round(refinement * cells)
-            for axis, cells in enumerate(grid.shape)
-        ]
+        """Along each axis."""
+        if self.band:
+            return [2 * int(self.band.edge * cells / 2) + 1 for cells in grid.shape]
+        return [round(refinement * cells) for cells in grid.shape]
 
     @property
     def scalars(self) -> list[int]:
@@ -160,22 +172,8 @@ def _completed(data: NormalisedFrames, structure: Structure) -> Reading:
         for group in groups
         for f, condition in zip(group, find_conditions(data, structure.walls, group), strict=True)
     }
-    return Reading(
-        data, replace(structure, conditions=conditions, cutoffs=_cutoffs(data, list(conditions)))
-    )
-
-
-def _cutoffs(data: NormalisedFrames, fields: list[int]) -> dict[int, int]:
-    """Where the spectrum falls off a cliff at two thirds of its length, as dealiasing leaves it."""
-    cutoffs = {}
-    for axis in np.flatnonzero(data.grid.periodic).tolist():
-        spectrum = np.abs(np.fft.rfft(data.values[-1, fields], axis=1 + axis)).swapaxes(0, 1 + axis)
-        beyond = np.maximum.accumulate(spectrum.reshape(len(spectrum), -1).max(axis=1)[::-1])[::-1]
-        third = data.grid.shape[axis] // 3
-        for last in (third - 1, third):
-            if beyond[last + 1] < 1e-2 * beyond[last] and beyond[last] > 0.1 * beyond[last - 1]:
-                cutoffs[axis] = last
-    return cutoffs
+    band = Band.find(replace(data, moving=np.array(list(conditions))))
+    return Reading(data, replace(structure, conditions=conditions, band=band))
 
 
 class _Slopes:
