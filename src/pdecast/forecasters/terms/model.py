@@ -100,7 +100,8 @@ class Terms:
                 if len(later := law.roll_out(steps)) >= max(len(states), 1):
                     fill(law.data, states := later, first=smooth)
         data = best.data
-        errors = np.minimum(best.errors, data.change[data.moving])
+        errors = contest.fluid.step_errors if contest.fluid else best.errors
+        errors = np.minimum(errors, data.change[data.moving])
         sizes = data.size(data.physical(data.values[-1:])) / data.scale
         step_error = np.sum(errors / (sizes[data.moving] + 1e-30)) / len(grid.fields)
         held, is_fluid = steps - len(states), contest.fluid is not None

@@ -15,6 +15,8 @@ from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 
 FEWEST_PAIRS, LONGEST_SHOT = 2, 8
 LEAST_GAIN = 0.2
+SINGLE = 1e-6
+"""An error per frame that is not worth tuning, as single precision would soon hide the gain."""
 
 
 class Tracked[Kind: FluidEquation]:
@@ -53,6 +55,14 @@ class Tracked[Kind: FluidEquation]:
         return float(np.mean(self.errors / self._change))
 
     @property
+    def step_errors(self) -> Float[np.ndarray, " moving"]:
+        """Like `errors`, but of a forecast, which carries on what lasts of the last miss."""
+        if not self.finite:
+            return self.errors
+        missed = self._missed[self.pairs // 3 :]
+        return self.data.size(missed[1:] - self._lasting * missed[:-1])[self.data.moving]
+
+    @property
     def beyond_noise(self) -> float:
         """Like `unexplained`, but without the part of either that is noise."""
         return self.data.beyond_noise(self.errors, self._change)
@@ -76,7 +86,8 @@ class Tracked[Kind: FluidEquation]:
         best, settings = self, self.data.settings
         cost = ((len(self.equation.coefficients) + 1) * self._shot_length + self.pairs) * self._work
         for _ in range(min(3, int(settings.fluid_budget / (cost + 1e-9)))):
-            if not (best.unexplained > settings.good_error and best.drift < np.inf):
+            is_close = best.unexplained < settings.good_error or best.errors.max() < SINGLE
+            if is_close or not best.drift < np.inf:
                 break
             equation = replace(best.equation, coefficients=best._gauss_newton())
             old, new = best, Tracked(equation, self.data, self.pairs)

@@ -1,5 +1,6 @@
 """Test functions that are smooth in time and space, so that the weak form holds across shocks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -87,3 +88,8 @@ def misfit(columns: np.ndarray, target: np.ndarray) -> tuple[float, Float[np.nda
     coefficients = np.linalg.lstsq(matrix / norms, flat, rcond=1e-10)[0] / norms
     size = np.linalg.norm(flat)
     return float(np.linalg.norm(flat - matrix @ coefficients) / size) if size else 1.0, coefficients
+
+
+def grid_error(data: NormalisedFrames, fields: Sequence[int]) -> float:
+    """The share of their change that the grid itself gets wrong, and that is worth no term."""
+    return float(0.05 * data.roughness[list(fields)].max() + 1e-4)

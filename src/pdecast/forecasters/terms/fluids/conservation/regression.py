@@ -14,15 +14,14 @@ from pdecast.forecasters.terms.fluids.conservation.formulas import Balance, Coef
 from pdecast.forecasters.terms.fluids.conservation.law import ConservationLaw
 from pdecast.forecasters.terms.fluids.frames import Components
 from pdecast.forecasters.terms.fluids.toolkit import Toolkit
-from pdecast.forecasters.terms.fluids.weak import Waves, Windows, misfit
+from pdecast.forecasters.terms.fluids.weak import Waves, Windows, grid_error, misfit
 from pdecast.forecasters.terms.frames import NormalisedFrames
 
 type Rows = Float[np.ndarray, "window test"]
 
 ZERO = 0 * ONE
-GRID_ERROR, FAINT = 0.05, 0.12
-"""Times the frames' roughness: the share of the change that the grid itself gets wrong, and that
-up to which a viscosity is put down to the frames' solver."""
+FAINT = 2.5
+"""A viscosity that does less than so many times the grid's error is put down to the grid."""
 PENALTY = 5
 """Times the settings' own, since a shock's width leaves errors that many terms could imitate."""
 
@@ -107,10 +106,10 @@ class WeakBalance(Values):
             np.stack([each.ravel() for each in columns], axis=1), posinf=0, neginf=0
         )
         size = np.linalg.norm(change) + 1e-300
-        # One more row that no term touches: what the grid itself gets wrong is not worth a term.
+        # One more row, which no term touches, holds what the grid itself gets wrong.
         matrix = np.vstack([matrix, 0 * matrix[:1]])
-        roughness = self.data.roughness[self.data.moving].max()
-        goal = np.append(target, size * (GRID_ERROR * roughness + 1e-4))
+        floor = size * grid_error(self.data, self.data.moving.tolist())
+        goal = np.append(target, floor)
         positive = np.array([term.positive for term in terms])
         penalties = (
             PENALTY * self.data.settings.penalty * np.array([term.complexity for term in terms])
@@ -119,7 +118,7 @@ class WeakBalance(Values):
             self.toolkit.optimizer, matrix, goal, penalties, lambda c: positive & (c < 0)
         )
         residual = float(np.linalg.norm(goal - matrix @ found) / size)
-        faint = positive & (found * np.linalg.norm(matrix, axis=0) < FAINT * roughness * size)
+        faint = positive & (found * np.linalg.norm(matrix, axis=0) < FAINT * floor)
         used = np.flatnonzero(found)
         return Chosen(
             [(found[i], replace(terms[i], faint=True) if faint[i] else terms[i]) for i in used],

@@ -1,5 +1,6 @@
 """Tell a stored pressure from a scalar that evolves, and match diagnostic fields to the frames."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from pdecast.forecasters.terms.fluids.incompressible.galerkin import AtQuadratur
 from pdecast.forecasters.terms.fluids.incompressible.solver import FlowSolver
 from pdecast.forecasters.terms.fluids.incompressible.structure import Diagnostic
 from pdecast.forecasters.terms.fluids.weak import misfit
-from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.frames import NormalisedFrames
 
 SAMPLES = 5
 MOST_MISFIT = 0.4
@@ -19,7 +20,11 @@ MOST_MISFIT = 0.4
 
 def find_pressures(equation: FlowEquation, data: NormalisedFrames) -> FlowEquation:
     """From an equation for the vectors alone. A field that follows their pressure is one."""
-    solver, structure, frames = equation.solver(), equation.structure, _samples(data)
+    solver, structure, frames = (
+        equation.solver(),
+        equation.structure,
+        np.array(_samples(data.values)),
+    )
     states = [solver.galerkin.state(frame) for frame in frames]
     pressed = tuple(
         v for v in structure.vectors if _needs_pressure(equation, solver, v, states[-1])
@@ -43,17 +48,29 @@ def find_pressures(equation: FlowEquation, data: NormalisedFrames) -> FlowEquati
     return replace(equation, structure=structure, pressed=pressed)
 
 
-def calibrated(equation: FlowEquation, data: NormalisedFrames) -> FlowEquation:
-    """With each diagnostic field's steady offset, such as a hydrostatic pressure, and its gauge."""
-    solver, frames, diagnostics = equation.solver(), _samples(data), {}
-    states = [solver.galerkin.state(frame) for frame in frames]
+def calibrated(
+    equation: FlowEquation, data: NormalisedFrames, states: Sequence[FlowState] = ()
+) -> FlowEquation:
+    """With each diagnostic field's factor, gauge and steady offset, such as a hydrostatic one.
+
+    `states` are those of the last frames, if they are known in more detail than the frames hold.
+    """
+    solver, diagnostics = equation.solver(), {}
+    frames = _samples(data.values[-len(states) :])
+    states = _samples(states) if states else [solver.galerkin.state(frame) for frame in frames]
     for field, old in equation.structure.diagnostics.items():
-        stored = frames[:, field].reshape(len(frames), -1)
+        stored = np.array([frame[field] for frame in frames])
         swing = stored.std(axis=0)
-        if old.kind == "pressure" and swing.min() < 1e-3 * stored.mean(axis=1).std():
+        if old.kind == "pressure" and swing.min() < 1e-3 * np.std([*map(np.mean, stored)]):
             old = replace(old, anchor=int(swing.argmin()))
-        pairs = zip(states, frames, strict=True)
-        left = frames[:, field] - [solver.diagnosed(old, *pair) for pair in pairs]
+        found = np.array(
+            [solver.diagnosed(old, *each) for each in zip(states, frames, strict=True)]
+        )
+        if old.kind == "pressure":
+            (ratio,) = misfit(_swing(found)[None], _swing(stored))[1]
+            energies = tuple(ratio * each for each in old.energies)
+            old, found = replace(old, factor=ratio * old.factor, energies=energies), ratio * found
+        left = stored - found
         steady = left.mean(axis=0)
         is_shaped = steady.std() > max(3 * _swing(left).std(), 1e-4)
         diagnostics[field] = replace(old, offset=steady if is_shaped else solver.box.mean(left[-1]))
@@ -72,8 +89,8 @@ def _needs_pressure(
     return bool(taken > 0.03 * whole)
 
 
-def _samples(data: NormalisedFrames) -> Series:
-    return data.values[np.unique(np.linspace(0, len(data.values) - 1, SAMPLES).astype(int))]
+def _samples[T](series: Sequence[T] | np.ndarray) -> list[T]:
+    return [series[i] for i in np.unique(np.linspace(0, len(series) - 1, SAMPLES).astype(int))]
 
 
 def _swing(series: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Find the equation of an incompressible flow: first its constraints, then its terms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +9,10 @@ from pdecast.forecasters.terms.fluids.frames import Components
 from pdecast.forecasters.terms.fluids.incompressible import sources
 from pdecast.forecasters.terms.fluids.incompressible.diagnostics import calibrated, find_pressures
 from pdecast.forecasters.terms.fluids.incompressible.equation import FlowEquation
-from pdecast.forecasters.terms.fluids.incompressible.galerkin import Galerkin
+from pdecast.forecasters.terms.fluids.incompressible.galerkin import FlowState, Galerkin, History
 from pdecast.forecasters.terms.fluids.incompressible.library import Advection, Upwinding
 from pdecast.forecasters.terms.fluids.incompressible.regression import Regression, Selection
+from pdecast.forecasters.terms.fluids.incompressible.solver import FlowSolver
 from pdecast.forecasters.terms.fluids.incompressible.structure import (
     Reading,
     Structure,
@@ -30,7 +31,9 @@ CLOSE, HOPELESS = 1e-3, 0.3
 ROUGH, UPWINDING = 0.05, 0.02
 """The roughness from which upwinding is tried, and its coefficient before any tuning."""
 SOURCE_GAIN = 1.5
-"""The factor by which a source must lower the error on held-back frames."""
+"""The factor by which a source must lower the error on held-back frames, and in a run."""
+SPIN_UP = 3
+"""After so many frames, a run has built up the eddies that are finer than its frames."""
 
 type Options = list[Selection]
 """For one vector or scalar: its terms alone, and then with each kind of source that helps."""
@@ -58,65 +61,91 @@ class _FlowFit:
         self.toolkit = toolkit
 
     def tracked(self, reading: Reading) -> Tracked | None:
-        galerkin, options = self._of_vectors(reading)
+        history, options = self._of_vectors(reading)
         # The force may come from a vector of which only the curl or a potential is stored.
         worst = max(each[-1].residual for each in options)
         guesses = with_hidden_vector(reading) if worst > 10 * CLOSE else ()
         if richer := self.likeliest(guesses, worst / 5):
-            reading, (galerkin, options) = richer, self._of_vectors(richer)
+            reading, (history, options) = richer, self._of_vectors(richer)
         if min(each[-1].residual for each in options) > HOPELESS:
             return None
 
         data = reading.data
         vectors = find_pressures(_equation(reading, [each[-1] for each in options]), data)
         reading = Reading(data, vectors.structure)
-        options += [self._options(reading, galerkin, (s,)) for s in reading.structure.scalars]
-
-        # A steady error, such as a wall's, passes for a source in weak form, but not in a run.
-        runs: list[tuple[float, Tracked]] = []
-        for rank in reversed(range(max(map(len, options)))):
-            chosen = [each[min(rank, len(each) - 1)] for each in options]
-            equation = replace(_equation(reading, chosen), pressed=vectors.pressed)
-            run = Tracked(calibrated(equation, data), data)
-            if run.unexplained < CLOSE or not (rank or runs):
-                return _with_upwinding(run)
-            runs.append((run.drift * (1.2 if rank else 1), run))
-        return _with_upwinding(min(runs, key=lambda pair: pair[0])[1])
+        options += [self._options(reading, history, (s,)) for s in reading.structure.scalars]
+        return _with_upwinding(self._refitted(_best_run(reading, options, vectors.pressed)))
 
     def likeliest(self, readings: Iterable[Reading], bound: float) -> Reading | None:
         """The one whose vectors fit best, with advection, if their residual is within the bound."""
         best = None
         for reading in readings:
-            galerkin, vectors = _coarse(reading), reading.structure.vectors
-            fits = [self._options(reading, galerkin, v, carried=False)[-1] for v in vectors]
+            history, vectors = _coarse(reading), reading.structure.vectors
+            fits = [self._options(reading, history, v, carried=False)[-1] for v in vectors]
             advected = all(any(isinstance(t[0][1], Advection) for t in f.terms) for f in fits)
             if advected and (residual := max(fit.residual for fit in fits)) < bound:
                 best, bound = reading, residual / 1.5
         return best
 
-    def _of_vectors(self, reading: Reading) -> tuple[Galerkin, list[Options]]:
+    def _refitted(self, run: Tracked[FlowEquation]) -> Tracked[FlowEquation]:
+        """Frames lack the finest eddies, which biases the terms. The run's states have them."""
+        equation, solver, structure = run.equation, run.solver, run.equation.structure
+        assert isinstance(solver, FlowSolver)
+        states = [solver.by_field(state) for state in run.states[SPIN_UP:]]
+        is_whole = structure.walls or structure.band or run.unexplained < CLOSE / 3
+        if is_whole or not run.finite or len(states) < sources.FEWEST_FRAMES:
+            return run
+        reading, history = Reading(run.data, structure), History(solver.galerkin, states)
+        groups = [*structure.vectors, *((s,) for s in structure.scalars)]
+        options = [self._options(reading, history, each, carried=False) for each in groups]
+        rival = _best_run(reading, options, equation.pressed, states)
+        return min(run, rival, key=lambda each: each.drift)
+
+    def _of_vectors(self, reading: Reading) -> tuple[History, list[Options]]:
         data, structure = reading
-        galerkin = Galerkin(structure, data.grid, structure.modes(data.grid))
-        return galerkin, [self._options(reading, galerkin, each) for each in structure.vectors]
+        history = History.of(
+            Galerkin(structure, data.grid, structure.modes(data.grid)), data.values
+        )
+        return history, [self._options(reading, history, each) for each in structure.vectors]
 
     def _options(
-        self, reading: Reading, galerkin: Galerkin, fields: Components, carried: bool = True
+        self, reading: Reading, history: History, fields: Components, carried: bool = True
     ) -> Options:
-        regression = Regression(reading, galerkin, fields, self.toolkit)
-        frames, scalars = len(regression.states), reading.structure.scalars
-        options = [
-            regression.selection(regression.solve(*regression.windowed(Windows.over(frames))))
-        ]
+        regression = Regression(reading, history, fields, self.toolkit)
+        frames, scalars = len(history.states), reading.structure.scalars
+        plain = regression.solve(*regression.windowed(Windows.over(frames)))
+        options = [regression.selection(plain)]
         if frames < sources.FEWEST_FRAMES:
             return options
         if (steady := sources.Steady(regression)).gain > SOURCE_GAIN:
             options.append(steady.selection())
-        if carried and len(fields) > 1 and scalars and options[-1].residual > 3 * CLOSE:
+        # A shape times a scalar is costly to fit, and is partly steady too.
+        promising = steady.gain > 1.2 and options[-1].residual > 3 * CLOSE
+        if carried and len(fields) > 1 and scalars and promising:
             coarse = Regression(reading, _coarse(reading), fields, self.toolkit)
             best = max((sources.Carried(coarse, s) for s in scalars[:2]), key=lambda s: s.gain)
             if best.gain > SOURCE_GAIN:
                 options.append(best.selection())
         return options
+
+
+def _best_run(
+    reading: Reading,
+    options: list[Options],
+    pressed: tuple[Components, ...],
+    states: Sequence[FlowState] = (),
+) -> Tracked[FlowEquation]:
+    """A steady error, such as a wall's, passes for a source in weak form, but less so in a run."""
+    runs = []
+    for rank in reversed(range(max(map(len, options)))):
+        equation = _equation(reading, [each[min(rank, len(each) - 1)] for each in options])
+        equation = calibrated(replace(equation, pressed=pressed), reading.data, states)
+        runs.append(Tracked(equation, reading.data))
+        if runs[-1].unexplained < CLOSE / 10:
+            break
+    if len(runs) == 1:
+        return runs[0]
+    return min(runs, key=lambda run: run.drift * (SOURCE_GAIN if run.equation.estimated else 1))
 
 
 def _with_upwinding(best: Tracked[FlowEquation]) -> Tracked:
@@ -143,10 +172,10 @@ def _with_upwinding(best: Tracked[FlowEquation]) -> Tracked:
     return best
 
 
-def _coarse(reading: Reading) -> Galerkin:
+def _coarse(reading: Reading) -> History:
     grid = reading.data.grid
     modes = [min(count, COARSE_MODES[len(grid.shape)]) for count in reading.structure.modes(grid)]
-    return Galerkin(reading.structure, grid, modes)
+    return History.of(Galerkin(reading.structure, grid, modes), reading.data.values)
 
 
 def _equation(reading: Reading, chosen: list[Selection]) -> FlowEquation:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,6 +54,17 @@ class Galerkin:
             if vector[0] in state:
                 state |= zip(vector, leray([state[f] for f in vector]), strict=True)
         return state
+
+
+class History(NamedTuple):
+    """The states of some frames."""
+
+    galerkin: Galerkin
+    states: list[FlowState]
+
+    @classmethod
+    def of(cls, galerkin: Galerkin, frames: Iterable[Frame]) -> "History":
+        return cls(galerkin, [galerkin.state(frame) for frame in frames])
 
 
 class AtQuadrature(Values):

@@ -13,7 +13,7 @@ from pdecast.forecasters.terms.fluids.frames import Components
 from pdecast.forecasters.terms.fluids.incompressible.galerkin import (
     AtQuadrature,
     FlowState,
-    Galerkin,
+    History,
 )
 from pdecast.forecasters.terms.fluids.incompressible.library import Advection, FlowTerms, Term
 from pdecast.forecasters.terms.fluids.incompressible.structure import Reading
@@ -55,10 +55,11 @@ class Regression:
     """
 
     def __init__(
-        self, reading: Reading, galerkin: Galerkin, fields: Components, toolkit: Toolkit
+        self, reading: Reading, history: History, fields: Components, toolkit: Toolkit
     ) -> None:
         self.data, structure = reading
-        self.galerkin, self.fields, self.toolkit = galerkin, fields, toolkit
+        self.galerkin, self.states = history
+        self.fields, self.toolkit = fields, toolkit
         library = FlowTerms(self.data.grid, structure.vectors, structure.scalars)
         absent = {Field(f) for f in structure.diagnostics}
         more = [t for t in toolkit.terms(self.data) if absent.isdisjoint((t, *t.nodes))]
@@ -71,9 +72,8 @@ class Regression:
         )
 
         widest = max(axis.spacing for axis in self.data.grid.axes)
-        spaces = {f: galerkin.spaces[f] for f in fields}
+        spaces = {f: self.galerkin.spaces[f] for f in fields}
         self._smoothers = {f: s.free / (1 - widest**2 * s.laplacian) for f, s in spaces.items()}
-        self.states = [galerkin.state(frame) for frame in self.data.values]
         self._tests = [self._strongest(field) for field in fields]
         self.values: Rows = np.stack([self.rows(state) for state in self.states])
 

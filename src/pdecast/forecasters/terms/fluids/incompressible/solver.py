@@ -66,11 +66,11 @@ class FlowSolver(Solver):
                 if not np.abs(modes).max() < 1e3 * (1 + np.abs(state).max()):
                     break
             else:
-                return self._stacked(self.galerkin.projected(self._by_field(modes[0])))
+                return self._stacked(self.galerkin.projected(self.by_field(modes[0])))
         return None
 
     def observe(self, state: State) -> Frame:
-        modes = self._by_field(state)
+        modes = self.by_field(state)
         frame = np.empty((len(self.equation.units.kept), *self.box.grid.shape))
         for field, space in self.galerkin.spaces.items():
             frame[field] = space.to_cells(modes[field])
@@ -101,7 +101,7 @@ class FlowSolver(Solver):
 
     def _rest(self, modes: np.ndarray, time: float) -> np.ndarray:
         """The rate, less its diagonal part. Between walls the pressure answers that part too."""
-        galerkin, state, summands = self.galerkin, self._by_field(modes[0]), self._explicit
+        galerkin, state, summands = self.galerkin, self.by_field(modes[0]), self._explicit
         if self.box.walls:
             summands = summands + self._stiff
         rate = galerkin.projected(AtQuadrature(galerkin, state).rates(summands, self.fields))
@@ -111,7 +111,7 @@ class FlowSolver(Solver):
 
     def _turning(self, state: State) -> float:
         """Radians per frame, of the finest mode in the fastest place."""
-        values, count = AtQuadrature(self.galerkin, self._by_field(state)), max(self.fields) + 1
+        values, count = AtQuadrature(self.galerkin, self.by_field(state)), max(self.fields) + 1
         carried: dict[Components, np.ndarray] = defaultdict(lambda: np.zeros((count, count)))
         damping = 0.0
         for weight, field, term in self._explicit:
@@ -129,7 +129,7 @@ class FlowSolver(Solver):
         )
         return float(np.nan_to_num(np.max(turning), nan=1e9))
 
-    def _by_field(self, state: State) -> FlowState:
+    def by_field(self, state: State) -> FlowState:
         return dict(zip(self.fields, state, strict=True))
 
     def _stacked(self, state: FlowState) -> State:

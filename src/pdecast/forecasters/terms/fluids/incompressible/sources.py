@@ -24,7 +24,7 @@ from pdecast.forecasters.terms.fluids.incompressible.regression import (
     Weighted,
 )
 from pdecast.forecasters.terms.fluids.incompressible.space import Cells
-from pdecast.forecasters.terms.fluids.weak import Windows
+from pdecast.forecasters.terms.fluids.weak import Windows, grid_error
 from pdecast.trajectories.grid import Axis
 
 FEWEST_FRAMES, SHARPENINGS = 8, 8
@@ -86,7 +86,8 @@ class Source(ABC):
     def _held_back_error(self, estimate: Estimate, weights: Vector) -> float:
         features, change = self.regression.windowed(self._late)
         left = change - features @ estimate.fit.coefficients - self._late.integral @ estimate.rates
-        return float(np.linalg.norm(weights * left) + 1e-4 * np.linalg.norm(weights * change))
+        floor = grid_error(self.data, self.regression.fields) * np.linalg.norm(weights * change)
+        return float(np.linalg.norm(weights * left) + floor)
 
 
 class Steady(Source):
