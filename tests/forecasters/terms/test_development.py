@@ -29,6 +29,18 @@ BOUNDS = {
     "driven_rod": (2.5e-5, 3.3),  # With noise it finds a wrong equation, and errs by 1.1.
     "outflow": (3.8e-4, 1.2e-2),
     "chebyshev_burgers": (1.0e-6, 1.2e-2),
+    "flame_front": (1.0e-6, 1.2e-2),
+    "rossby_waves": (1.0e-6, 5.1e-3),
+    "shoaling_waves": (1.0e-6, 1.3e-2),
+    "gusts": (1.0e-6, 2.5e-3),
+    "stirred_burgers": (1.0e-6, 1.2e-2),
+    "flickering_lamp": (1.0e-6, 2.7e-1),
+    # A coefficient is not estimated through noise, so these two then err by 0.9 and 0.19.
+    "layered_rod": (1.0e-6, 2.7),
+    "lens": (1.1e-6, 5.7e-1),
+    "euler_stepped_burgers": (1.0e-6, 8.0e-2),  # With noise a conservation law wins, and errs more.
+    "swept_burgers": (2.9e-6, 6.0e-2),
+    "distant_gray_scott": (4.5e-6, 1.9e-1),
 }
 
 

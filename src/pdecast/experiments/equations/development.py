@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from pdecast.experiments.equations import coarse, driven
 from pdecast.experiments.equations.solvers import Box, FieldValues, Reference, by_lines, five_point
 
 
@@ -205,6 +206,28 @@ def chebyshev_burgers() -> Reference:
     return by_lines(start, rates, [x], interval=0.03, skip=2, method="Radau")
 
 
+def flame_front() -> Reference:
+    """u_t = −u_xx − u_xxxx − (u_x² − mean(u_x²))/2."""
+    box = Box(60, 160)
+
+    def rest(u: FieldValues) -> list[FieldValues]:
+        return [(np.mean(box.d(u) ** 2) - box.d(u) ** 2) / 2]
+
+    start, linear = {"u": box.random(17, 8)}, [box.k2 - box.k2**2]
+    return box.solve(start, linear, rest, interval=0.2, substeps=20, skip=100)
+
+
+def rossby_waves() -> Reference:
+    """Vorticity on a β-plane: w_t = −J(ψ, w) − 3 ψ_x + 0.02 ∇²w, with ∇²ψ = w."""
+    box = Box(2 * np.pi, 48, 48)
+
+    def transport(w: FieldValues) -> list[FieldValues]:
+        stream = box.apply(-1 / np.maximum(box.k2, 1), w)
+        return [box.d(stream, 1) * box.d(w, 0) - box.d(stream, 0) * (box.d(w, 1) + 3)]
+
+    return box.solve({"w": box.random(18)}, [-0.02 * box.k2], transport, interval=0.1, substeps=5)
+
+
 EQUATIONS = [
     burgers,
     unresolved_shocks,
@@ -224,4 +247,8 @@ EQUATIONS = [
     driven_rod,
     outflow,
     chebyshev_burgers,
+    flame_front,
+    rossby_waves,
+    *driven.EQUATIONS,
+    *coarse.EQUATIONS,
 ]

@@ -5,11 +5,15 @@ from operator import attrgetter
 
 import numpy as np
 
+from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.discretisation.boundaries import Boundaries
-from pdecast.forecasters.terms.expression import Expression
+from pdecast.forecasters.terms.expression import Expression, complexity
 from pdecast.forecasters.terms.fit.candidate import Budget, Candidate, best_of
-from pdecast.forecasters.terms.fit.refine import gauss_newton, reselect
+from pdecast.forecasters.terms.fit.refine import gauss_newton, reselect, shorten
 from pdecast.forecasters.terms.fit.shortlist import Shortlist, Shortlister
+
+RARE = 2
+"""Only a rare term has this complexity or more."""
 
 
 class Developer:
@@ -54,12 +58,33 @@ class Developer:
         """Coefficients bend to make up for a wrong scheme, so a rival gets to adjust them too."""
         if self._suffices(best) or best.beyond_noise > 0.15 or best.budget.left < 0:
             return best
-        discs = self.shortlister.discretisations(best.discretisation.boundaries, best.hidden)
-        others = [disc for disc in discs if type(disc) is not type(best.discretisation)]
-        rivals = [gauss_newton(best.moved(disc), self.optimizer) for disc in others]
+        rivals = [
+            gauss_newton(best.moved(disc), self.optimizer) for disc in self.other_schemes(best)
+        ]
         return (
             self.refine(best_of(rivals), terms) if rivals and best_of(rivals).beats(best) else best
         )
+
+    def stripped(self, best: Candidate, terms: list[Expression]) -> Candidate:
+        """Without the rare or small terms by which an equation imitates a solver's errors."""
+        optimizer, disc = self.optimizer, best.discretisation
+        if not all(complexity(term) < RARE for _, term in best.equation.entries):
+            first = self.shortlister.discretisations(disc.boundaries, disc.hidden)[0]
+            # A rough fit says nothing of the scheme.
+            start = (
+                best if type(first) is type(disc) or best.unexplained < 0.03 else best.moved(first)
+            )
+            terms = [term for term in terms if complexity(term) < RARE]
+            common = gauss_newton(reselect(start, self.weak, terms, short=True), optimizer)
+            if common.unexplained < min(5 * best.unexplained, 0.5):
+                best = common
+        shorter = (shorten(best, optimizer, penalty) for penalty in (2.5, 1.0, 0.3))
+        limit = max(min(20 * best.unexplained, 0.1), 1.2 * best.unexplained)
+        return next((each for each in shorter if each.length and each.unexplained < limit), best)
+
+    def other_schemes(self, of: Candidate) -> list[Discretisation]:
+        discs = self.shortlister.discretisations(of.discretisation.boundaries, of.hidden)
+        return [disc for disc in discs if type(disc) is not type(of.discretisation)]
 
     def better_boundaries(self, best: Candidate) -> Candidate:
         """Give each end the condition with the smallest residuals near it.

@@ -101,7 +101,7 @@ def _waves(data: NormalisedFrames, disc: Discretisation) -> Waves | None:
     amplitudes = (shapes * sizes[:, None]).mT[..., : len(data.moving)]
     sizes = np.linalg.norm(amplitudes, axis=-1)
     clear = (np.abs(factors) > 0.2) & (sizes > 0.03 * sizes.max()) & (missed[:, None] < 0.7)
-    if not np.any(np.abs(np.angle(factors[clear])) > 1.2):
+    if not np.sum(sizes[clear & (np.abs(np.angle(factors)) > 1.2)] ** 2) > 0.01 * np.sum(sizes**2):
         return None
     return Waves(strong[np.nonzero(clear)[0]], np.log(factors[clear]), amplitudes[clear])
 

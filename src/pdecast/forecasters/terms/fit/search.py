@@ -143,7 +143,7 @@ class Search:
             return found
         bases = {id(each): each for each in (*self._bases, found.source)}.values()
         old = {term for base in bases for term in base.terms}
-        for base in bases:
+        for base in (each for each in bases if each.residual < kind.most_left):
             more = self.shortlister.extended(base, kind, best.discretisation)
             # What an adequate equation misses may lie below the error of the weak form.
             faint = kind.expected and best.adequate and base is found.source and more is not base
@@ -159,14 +159,14 @@ class Search:
     def _with_profiles(self, found: _Found) -> Candidate | None:
         """A better equation with an unstored source or coefficient, of first order if possible."""
         best, source, imitates = found
+        # With noise, enough wrong terms make a good equation too.
+        is_doubtful = self.data.noisy and (imitates or best.length > 5 * len(self.data.moving))
         for base in self._bases:
-            if best.good and best.hidden <= base.hidden and not self.data.noisy:
+            if best.good and best.hidden <= base.hidden and not is_doubtful:
                 break
             base = source if source.hidden == base.hidden and not imitates else base
             new = with_profiles(base, self.developer, self._budget())
-            # Free profiles absorb any error that is smooth in time, so a small gain means nothing.
-            is_clear = new and (self.data.noisy or new.hidden < best.hidden or new.beats(best, 10))
-            if new and is_clear and self._replaces(new, best):
+            if new and self._replaces(new, best):
                 return new
         return None
 

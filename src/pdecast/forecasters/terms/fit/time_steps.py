@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pdecast.forecasters.terms.expression import Expression, Field
-from pdecast.forecasters.terms.fit.candidate import Candidate
+from pdecast.forecasters.terms.fit.candidate import Candidate, best_of
 from pdecast.forecasters.terms.fit.develop import Developer
-from pdecast.forecasters.terms.fit.refine import Linearised, gauss_newton, shorten
+from pdecast.forecasters.terms.fit.refine import Linearised, gauss_newton
 from pdecast.forecasters.terms.fit.regression import Vector
 from pdecast.forecasters.terms.solve.stepper import split
 from pdecast.forecasters.terms.solve.stepping import METHODS, Stepping
@@ -19,17 +19,17 @@ MOST_STEPS = {1: 400, 2: 32, 3: 8, 4: 8}
 
 def with_stepping(best: Candidate, terms: list[Expression], developer: Developer) -> Candidate:
     """The equation as some solver stepped it, if that is clearly better."""
-    # Small terms imitate a part of the steps' error, and explicit steps may not bear them.
-    shorter = (shorten(best, developer.optimizer, penalty) for penalty in (2.5, 1.0, 0.3))
-    limit = max(min(20 * best.unexplained, 0.1), 2 * best.unexplained)
-    plain = next((each for each in shorter if each.length and each.unexplained < limit), best)
+    plain = developer.stripped(best, terms)
     probe = _Probe(plain, developer)
     found: dict[float, Stepping] = {}
     for left, stepping in filter(None, map(probe.calibrated, _first_guesses(plain))):
         found.setdefault(round(left, 6), stepping)  # Some methods coincide on some equations.
     for _, stepping in sorted(found.items())[:2]:
-        new = gauss_newton(plain.stepped(stepping), developer.optimizer)
-        new = developer.better_scheme(developer.refine(new, terms), terms)
+        new = plain.stepped(stepping)
+        rivals = [new, *map(new.moved, developer.other_schemes(new))]
+        new = developer.refine(
+            best_of(gauss_newton(each, developer.optimizer) for each in rivals), terms
+        )
         if new.length and new.finite and not new.exact and stepping.steps > 2:
             again = _Probe(new.stepped(None), developer).calibrated(stepping)
             if again and again[1] != stepping:
@@ -46,9 +46,11 @@ def _first_guesses(plain: Candidate) -> Iterator[Stepping]:
     stiffness = np.abs(plain.stepper.linear).sum(axis=1).max()
     linear = (split(term) for _, term in plain.equation.summands())
     orders = sorted({len(axes) for u, axes in linear if isinstance(u, Field)})
+    # L may hold all the linear terms, all from the diffusion up, or only the highest.
+    splits = sorted({*orders[:1], *[order for order in orders if order > 1][:1], *orders[-1:]})
     for name, method in METHODS.items():
         if (steps := max(1, int(np.ceil(stiffness / method.limit)))) <= MOST_STEPS[method.order]:
-            lowest = orders if method.limit == np.inf else [0]
+            lowest = splits if method.limit == np.inf else [0]
             yield from (Stepping(name, steps, stiff_from) for stiff_from in lowest)
 
 
@@ -56,12 +58,9 @@ class _Probe:
     """Compares a method's error with the part of a residual that no tuning would remove."""
 
     def __init__(self, smooth: Candidate, developer: Developer) -> None:
-        self._smooth, self._linear, disc = smooth, Linearised(smooth), smooth.discretisation
+        self._smooth, self._linear = smooth, Linearised(smooth)
         # The steps' error may have misled the choice of the scheme in space.
-        rivals = developer.shortlister.discretisations(disc.boundaries, hidden=False)
-        shifts = [
-            self._shift(smooth.moved(each)) for each in rivals if type(each) is not type(disc)
-        ]
+        shifts = [self._shift(smooth.moved(each)) for each in developer.other_schemes(smooth)]
         free = np.nan_to_num(np.vstack([self._linear.effects, *shifts]), posinf=0, neginf=0)
         self._basis = np.linalg.qr(free.T)[0]
         self._left = self._beyond_tuning(self._linear.residual)
@@ -83,7 +82,7 @@ class _Probe:
             stepping = replace(
                 stepping, steps=max(1, round(stepping.steps / factor ** (1 / order)))
             )
-        close = [(left, each) for each, left in tried.items() if left < 0.5]
+        close = [(left, each) for each, left in tried.items() if left < 0.75]
         return min(close, key=lambda pair: pair[0], default=None)
 
     def _shift(self, other: Candidate) -> Vector:

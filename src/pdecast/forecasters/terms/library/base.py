@@ -52,6 +52,8 @@ class Library(ABC):
     gets a search and a budget of its own if those fall short, so it takes no work from them."""
     expected: ClassVar[bool] = False
     """Whether a kind of its own stage is sought even beside a good equation that is not exact."""
+    most_left: ClassVar[float] = float("inf")
+    """Nor is one sought beside terms that leave more of the change than this, in weak form."""
 
     @abstractmethod
     def terms(self, of: Variables) -> Iterable[Expression]: ...

@@ -8,6 +8,8 @@ from pdecast.forecasters.terms.library.base import Library, Variables, total
 
 
 class SpatialMeans(Library):
+    most_left = 0.5  # A constant stands in for a mean well enough to come this close.
+
     def terms(self, of: Variables) -> Iterator[Expression]:
         if not of.few or not of.axes:
             return

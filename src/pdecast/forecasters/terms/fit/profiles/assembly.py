@@ -12,11 +12,11 @@ from pdecast.forecasters.terms.expression import (
     Coordinate,
     Evaluator,
     Expression,
-    Field,
     Function,
     Product,
     Static,
 )
+from pdecast.forecasters.terms.fit.profiles.groups import Group
 from pdecast.forecasters.terms.fit.profiles.reading import (
     Integrals,
     Profile,
@@ -59,8 +59,8 @@ def assemble(separation: Separation, parts: list[Separated]) -> FittedEquation:
             profiles = read(residual, carriers, data.valid[field], data.grid)
         unit = data.grid.interval**disc.time_order / data.scale[field]
         for carrier, profile in zip(part.carriers, profiles, strict=True):
-            is_source = not any(isinstance(node, Field) for node in (carrier, *carrier.nodes))
-            name = _new_name("source" if is_source else "coef", data.grid, list(static))
+            stem = "source" if Group((carrier,)).is_source else "coef"
+            name = _new_name(stem, data.grid, list(static))
             static[name], entries[target, Static(name) * carrier] = profile / unit, unit
     return FittedEquation.of(disc.with_static(static), entries)
 

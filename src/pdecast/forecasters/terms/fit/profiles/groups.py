@@ -19,7 +19,8 @@ class Group(NamedTuple):
 
     @property
     def is_source(self) -> bool:
-        return all(carrier == ONE for carrier in self.carriers)
+        nodes = (node for carrier in self.carriers for node in (carrier, *carrier.nodes))
+        return not any(isinstance(node, Field) for node in nodes)
 
     @property
     def size(self) -> int:

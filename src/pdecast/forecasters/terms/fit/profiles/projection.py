@@ -79,11 +79,18 @@ def least_squares(rows: Rows) -> tuple[Vector, float]:
 
 def fit_beside_pulse(rows: Rows, steady: Rows) -> tuple[Vector, float]:
     """`least_squares`, by Gauss-Newton, beside a steady source and one shape times one signal."""
-    coefficients, left = np.zeros(rows.shape[-1] - 1), np.inf
-    for _ in range(8):
-        shape, signal = leading(rows @ np.append(-coefficients, 1), steady)
-        free, before = np.dstack([steady, signal[:, None]]), left
-        coefficients, left = least_squares(without(free, shape, rows, np.ones(rows.shape[:2])))
-        if left > 0.9 * before:
+    ones, fits = np.ones(rows.shape[:2]), []
+    beside_steady = least_squares(without(steady, None, rows, ones))[0]
+    for coefficients in (beside_steady, 0 * beside_steady):
+        left = np.inf
+        for _ in range(12):
+            shape, signal = leading(rows @ np.append(-coefficients, 1), steady)
+            free, before = np.dstack([steady, signal[:, None]]), left
+            coefficients, left = least_squares(without(free, shape, rows, ones))
+            if left > 0.97 * before:
+                break
+        fits.append((coefficients, left))
+        # A second start can neither improve a close fit nor rescue one this far off.
+        if not 1e-3 < left / np.linalg.norm(rows[..., -1]) < 0.3:
             break
-    return coefficients, left
+    return min(fits, key=lambda fit: fit[1])

@@ -6,12 +6,12 @@ from operator import add
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage, sparse
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import cg
 
 from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.fit.regression import Matrix
 from pdecast.forecasters.terms.fit.weak_form import whitened
-from pdecast.forecasters.terms.frames import NormalisedFrames
+from pdecast.forecasters.terms.frames import NormalisedFrames, nearest_valid
 from pdecast.trajectories.grid import Grid
 
 type Profile = Float[np.ndarray, "*space"]
@@ -28,8 +28,7 @@ def read(
     left = columns[..., -1:] - basis @ (basis.mT @ columns[..., -1:])
     by_window = np.mean(left**2, axis=tuple(range(valid.ndim)))
     triangle = np.linalg.qr(columns / np.sqrt(by_window + np.median(by_window) + 1e-60), mode="r")
-    error = np.abs(triangle[..., -1, -1]) / np.sqrt(len(residual))
-    error = ndimage.maximum_filter(error, 3) + 1e-2 * error.mean() + 1e-60
+    error = _error(triangle)
 
     # Back substitution, so that each profile makes up for how the later ones were filled in.
     profiles: list[Profile] = []
@@ -76,6 +75,17 @@ def read_through_noise(
     return profiles
 
 
+def _error(triangle: Float[np.ndarray, "*space column column"]) -> Profile:
+    """That of each cell's equations, from the triangular factor of its carriers and residual."""
+    sizes, left = np.linalg.norm(triangle, axis=-2), np.abs(triangle[..., -1, -1]) / 2
+    carriers, residual = sizes[..., :-1], sizes[..., -1]
+    # Derivatives carry errors from cell to cell, near and far.
+    error = ndimage.maximum_filter(left, 3) + 1e-2 * left.mean() + 1e-8 * residual.max() + 1e-60
+    # Where faint carriers explain little they are rounding errors, and would bias any estimate.
+    is_faint = np.any(carriers < 1e-3 * carriers.max(axis=tuple(range(left.ndim))), axis=-1)
+    return np.where(is_faint & (error > 3e-3 * residual), np.inf, error)
+
+
 def _filled(profile: Profile, precision: Profile, grid: Grid) -> Profile:
     """The likeliest one, if it is everywhere as smooth as where it is known well."""
     values, precision = profile.ravel(), precision.ravel()
@@ -93,10 +103,18 @@ def _filled(profile: Profile, precision: Profile, grid: Grid) -> Profile:
     doubtful = weights < 1e4 * prior.diagonal()
     if not doubtful.any():
         return profile
-    matrix = (prior + sparse.diags_array(weights)).tocsr()[doubtful]
-    target = (weights * values)[doubtful] - matrix[:, ~doubtful] @ values[~doubtful]
-    filled = values.copy()
-    filled[doubtful] = spsolve(matrix[:, doubtful].tocsc(), target)
+    # Conjugate gradients from the nearest known values: a direct solver is too slow in 3D.
+    nearest = values[nearest_valid(known.reshape(1, *profile.shape)).ravel()]
+    filled, matrix = (
+        np.where(doubtful, nearest, values),
+        (prior + sparse.diags_array(weights)).tocsr(),
+    )
+    scale = sparse.diags_array(matrix.diagonal()[doubtful] ** -0.5)
+    missing = scale @ (weights * values - matrix @ filled)[doubtful]
+    filled[doubtful] += (
+        scale
+        @ cg(scale @ matrix[doubtful][:, doubtful] @ scale, missing, rtol=1e-10, maxiter=500)[0]
+    )
     # A guess keeps to the range seen, so that a diffusivity stays positive.
     filled = np.clip(filled, values[known].min(), values[known].max())
     doubt = 3 / (precision + 1e-100)

@@ -19,16 +19,20 @@ MOST_LEFT = 0.05
 
 
 def with_profiles(base: Shortlist, developer: Developer, budget: Budget) -> Candidate | None:
-    """An equation in the terms and of the order of `base`, if one leaves next to nothing."""
+    """An equation in the terms and of the order of `base`, if one is clearly right."""
     data, weak, disc = developer.data, developer.weak, base.discretisation
     separation = Separation(weak, disc, base.terms)
-    if not (parts := _screened(separation)):
+    if not (screened := _screened(separation)):
         return None
+    parts = screened
     for other in developer.shortlister.discretisations(disc.boundaries, disc.hidden):
-        if type(other) is not type(disc) and _merit(parts) > 1e-5:
+        # A profile may have served only to make up for the wrong scheme.
+        if type(other) is not type(disc):
             rival = Separation(weak, other, base.terms)
-            if _merit(refitted := rival.refit(parts)) < _merit(parts):
+            if _merit(refitted := rival.refit(screened, or_simpler=True)) < _merit(parts):
                 separation, parts = rival, refitted
+    if not data.noisy and max(part.residual for part in parts) > MOST_LEFT:
+        return None
 
     best = developer.better_boundaries(Candidate(assemble(separation, parts), data, budget))
     disc = replace(best.discretisation, scaling=data.scaling)
@@ -38,19 +42,14 @@ def with_profiles(base: Shortlist, developer: Developer, budget: Budget) -> Cand
             break
         budget.left -= selection_cost(windows, data) * len(base.terms)
         separation = Separation(weak, disc, base.terms, windows)
-        # A profile may have served only to absorb the error of the quadrature between frames.
+        # Or only to make up for the quadrature between frames.
         before, parts = parts, separation.refit(parts, or_simpler=iteration < 2)
         is_simpler = [part.group for part in parts] != [part.group for part in before]
         old, new = best, Candidate(assemble(separation, parts), data, budget, best.substeps)
         best = new if is_simpler or new.beats(old) else old
         if not (is_simpler or new.beats(old, margin=1.2)):
             break
-
-    if best.finite and (equation := in_harmonics(best.equation, data.grid)):
-        plainer = gauss_newton(Candidate(equation, data, budget, best.substeps), weak.optimizer)
-        if np.all(plainer.errors < best.errors * (1.01 if data.noisy else 3)) or plainer.exact:
-            best = plainer
-    return best if best.adequate or (data.noisy and best.beyond_noise < 0.1) else None
+    return _plainest(best, developer) if _is_clear(best, separation, parts) else None
 
 
 def _screened(separation: Separation) -> list[Separated] | None:
@@ -61,10 +60,39 @@ def _screened(separation: Separation) -> list[Separated] | None:
             return None
         fits = [separation.fit(field, group) for group in (Group(), *groups)]
         parts.append(min(fits, key=lambda fit: fit.merit))
-        if parts[-1].residual > MOST_LEFT and not data.noisy:
+        if parts[-1].residual > 3 * MOST_LEFT and not data.noisy:  # Its scheme may yet be wrong.
             return None
     return parts if any(part.carriers for part in parts) else None
 
 
 def _merit(parts: list[Separated]) -> float:
     return sum(part.merit for part in parts)
+
+
+def _is_clear(best: Candidate, separation: Separation, parts: list[Separated]) -> bool:
+    """Free profiles absorb much of any error that is smooth in time, so a gain says little."""
+    data = best.data
+    if any(part.group.pulsing and not part.coefficients.any() for part in parts):
+        return False  # Any standing wave is a shape times a signal.
+    if data.noisy:
+        # The noise of the frame predicted and of those before it can make up nearly this much.
+        return best.beyond_noise < 0.1 or bool(np.all(best.errors < 1.5 * data.noise[data.moving]))
+    # A solver's time steps leave some error, which only a single profile may be granted.
+    is_close = best.adequate or (
+        best.unexplained < 0.02 and all(len(part.carriers) < 2 for part in parts)
+    )
+    profiled = [
+        (field, part) for field, part in zip(data.moving, parts, strict=True) if part.carriers
+    ]
+    return best.good or (is_close and all(separation.is_steady(*each) for each in profiled))
+
+
+def _plainest(best: Candidate, developer: Developer) -> Candidate:
+    """With its profiles as a few harmonics, if that does about as well."""
+    if not (equation := in_harmonics(best.equation, best.data.grid)):
+        return best
+    new = gauss_newton(
+        Candidate(equation, best.data, best.budget, best.substeps), developer.optimizer
+    )
+    is_close = np.all(new.errors < best.errors * (1.01 if best.data.noisy else 3))
+    return new if new.exact or is_close else best

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdecast.forecasters.terms.discretisation.base import Discretisation
-from pdecast.forecasters.terms.expression import ONE, Expression
+from pdecast.forecasters.terms.expression import ONE, Expression, Time
 from pdecast.forecasters.terms.fit.profiles.groups import Group, groups
 from pdecast.forecasters.terms.fit.profiles.projection import (
     CellForm,
@@ -65,11 +65,24 @@ class Separation:
         options = [each for each in groups(Variables(self.data, self.disc)) if each.size <= most]
         plain = cache(lambda form: self._with_all_terms(field, Group(), form)[1])
         left = {each: self._with_all_terms(field, each, self._form(each))[1] for each in options}
-        if not (self.data.noisy or min(left.values(), default=1) < 0.03):
+        if not (self.data.noisy or min(left.values(), default=1) < 0.05):
             return None
         gain = 0.85 if self.data.noisy else 0.3
         chosen = [group for group in left if left[group] < gain * plain(self._form(group))]
         return sorted(chosen, key=lambda group: left[group] * self._per_profile**group.size)[:3]
+
+    def is_steady(self, field: int, part: Separated) -> bool:
+        """Whether its profiles gain far more than they would by changing in time as well.
+
+        Any smooth error is partly absorbed by profiles, and then as much again by their drift.
+        """
+        drifting = (*part.carriers, *(Time() * carrier for carrier in part.carriers))
+        form = self._form(part.group)
+        none, steady, drift = (
+            self._with_all_terms(field, Group(each), form)[1]
+            for each in ((), part.carriers, drifting)
+        )
+        return none * drift > 20 * steady**2
 
     def refit(self, parts: list[Separated], or_simpler: bool = False) -> list[Separated]:
         """Each moving field with the group that it had, `or_simpler` one within that."""
