@@ -128,7 +128,7 @@ class NormalisedFrames(Units):
         """A step's errors as a share of its change, without the part of either that is noise."""
         noise = self.noise[self.moving] ** 2 if self.noisy else 0.0
         signal = np.maximum(change**2 - 2 * noise, 0.1 * noise)
-        return float(np.mean(np.sqrt(np.maximum(errors**2 - 1.5 * noise, 0) / signal)))
+        return float(np.mean(np.sqrt(np.maximum(errors**2 - 1.5 * noise, 0) / (signal + 1e-100))))
 
 
 def normalise(frames: Series, grid: Grid, settings: TermsSettings) -> NormalisedFrames:

@@ -54,34 +54,28 @@ def from_dispersion(
         if (chosen := [index for index, order in enumerate(orders) if order in leading])
     }
 
-    penalties = (
-        data.settings.penalty
-        * data.settings.penalty_multiplier
-        * np.array([complexity(term) for term in terms])
-    )
-    fits = []
+    penalty = data.settings.penalty * data.settings.penalty_multiplier
+    penalties = penalty * np.array([complexity(term) for term in terms])
+    rounding, fits = 1e-12 * np.sum(np.abs(targets[:, 0]) ** 2), []
     for branches in counts:
         at = np.arange(len(branches)), branches
         matrix, wanted = _real(columns[at]), _real(targets[at])
         coefficients = np.stack([optimizer(matrix, target, penalties) for target in wanted.T])
-        left = np.sum((wanted - matrix @ coefficients.T) ** 2) + 1e-12 * np.sum(
-            np.abs(targets[:, 0]) ** 2
-        )
+        left = np.sum((wanted - matrix @ coefficients.T) ** 2) + rounding
         # Whole turns more may fit just as well, as a wind that goes once more round the box.
         turns = np.abs(TURNS[list(branches)]).mean()
-        fits.append(
-            (np.log(left) + np.sum(penalties * (coefficients != 0)) + 0.1 * turns, coefficients)
-        )
+        cost = np.log(left) + np.sum(penalties * (coefficients != 0)) + 0.1 * turns
+        fits.append((cost, coefficients))
     coefficients = min(fits, key=lambda fit: fit[0])[1].ravel()
     entries = tuple((target, term) for target in disc.targets for term in terms)
     return FittedEquation(disc, entries, coefficients).with_coefficients(coefficients)
 
 
 def _waves(data: NormalisedFrames, disc: Discretisation) -> Waves | None:
+    """None if the strong modes follow no linear law, or none turns by much over a radian."""
     # Differences between frames are rid of whatever is steady.
-    modes = disc.to_modes(np.diff(data.values, axis=0))[:, data.moving].reshape(
-        len(data.values) - 1, len(data.moving), -1
-    )
+    modes = disc.to_modes(np.diff(data.values, axis=0))[:, data.moving]
+    modes = modes.reshape(*modes.shape[:2], -1)
     power = np.sum(np.abs(modes) ** 2, axis=(0, 1))
     strong = np.argsort(-power)[: min(MOST_MODES, np.sum(power > 1e-4 * power.max()))]
     strong = strong[np.argsort(disc.wavenumber.ravel()[strong])]
@@ -95,9 +89,9 @@ def _waves(data: NormalisedFrames, disc: Discretisation) -> Waves | None:
         return None
 
     factors, shapes = np.linalg.eig(step)
-    sizes = np.linalg.norm(np.linalg.pinv(shapes) @ after, axis=-1) / (
-        missed[:, None] + np.median(missed) + 1e-9
-    )
+    # A wave counts for more the better its mode follows a linear law.
+    doubt = missed[:, None] + np.median(missed) + 1e-9
+    sizes = np.linalg.norm(np.linalg.pinv(shapes) @ after, axis=-1) / doubt
     amplitudes = (shapes * sizes[:, None]).mT[..., : len(data.moving)]
     sizes = np.linalg.norm(amplitudes, axis=-1)
     clear = (np.abs(factors) > 0.2) & (sizes > 0.03 * sizes.max()) & (missed[:, None] < 0.7)

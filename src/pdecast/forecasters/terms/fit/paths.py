@@ -31,19 +31,9 @@ def filled_in(old: Candidate, states: Series) -> Windows | None:
     if not np.abs(residual).max() < 1e2:
         return None
 
-    bends = [residual] * len(nodes)
-    if panels > 1:
-        # What a fast mode has gone wrong by the end, it had gone wrong earlier at another phase.
-        back, modes = (
-            phi_functions(-nodes[1] * rotation(smooth.stepper.linear))[1][0],
-            disc.to_modes(residual),
-        )
-        for index in reversed(range(len(nodes) - 1)):
-            bends[index] = disc.to_cells(modes := times(back, modes))
-    bent = np.stack(
-        [u + s * bend for u, s, bend in zip(path, nodes, bends, strict=True)][:-1], axis=1
-    )
-    samples = np.concatenate([*bent, states[-1:]])
+    errors = _turned_back(residual, smooth, len(nodes)) if panels > 1 else [residual] * len(nodes)
+    bent = [state + node * error for state, node, error in zip(path, nodes, errors, strict=True)]
+    samples = np.concatenate([*np.stack(bent[:-1], axis=1), states[-1:]])
     changes = np.diff(old.data.values[-len(states) :], disc.time_order, axis=0)
     if disc.hidden:
         weights = _repeated(rule * nodes, count)[:-1] + _repeated(rule * (1 - nodes), count)[1:]
@@ -69,6 +59,15 @@ def _panels(old: Candidate) -> int:
     main = np.nan_to_num(linear)[..., power >= 0.01 * power.max()]
     rates = main if main.shape[1] == 1 else np.linalg.eigvals(np.moveaxis(main, -1, 0))
     return int(np.clip(np.ceil(np.abs(rates.imag).max(initial=0) / 2), 1, MOST_PANELS))
+
+
+def _turned_back(residual: StateArray, by: Candidate, nodes: int) -> list[StateArray]:
+    """The residual at the phase that each of its modes had at each node, first to last."""
+    back = phi_functions(rotation(by.stepper.linear) / (1 - nodes))[1][0]
+    modes = [by.discretisation.to_modes(residual)]
+    while len(modes) < nodes:
+        modes.append(times(back, modes[-1]))
+    return [by.discretisation.to_cells(each) for each in reversed(modes)]
 
 
 def _repeated(rule: Vector, count: int) -> Matrix:
