@@ -56,7 +56,7 @@ def calibrated(
     `states` are those of the last frames, if they are known in more detail than the frames hold.
     """
     solver, diagnostics = equation.solver(), {}
-    frames = _samples(data.values[-len(states) :])
+    frames: list[Series] = _samples(data.values[-len(states) :])
     states = _samples(states) if states else [solver.galerkin.state(frame) for frame in frames]
     for field, old in equation.structure.diagnostics.items():
         stored = np.array([frame[field] for frame in frames])
