@@ -38,7 +38,7 @@ BOUNDS = {
     # A coefficient is not estimated through noise, so these two then err by 0.9 and 0.19.
     "layered_rod": (1.0e-6, 2.7),
     "lens": (1.1e-6, 5.7e-1),
-    "euler_stepped_burgers": (1.0e-6, 8.0e-2),  # With noise a conservation law wins, and errs more.
+    "euler_stepped_burgers": (1.0e-6, 1.2e-2),
     "swept_burgers": (2.9e-6, 6.0e-2),
     "distant_gray_scott": (4.5e-6, 1.9e-1),
 }

@@ -54,7 +54,9 @@ class Contest:
         bound = min(1.0, 3 * HEAD_START * rival.beyond_noise)
         fits = [fit for family in self._families if (fit := self._fit(family, bound))]
         best = min(fits, key=lambda fit: fit.drift, default=None)
-        if best and self._signal(best.drift_over_eight) < HEAD_START * self._signal(rival.drift):
+        # Close to the noise, the library's terms have the better estimate of the state.
+        allowed = HEAD_START if self._signal(rival.drift) > 3 * noise else 0.7
+        if best and self._signal(best.drift_over_eight) < allowed * self._signal(rival.drift):
             return best
         return None
 
