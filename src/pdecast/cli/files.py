@@ -132,8 +132,10 @@ def explain(
         for key in ("equations", "unexplained", "constraints", "without_equation")
     }
     order = {"time_order": found.time_order} if found.time_order > 1 else {}
-    fronts = {"between_fronts": True} if found.between_fronts else {}
-    print(_json(data | order | fronts) if as_json else found)
+    caveats = {
+        key: True for key in ("between_fronts", "one_riemann_problem") if getattr(found, key)
+    }
+    print(_json(data | order | caveats) if as_json else found)
 
 
 def parse_slice(text: str) -> slice:

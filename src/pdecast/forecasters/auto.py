@@ -23,10 +23,7 @@ from pdecast.trajectories.grid import Grid
 
 FEWEST_FRAMES = 3
 # The shipped model is not tried once a method has this skill, or outside these sizes.
-NEAR_EXACT = 0.99
-# A fluid's equation needs less. It misplaces a shock within a cell at once, but then stays close,
-# while the network follows it for a few frames and then drifts off.
-FLUID_SKILL = 0.7
+NEAR_EXACT, FLUID_SKILL = 0.99, 0.3
 FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
 
 
@@ -101,6 +98,7 @@ class _FittedOnce(dict[int, Forecast]):
 
 
 def _settles_it(test: Backtest, persistence: Backtest) -> bool:
+    """A fluid's equation may misplace a shock at once, but stays close when the network drifts."""
     is_fluid = test.forecast.is_fluid is not None and test.forecast.is_fluid[0]
     return test.skill(persistence) >= (FLUID_SKILL if is_fluid else NEAR_EXACT)
 

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pdecast.forecasters.terms.contest import Contest
 from pdecast.forecasters.terms.equation import PDE, FittedEquation
 from pdecast.forecasters.terms.expression import Evaluator, Static
 from pdecast.forecasters.terms.fit.candidate import Candidate
 from pdecast.forecasters.terms.fit.refine import shorten
 from pdecast.forecasters.terms.fit.regression import Optimizer
+from pdecast.forecasters.terms.fluids.similarity import is_riemann_problem
 from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.model import Terms
@@ -36,6 +38,8 @@ class Explanation:
     """The sources and coefficients that were not stored. They are in the equation's grid."""
     constraints: tuple[str, ...] = ()
     """Equations with no time derivative that the fields obey, such as u_x + v_y = 0."""
+    one_riemann_problem: bool = False
+    """Whether the frames hold only the waves from one jump, which many laws would give."""
 
     def __str__(self) -> str:
         share = _share(self.unexplained)
@@ -55,6 +59,8 @@ class Explanation:
             lines.append(f"Estimated from the frames, in each cell: {', '.join(self.estimated)}.")
         if isinstance(self.equation, FittedEquation) and self.equation.stepping:
             lines.append(f"The frames follow {self.equation.stepping}.")
+        if self.one_riemann_problem:
+            lines.append("These frames are one Riemann problem, so other laws fit them as well.")
         remark = f"; noise alone would leave {_share(self.noise)}" if self.noise else ""
         if self.between_fronts:
             remark = ", away from fronts that are too sharp for the grid"
@@ -64,13 +70,22 @@ class Explanation:
 def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanation:
     if not (contest := (model or Terms()).contest(frames, grid)):
         return Explanation({}, 0.0)
+    found = _explanation(contest, frames, grid, model)
+    is_fan = bool(found.equations and contest.frames and is_riemann_problem(contest.frames))
+    return replace(found, one_riemann_problem=is_fan)
+
+
+def _explanation(contest: Contest, frames: Series, grid: Grid, model: Terms | None) -> Explanation:
     search, data = contest.search, contest.search.data
     with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
         if (fluid := contest.fluid) and _fits(fluid):
             equations, constraints, estimated = fluid.equation.written()
             noise = min(data.noise_share, fluid.unexplained)
             found = Explanation(equations, fluid.unexplained, noise=noise, equation=fluid.equation)
-            return replace(found, constraints=constraints, estimated=estimated)
+            lawless = [data.names[f] for f in data.moving if data.kept[f] not in fluid.data.kept]
+            return replace(
+                found, constraints=constraints, estimated=estimated, without_equation=tuple(lawless)
+            )
         best = _plainest(contest.candidates, search.optimizer)
         smooth = None if best.adequate else search.between_fronts
     if smooth and smooth.residual < best.unexplained / 10:

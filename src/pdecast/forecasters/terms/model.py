@@ -82,7 +82,7 @@ class Terms:
 
         def fill(data: Units, states: list[Series], first: int = 0) -> None:
             """From the lead `first` on. The last state is held."""
-            fields = resample(data.physical(np.stack(states)), data.grid.axes, grid.axes)
+            fields = _on_grid(data.physical(np.stack(states)), data.grid, grid)
             leads = np.minimum(np.arange(first, steps), len(states) - 1)
             values[first:, data.kept[data.moving]] = fields[:, data.moving][leads]
 
@@ -106,6 +106,14 @@ class Terms:
         step_error = np.sum(errors / (sizes[data.moving] + 1e-30)) / len(grid.fields)
         held, is_fluid = steps - len(states), contest.fluid is not None
         return _forecast(values, step_error=step_error, held=held, is_fluid=is_fluid)
+
+
+def _on_grid(fields: Series, own: Grid, grid: Grid) -> Series:
+    """From fewer points, or from fewer axes if nothing varies along the others."""
+    names = [axis.name for axis in own.axes]
+    fields = resample(fields, own.axes, [axis for axis in grid.axes if axis.name in names])
+    missing = (2 + index for index, axis in enumerate(grid.axes) if axis.name not in names)
+    return np.expand_dims(fields, tuple(missing))
 
 
 def _forecast(values: Series, step_error: float, held: int, is_fluid: bool) -> Forecast:

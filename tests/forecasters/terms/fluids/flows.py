@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 from scipy import fft
 
+from pdecast.imports import optional
 from pdecast.trajectories.grid import Axis, Grid
 
 FRAMES = 48
@@ -146,6 +147,49 @@ def in_a_cavity():
     states = runge_kutta(rate, np.zeros((95, 95)), 0.05, 16, skip=6)
     fields = np.array([completed(each) for each in states]).swapaxes(0, 1)[..., ::3, ::3]
     return dict(zip(("u", "v", "w", "psi"), fields, strict=True)), 0.05, [x[::3]] * 2, "wall"
+
+
+@cache
+def in_a_heated_layer():
+    """By Dedalus on Fourier × Chebyshev: ν = κ = 0.01, no slip, and a fixed flux of heat below."""
+    d3 = optional("dedalus.public")
+    coords = d3.CartesianCoordinates("x", "z")
+    dist = d3.Distributor(coords, dtype=np.float64)
+    along = d3.RealFourier(coords["x"], 32, (0, 2), dealias=1.5)
+    across = d3.ChebyshevT(coords["z"], 24, (0, 1), dealias=1.5)
+    p, b = (dist.Field(bases=(along, across)) for _ in range(2))
+    u = dist.VectorField(coords, bases=(along, across))
+    gauge, b1, b2 = dist.Field(), dist.Field(bases=along), dist.Field(bases=along)
+    u1, u2 = (dist.VectorField(coords, bases=along) for _ in range(2))
+    up = coords.unit_vector_fields(dist)[1]
+
+    def lift(tau):
+        return d3.Lift(tau, across.derivative_basis(1), -1)
+
+    shear, slope = d3.grad(u) + up * lift(u1), d3.grad(b) + up * lift(b1)
+    problem = d3.IVP([p, b, u, gauge, b1, b2, u1, u2])
+    for equation in [
+        (d3.trace(shear) + gauge, 0),
+        (d3.dt(b) - 0.01 * d3.div(slope) + lift(b2), -u @ d3.grad(b)),
+        (d3.dt(u) - 0.01 * d3.div(shear) + d3.grad(p) - b * up + lift(u2), -u @ d3.grad(u)),
+        ((up @ slope)(z=0), -1),
+        (b(z=1), 0),
+        (u(z=0), 0),
+        (u(z=1), 0),
+        (d3.integ(p), 0),
+    ]:
+        problem.add_equation(equation)
+    solver, (x, z) = problem.build_solver(d3.RK443), dist.local_grids(along, across)
+    b["g"] = 1 - z + 0.1 * np.cos(np.pi * z / 2) * (np.cos(np.pi * x) + np.sin(2 * np.pi * x))
+    frames = []
+    for _ in range(4 + FRAMES):
+        for _ in range(5):
+            solver.step(0.04)
+        for field in (u, p, b):
+            field.change_scales(1)
+        frames.append(np.stack([*u["g"], p["g"], b["g"]]))
+    axes = Axis("x", x.ravel(), "periodic"), Axis("z", z.ravel(), "wall")
+    return np.stack(frames[4:]), Grid(axes, 0.2, ("u", "w", "p", "b"))
 
 
 def stored(flow, names):

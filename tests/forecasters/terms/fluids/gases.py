@@ -94,6 +94,14 @@ def over_a_bed():
     return frames, replace(grid, static={"b": bed.reshape(-1, 4).mean(axis=1)})
 
 
+def onto_a_dry_bed():
+    """Ritter's exact dam break with g = 1, as means over 200 cells."""
+    speed = np.clip((centres(3200) - 0.35) / (0.006 * np.arange(4, 4 + FRAMES)[:, None]), -1, 2)
+    h = (2 - speed) ** 2 / 9
+    fields = coarsened({"h": h, "m": h * 2 / 3 * (1 + speed)}, 16)
+    return packed(fields, 0.006, [centres(200)], "open")
+
+
 def breaking_wave(cells=128):
     """Inviscid Burgers from 0.5 + sin x, exactly, at points. It breaks at frame 20."""
     x, t = 2 * np.pi * np.arange(cells) / cells, 0.05 * np.arange(FRAMES)[:, None]

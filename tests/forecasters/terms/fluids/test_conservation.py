@@ -104,6 +104,57 @@ def test_a_polytropic_gas_in_a_plane():
     np.testing.assert_allclose(result.values[0].mean((2, 3)), frames[16:].mean((2, 3)), atol=1e-7)
 
 
+def test_a_dam_breaks_onto_a_dry_bed_and_is_one_riemann_problem():
+    frames, grid = gases.onto_a_dry_bed()
+    found, values = explain(frames[:16], grid), forecast(frames, grid)
+    assert found.equations["m"] == pytest.approx({"(h^2)_x": -0.5, "(m^2/h)_x": -1}, rel=0.01)
+    assert "one Riemann problem" in str(found)
+    assert values[:, 0].min() == 0
+    assert nrmse(values[None], frames[None, 16:]).max() < 0.005
+
+
+def test_several_jumps_are_no_riemann_problem():
+    frames, grid = stored(tube("open"), "rho m E")
+    assert not explain(frames[:16], grid).one_riemann_problem
+
+
+@pytest.mark.parametrize(
+    ("flow", "names", "offsets"),
+    [(tube, "rho u p", [0, 0, 0.6]), (tube, "rho u T", [0, 0, 0.003]), (channel, "h u", [1.1, 0])],
+    ids=["gauge pressure", "temperature above a level", "height of the surface"],
+)
+def test_a_field_may_be_stored_from_another_zero(flow, names, offsets):
+    frames, grid = stored(flow(), names)
+    offsets = np.array(offsets)[:, None]
+    values = forecast(frames - offsets, grid) + offsets
+    assert nrmse(values[None], frames[None, 16:]).max() < 0.015
+
+
+def test_a_plane_wave_on_a_grid_of_two_axes():
+    frames, grid = stored(tube(), "rho u p")
+    wide = np.concatenate([frames, 0 * frames[:, :1]], axis=1)[:, :, None].repeat(4, axis=2)
+    axes = (replace(grid.axes[0], name="y", points=centres(4)), *grid.axes)
+    values = forecast(wide, replace(grid, axes=axes, fields=(*grid.fields, "v")), 4)
+    np.testing.assert_allclose(values[:, :3, 2], forecast(frames, grid, 4), atol=1e-6)
+
+
+def test_an_end_that_fluid_crosses_is_no_wall_though_no_wave_has_reached_it():
+    def flux(q, axis):
+        return q * q[1 + axis] / q[0] + q[0] ** 2 / 2 * (np.arange(3) == 1 + axis)[:, None, None]
+
+    # A hump that is even about y = 0 meets its own image there, as at a wall.
+    x, y = np.meshgrid(centres(64), centres(64), indexing="ij")
+    h = 1 + 0.3 * np.exp(-((x - 0.45) ** 2 + np.minimum(y, 1 - y) ** 2) / 0.004)
+    frames, grid = by_rusanov(flux, {"h": h, "a": 0.4 * h, "b": 0 * h}, 1.6, 0.005, factor=1)
+    axes = tuple(
+        replace(a, points=a.points[:n], boundary="wall")
+        for a, n in zip(grid.axes, (64, 32), strict=True)
+    )
+    walls = explain(frames[:16, ..., :32], replace(grid, axes=axes)).equation.walls
+    assert (1, 0) in walls
+    assert not {(0, 0), (0, 1)}.intersection(walls)
+
+
 def test_a_stored_bed_pushes_shallow_water():
     frames, grid = gases.over_a_bed()
     expected = {"h*b_x": -1, "(h^2)_x": -0.5, "(m^2/h)_x": -1}

@@ -57,6 +57,29 @@ def test_forecasts_a_cavity_under_a_moving_lid():
     assert worst_error(*stored(flows.in_a_cavity(), "u v")) < 3e-3
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:dedalus")
+@pytest.mark.parametrize(("noise", "bound"), [(0, 3e-3), (0.01, 0.05)])
+def test_finds_boussinesqs_equations_in_dedalus_frames(noise, bound):
+    frames, grid = flows.in_a_heated_layer()
+    context = with_noise(frames[None], noise)[0, :16]
+    found = explain(context, grid).equations
+    assert found.keys() == {"u", "w", "b"}
+    assert [found["w"][term] for term in ("b", "w_zz", "p_z")] == pytest.approx(
+        [1, 0.01, -1], rel=bound
+    )
+    assert nrmse(forecast(context, grid)[None], frames[None, 16:]).max() < bound
+
+
+def test_a_field_with_no_equation_leaves_the_others_theirs():
+    fields, *rest = in_a_plane()
+    frames, grid = stored(
+        (fields | {"speed": np.hypot(fields["u"], fields["v"])}, *rest), "u v speed"
+    )
+    found = explain(frames[:16], grid)
+    assert (set(found.equations), found.without_equation) == ({"u", "v"}, ("speed",))
+    np.testing.assert_allclose(forecast(frames, grid, 4)[:, :2], frames[16:20, :2], atol=1e-5)
+
+
 def test_prints_the_momentum_equation_with_its_pressure_and_constraints():
     frames, grid = stored(in_a_plane(buoyancy=1.0), "u v s p w")
     found = explain(frames[:16], grid)

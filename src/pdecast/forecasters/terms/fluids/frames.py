@@ -1,8 +1,8 @@
 """The frames in the units of a fluid's equation, with any hidden fields after the stored ones."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import compress, count
 
 import numpy as np
 
@@ -17,18 +17,35 @@ FEWEST_POINTS, MOST_FIELDS, MOST_FRAMES = 8, 12, 16
 
 def moving_fields(data: NormalisedFrames) -> NormalisedFrames | None:
     """With the fields that never change as static ones. None if no fluid's solver could run."""
-    if data.masked or min(data.grid.shape) < FEWEST_POINTS or len(data.moving) > MOST_FIELDS:
+    if data.masked or len(data.moving) > MOST_FIELDS:
         return None
-    last, moving = data.physical(data.values[-1:])[0], data.moving
-    still = {name: last[f] for f, name in enumerate(data.names) if f not in moving}
-    static = {
-        name: values
-        for name, values in (data.grid.static | still).items()
-        if np.isfinite(values).all() and np.ptp(values) > 0
-    }
+    last, still = (
+        data.physical(data.values[-1:])[0],
+        np.setdiff1d(range(len(data.kept)), data.moving),
+    )
+    static = data.grid.static | {data.names[f]: last[f] for f in still}
+    static = {name: values for name, values in static.items() if np.ptp(values) > 0}
     grid = replace(data.grid, static=static, given={}, mask=None)
-    units = data.kept[moving], data.shift[moving], data.scale[moving], np.arange(len(moving))
-    return NormalisedFrames(grid, *units, data.values[-MOST_FRAMES:, moving], data.settings)
+    data = _squeezed(without(replace(data, grid=grid, values=data.values[-MOST_FRAMES:]), still))
+    return data if min(data.grid.shape, default=0) >= FEWEST_POINTS else None
+
+
+def without(data: NormalisedFrames, fields: Collection[int]) -> NormalisedFrames:
+    rest = [f for f in range(len(data.kept)) if f not in fields]
+    kept, shift, scale = (each[rest] for each in (data.kept, data.shift, data.scale))
+    moving, values = np.arange(len(rest)), data.values[:, rest]
+    return replace(data, kept=kept, shift=shift, scale=scale, moving=moving, values=values)
+
+
+def _squeezed(data: NormalisedFrames) -> NormalisedFrames:
+    """Without the axes along which nothing varies, as in a plane wave."""
+    grid, space = data.grid, range(-len(data.grid.axes), 0)
+    arrays = [data.values, *grid.static.values()]
+    varies = [any(np.ptp(a, axis).max() > 1e-6 * np.ptp(a) for a in arrays) for axis in space]
+    line = (..., *(np.s_[:] if each else 0 for each in varies))
+    static = {name: values[line] for name, values in grid.static.items()}
+    grid = replace(grid, axes=tuple(compress(grid.axes, varies)), static=static)
+    return replace(data, grid=grid, values=data.values[line])
 
 
 def rescaled(data: NormalisedFrames, groups: Sequence[Components]) -> NormalisedFrames:

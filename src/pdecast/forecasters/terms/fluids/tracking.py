@@ -30,7 +30,7 @@ class Tracked[Kind: FluidEquation]:
 
         self.states, predictions = [solver.start(self.frames[0])], []
         for frame in self.frames[1:]:
-            if (state := solver.advance(self.states[-1])) is None:
+            if (state := _advanced(solver, self.states[-1])) is None:
                 break
             predictions.append(seen := solver.observe(state))
             self.states.append(solver.corrected(state, seen, self._trusted(seen, frame)))
@@ -159,6 +159,12 @@ def free_run(solver: Solver, start: State, steps: int, span: float = 1.0) -> lis
     frames: list[Series] = []
     state: State | None = start
     while state is not None and len(frames) < steps:
-        if (state := solver.advance(state, span)) is not None:
+        if (state := _advanced(solver, state, span)) is not None:
             frames.append(solver.observe(state))
     return frames
+
+
+def _advanced(solver: Solver, state: State, span: float = 1.0) -> State | None:
+    """If the fine detail breaks the solution down, as it may near a vacuum, go on without it."""
+    new = solver.advance(state, span)
+    return solver.advance(solver.start(solver.observe(state)), span) if new is None else new

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from pdecast.forecasters.terms.discretisation import stencils
+from pdecast.forecasters.terms.expression import Values
 from pdecast.forecasters.terms.fluids.conservation import library
-from pdecast.forecasters.terms.fluids.conservation.continuity import flux_for
+from pdecast.forecasters.terms.fluids.conservation.continuity import End, flux_for
 from pdecast.forecasters.terms.fluids.conservation.gas import Continuity, Gas, find_continuity
 from pdecast.forecasters.terms.fluids.conservation.gas_law import GasLaw, momentum_terms
 from pdecast.forecasters.terms.fluids.conservation.generic import GenericLaw
 from pdecast.forecasters.terms.fluids.conservation.law import ConservationLaw
 from pdecast.forecasters.terms.fluids.conservation.regression import Candidate, WeakBalance
-from pdecast.forecasters.terms.fluids.frames import rescaled, with_hidden
+from pdecast.forecasters.terms.fluids.frames import rescaled, with_hidden, without
 from pdecast.forecasters.terms.fluids.toolkit import Toolkit
 from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.frames import NormalisedFrames
@@ -31,8 +32,20 @@ def fit_gas(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
         return None
     if not (found := find_continuity(WeakBalance(data, toolkit))):
         return None
+    gas = Gas(_as_gas(data, found), found, toolkit)
+    lawless = GasLaw(gas, momentum_terms(gas)).lawless if gas.scalars else []
+    rest = fit_gas(without(data, lawless), toolkit) if lawless else None
+    return rest or _best_law(gas)
+
+
+def _as_gas(data: NormalisedFrames, found: Continuity) -> NormalisedFrames:
+    """With each field's zero where a gas has it, and no noise below that in the density."""
     data = rescaled(data, [found.vector, *((f,) for f in data.moving if f not in found.vector)])
-    return _best_law(Gas(data, found, toolkit))
+    density = data.physical(data.values)[:, found.density] - found.level
+    shift, scale, values = data.shift.copy(), data.scale.copy(), data.values.copy()
+    shift[found.density], scale[found.density] = found.level, np.sqrt(np.mean(density**2))
+    values[:, found.density] = np.maximum(density, 0) / scale[found.density]
+    return replace(data, shift=shift, scale=scale, values=values)
 
 
 def fit_hidden_momentum(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
@@ -81,9 +94,13 @@ def _is_even(data: NormalisedFrames) -> bool:
 
 def _best_law(gas: Gas, current: tuple[float, ...] = ()) -> Tracked | None:
     options = [free := momentum_terms(gas)]
-    if not gas.scalars and free.residual < HOPELESS:
-        single = (momentum_terms(gas, [pressure]) for pressure in library.pressures(gas))
-        options += [each for each in single if each.residual < 3 * free.residual]
+    pressures = list(library.pressures(gas))
+    is_doubtful = not gas.scalars or sum(term in pressures for _, term in free.terms) > 1
+    if is_doubtful and free.residual < HOPELESS:
+        single = sorted(
+            (momentum_terms(gas, [each]) for each in pressures), key=lambda e: e.residual
+        )
+        options += [each for each in single[:3] if each.residual < 3 * free.residual]
     fits = (GasLaw(gas, each) for each in options if each.residual < HOPELESS)
     laws = (replace(fit.law, current=current) for fit in fits if fit.residual < HOPELESS)
     return _best_run(laws, gas.data)
@@ -113,13 +130,19 @@ def _settled(run: Tracked[ConservationLaw]) -> Tracked:
 def _with_walls(best: Tracked[ConservationLaw]) -> Tracked:
     """An end is a wall if that lowers the errors beside it.
 
-    One that nothing has reached is open, unless all the others are walls.
+    One that nothing has reached is open, unless it is still and all the others are walls.
     """
     law, data = best.equation, best.data
 
-    def near(series: np.ndarray, end: tuple[int, int]) -> float:
+    def near(series: np.ndarray, end: End) -> float:
         cells = np.take(series[:, data.moving], [-1, -2] if end[1] else [0, 1], axis=2 + end[0])
         return float(np.nan_to_num(np.sqrt(np.mean(cells**2)), nan=np.inf))
+
+    def is_still(end: End) -> bool:
+        across = Values(data.values.swapaxes(0, 1))(law.balance.conserved[law.momentum[end[0]]])
+        return bool(
+            np.abs(np.take(across, -end[1], 1 + end[0])).max() < 0.01 * np.abs(across).max()
+        )
 
     change = np.diff(data.values, axis=0)
     ends = [(axis, side) for axis in stencils.bounded_axes(data.grid) for side in (0, 1)]
@@ -131,5 +154,5 @@ def _with_walls(best: Tracked[ConservationLaw]) -> Tracked:
         end for end in reached if near(closed.residuals, end) < 0.8 * near(best.residuals, end)
     ]
     if walls == reached:
-        walls = ends
+        walls += [end for end in ends if end not in reached and is_still(end)]
     return Tracked(replace(law, walls=tuple(walls)), data, best.pairs) if walls else best

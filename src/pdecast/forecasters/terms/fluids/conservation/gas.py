@@ -4,9 +4,9 @@ Continuity shows which are the density and the momentum or velocity. Everything 
 velocity, so what is left to find is the stress, the forces, and which field holds the energy.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import permutations, product
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ from pdecast.forecasters.terms.frames import NormalisedFrames
 from pdecast.forecasters.terms.library.base import total
 
 MOST_MISFIT = 0.25
+THIN = 3e-3
+"""A density below this share of its usual size counts as a dry bed, or a vacuum."""
 
 
 class Continuity(NamedTuple):
@@ -29,28 +31,50 @@ class Continuity(NamedTuple):
     """Whether the vector is a velocity, not a momentum."""
     speed: float = 1.0
     """The factor on its flux. It is one if the file's units agree with each other."""
+    level: float = 0.0
+    """The field's value where the density is zero, as at the bed below a surface's height."""
 
 
 def find_continuity(weak: WeakBalance) -> Continuity | None:
-    """The positive field whose change is best explained by the divergence of others."""
-    data, best, least = weak.data, None, MOST_MISFIT
+    """The field, never negative, whose change is best explained by the divergence of others."""
+    return min(_continuities(weak), key=lambda each: each[0], default=(1.0, None))[1]
+
+
+def _continuities(weak: WeakBalance) -> Iterator[tuple[float, Continuity]]:
+    """Each that holds roughly, with a penalised misfit."""
+    data = weak.data
     fields = [float(data.scale[f]) * Field(f) + float(data.shift[f]) for f in data.moving.tolist()]
-    positive = [f for f, each in enumerate(fields) if weak.cells(each).min() > 0]
-    for density, primitive in product(positive, (False, True)):
-        rho, others = fields[density], [f for f in range(len(fields)) if f != density]
+    for density, rho in enumerate(fields):
+        others = [f for f in range(len(fields)) if f != density]
         change = weak.change(rho) * weak.length / data.grid.interval
-        inflows = {
-            (f, axis): -weak.integral(rho * fields[f] if primitive else fields[f], (axis,))
-            for f, axis in product(others, weak.axes)
-        }
+        lowest = weak.cells(rho).min() + data.scale[density] * (5 * data.noise[density] + 1e-9)
         for vector in permutations(others, len(weak.axes)):
-            inflow = np.sum([inflows[f, axis] for axis, f in enumerate(vector)], axis=0)
-            left, (speed,) = misfit(inflow[None], change)
-            # A pressure may follow the density closely, but then the units do not agree.
-            agrees = abs(speed - 1) < max(0.02, left)
-            if (left := left if agrees else 3 * left) < least:
-                best, least = Continuity(density, vector, primitive, 1.0 if agrees else speed), left
-    return best
+            plain, carried = (-weak.outflow([fields[f] * w for f in vector]) for w in (1, rho))
+            # A velocity may carry a depth of which only the part above some level is stored.
+            for primitive, inflows in [
+                (False, [plain]),
+                (True, [carried]),
+                (True, [carried, plain]),
+            ]:
+                left, speed, level = _balanced(change, *inflows)
+                # A pressure may follow the density closely, but then the units do not agree.
+                left = (left + 1e-3) * (1 if speed == 1 else 3) * (3 if level else 1)
+                if left < MOST_MISFIT and lowest > level:
+                    yield left, Continuity(density, vector, primitive, speed, level)
+
+
+def _balanced(
+    change: Rows, inflow: Rows, per_level: Rows | float = 0.0
+) -> tuple[float, float, float]:
+    """The misfit, speed and level. The speed is one unless another does far better."""
+    columns = np.stack([inflow, -per_level + 0 * inflow])
+    left, (speed, level) = misfit(columns, change)
+    share, (agreeing,) = misfit(columns[1:], change - inflow)
+    if (
+        plain := share * np.linalg.norm(change - inflow) / np.linalg.norm(change)
+    ) < 2 * left + 0.01:
+        return float(plain), 1.0, float(agreeing)
+    return left, float(speed), float(level / speed) if speed else 0.0
 
 
 class Gas:
@@ -59,9 +83,16 @@ class Gas:
     def __init__(self, data: NormalisedFrames, found: Continuity, toolkit: Toolkit) -> None:
         self.weak = weak = WeakBalance(data, toolkit)
         self.data, self.found, self.axes = data, found, weak.axes
+        self.is_hidden = found.vector[0] not in data.moving
         self.density, vector = Field(found.density), [Field(f) for f in found.vector]
         self.momentum = [self.density * u if found.primitive else u for u in vector]
-        self.velocity = [u if found.primitive else u / self.density for u in vector]
+        self.is_dry = bool(weak.cells(self.density).min() < THIN)
+        self.per_density = self.density**-1
+        """Its reciprocal, which near a dry bed must stay finite."""
+        if self.is_dry:
+            film = weak.coefficient(THIN / 10, faint=True)
+            self.per_density = self.density / (self.density**2 + film**2)
+        self.velocity = [u if found.primitive else u * self.per_density for u in vector]
         self.kinetic = self.dotted(self.momentum) / 2
 
         unit = data.scale[found.vector[0]] / (1 if found.primitive else data.scale[found.density])
@@ -99,7 +130,7 @@ class Gas:
 
     def of_momentum(self, rows: Callable[[int, tuple[int, ...]], Rows]) -> Rows:
         """Each component's rows. Of a hidden momentum, only the divergence is known."""
-        if self.found.vector[0] not in self.data.moving:
+        if self.is_hidden:
             return np.sum([rows(axis, (axis,)) for axis in self.axes], axis=0)
         return np.concatenate([rows(axis, ()) for axis in self.axes])
 
@@ -113,8 +144,8 @@ class Gas:
 
     def _formula_for(self, field: Field) -> Expression | None:
         rho, weak = self.density, self.weak
-        terms = [*self.momentum, *self.velocity, self.kinetic, self.kinetic / rho]
-        terms += [each for s in self.scalars for each in (s, s / rho, s * rho)]
+        terms = [*self.momentum, *self.velocity, self.kinetic, self.kinetic * self.per_density]
+        terms += [each for s in self.scalars for each in (s, s * self.per_density, s * rho)]
         sample = np.s_[:: (1 + weak.cells(field).size // 2000) | 1]
         stored, *columns = (weak.cells(term).ravel()[sample] for term in (field, *terms))
         weights = weak.toolkit.optimizer(np.transpose(columns), stored, np.full(len(terms), 2.0))

@@ -10,6 +10,9 @@ from pdecast.forecasters.terms.fluids.conservation.gas import Gas
 from pdecast.forecasters.terms.fluids.conservation.law import ConservationLaw
 from pdecast.forecasters.terms.fluids.conservation.regression import ZERO, Candidate, Chosen, Rows
 
+LAWLESS = 0.1
+"""A scalar has no law if this much of its change is missed, and far more than of the momentum's."""
+
 
 class Role(NamedTuple):
     """How a scalar is conserved."""
@@ -42,16 +45,17 @@ class GasLaw:
     def __init__(self, gas: Gas, momentum: Chosen) -> None:
         self.gas, self.weak, self.residual = gas, gas.weak, momentum.residual
         """The largest share of any field's change that is missed in weak form."""
+        self._momentum_residual, self.lawless = momentum.residual, list[int]()
         rho, rank = gas.density, len(gas.axes)
         first = len(self.weak.coefficients)
-        self._conserved, self._positive = list[Expression](), list[Expression]([rho])
+        self._conserved, self._positive = list[Expression](), [rho + 1e-12 if gas.is_dry else rho]
         self._fluxes, self._sources = list[tuple[Expression, ...]](), list[Expression]()
 
         self._fields = {rho: self._add(rho, [ZERO] * rank, ZERO)}
         stress, force = self.weak.added_up(momentum, rank)
         q = [self._add(*each) for each in zip(gas.momentum, stress, force, strict=True)]
         for field, m in zip(gas.found.vector, q, strict=True):
-            self._fields[Field(field)] = m / self._fields[rho] if gas.found.primitive else m
+            self._fields[Field(field)] = self._per_mass(m) if gas.found.primitive else m
         self._work = [gas.dotted([row[b] for row in stress]) for b in gas.axes]
         self._power = gas.dotted(force)
         for scalar in gas.scalars:
@@ -68,11 +72,16 @@ class GasLaw:
         self._sources.append(source)
         return Field(len(self._conserved) - 1)
 
+    def _per_mass(self, conserved: Expression) -> Expression:
+        return conserved * self.gas.per_density.substituted(self._fields)
+
     def _add_scalar(self, s: Field) -> None:
         gas = self.gas
         role, chosen = min(
             self._roles(s), key=lambda each: each[1].residual * 1.15 ** len(each[1].terms)
         )
+        if chosen.residual > max(LAWLESS, 3 * self._momentum_residual):
+            self.lawless.append(s.index)
         self.residual = max(self.residual, chosen.residual)
         (flux,), (source,) = self.weak.added_up(chosen)
         own, added = gas.density * s if role.per_mass else s, ZERO
@@ -83,7 +92,7 @@ class GasLaw:
             self._positive.append(gas.internal(s) if role.total else own)
             added = ZERO if role.total else share * gas.kinetic
         rest = self._add(own + added, flux, source) - added.substituted(self._fields)
-        self._fields[s] = rest / self._fields[gas.density] if role.per_mass else rest
+        self._fields[s] = self._per_mass(rest) if role.per_mass else rest
 
     def _roles(self, s: Field) -> Iterator[tuple[Role, Chosen]]:
         gas, weak = self.gas, self.weak
@@ -100,7 +109,7 @@ class GasLaw:
             target = gas.unbalanced(density)
             yield Role(per_mass), weak.choose(terms, columns, target, change)
             found, residual = weak.choose([heat, *terms], [heating, *columns], target, change)
-            if found and found[0][1] is heat and weak.cells(s).min() > 0:
+            if found and found[0][1] is heat:
                 yield Role(per_mass, kinetic=found[0][0]), Chosen(found[1:], 1.1 * residual)
 
     def _law(self) -> ConservationLaw:

@@ -20,7 +20,7 @@ def pressures(gas: Gas) -> Iterator[Candidate]:
         likely, other = (s, gas.internal(s)) if gas.found.primitive else (gas.internal(s), s)
         yield from (isotropic(gas, likely, 1.0), isotropic(gas, other), isotropic(gas, rho * s))
     for s, r in combinations_with_replacement(gas.scalars, 2):
-        yield from (isotropic(gas, s * r, 2.0), isotropic(gas, s * r / rho, 2.0))
+        yield from (isotropic(gas, s * r, 2.0), isotropic(gas, s * r * gas.per_density, 2.0))
     yield from (isotropic(gas, rho**power) for power in POWERS)
     if not gas.scalars:
         gamma = best_exponent(lambda n: [gas.column(isotropic(gas, rho**n))], gas.pushed, 0.2, 8)
@@ -52,19 +52,20 @@ def viscosities(gas: Gas) -> Iterator[Candidate]:
 def forces(gas: Gas) -> Iterator[Candidate]:
     """Drag, rotation, gravity, and static fields as forces or as a bed."""
     rho, m, axes = gas.density, gas.momentum, gas.axes
-    pace = (gas.kinetic / rho + 1e-12) ** 0.5
+    pace = (gas.kinetic * gas.per_density + 1e-12) ** 0.5
+    static = [Static(name) for name in gas.data.grid.static]
+    for potential in static:
+        yield Candidate(sources=tuple(rho * potential.d(a) for a in axes), complexity=1)
+    if gas.is_hidden:
+        return  # Rotation gives a momentum a curl, which is unknown, and would pass for a drag.
     for drag in (m, gas.velocity, [pace * u for u in gas.velocity]):
         yield Candidate(sources=tuple(-each for each in drag), complexity=2, positive=True)
     for a, b in combinations(axes, 2):
         yield Candidate(sources=tuple({a: m[b], b: -m[a]}.get(c) for c in axes), complexity=2)
-    static = [Static(name) for name in gas.data.grid.static]
     written = [each for term in gas.weak.written_by_user() for each in term.sources]
-    for axis, force in product(
-        axes, [rho, *gas.scalars, *static, *(rho * s for s in static), *written]
-    ):
+    pushes = [rho, *gas.scalars, *static, *(rho * s for s in static), *written]
+    for axis, force in product(axes, pushes):
         yield Candidate(sources=tuple(force if a == axis else None for a in axes), complexity=2)
-    for potential in static:
-        yield Candidate(sources=tuple(rho * potential.d(a) for a in axes), complexity=1)
 
 
 def currents(gas: Gas) -> Iterator[Candidate]:
@@ -80,19 +81,17 @@ def currents(gas: Gas) -> Iterator[Candidate]:
 
 
 def beside_advection(gas: Gas, s: Field) -> Iterator[Candidate]:
-    """For a scalar: diffusion, sources, and in one dimension the fluxes of a transverse field."""
+    """For a scalar: diffusion and sources."""
     rho = gas.density
-    for diffused, weight in product([s, s / rho, gas.internal(s) / rho], (-ONE, -rho)):
+    for diffused, weight in product(
+        [s, s * gas.per_density, gas.internal(s) * gas.per_density], (-ONE, -rho)
+    ):
         flux = tuple(weight * diffused.d(a) for a in gas.axes)
         yield Candidate((flux,), positive=True)
     for source in (rho, *gas.scalars, *gas.momentum):
         yield Candidate(sources=(source,), complexity=2.5)
     yield from gas.weak.written_by_user()
-    if len(gas.axes) == 1:
-        others = [r for r in gas.scalars if r != s]
-        products = [a * b for a, b in combinations(others, 2)]
-        for each in [*others, *(top / rho for top in [*others, *products])]:
-            yield Candidate(((each,),), complexity=2.5)
+    yield Candidate((tuple(gas.velocity),), complexity=2.5)  # A gauge pressure's missing part.
 
 
 def _stress(

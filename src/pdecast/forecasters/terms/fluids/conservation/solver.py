@@ -27,6 +27,8 @@ MOST_FINE_CELLS = {1: 5000, 2: 2**18, 3: 2**18}
 COURANT = 1.0
 """Summed over the axes."""
 FEWEST_SUBSTEPS, MOST_SUBSTEPS, MOST_STAGES = 2, 3000, 100
+ROUNDING = 1e-11
+"""What is negative by less than this is zero."""
 OBSERVER_GAIN = 0.3
 """The share of a missed change in density that is put down to a hidden momentum's error."""
 
@@ -65,7 +67,8 @@ class FiniteVolumes(Solver):
         return self._matched(state, means) if self.law.on_points else state
 
     def observe(self, state: State) -> Frame:
-        return self._of(self.formulas.to_fields, self._sampled(state))
+        frame = self._of(self.formulas.to_fields, self._sampled(state))
+        return np.where((frame < 0) & (frame > -ROUNDING), 0, frame)
 
     def corrected(self, state: State, seen: Frame, wanted: Frame) -> State:
         if self.law.hidden:
@@ -131,7 +134,7 @@ class FiniteVolumes(Solver):
         margins = self._of(self.formulas.positive, state)
         count = len(self.law.balance.positive)
         fine = np.isfinite(state.sum(axis=0)) & (margins[:count] > 0).all(axis=0)
-        return ~(fine if strictly else fine & (margins[count:] >= -1e-12).all(axis=0))
+        return ~(fine if strictly else fine & (margins[count:] >= -ROUNDING / 10).all(axis=0))
 
     def _speeds(self, state: State) -> tuple[Speeds, float]:
         """Bounds on the waves near each face, and the most cells that they cross in a frame."""
@@ -226,16 +229,25 @@ class FiniteVolumes(Solver):
         """The fastest rate of decay: that of a chequerboard in one of the fields."""
         if not self.formulas.viscous:
             return 0.0
-        ripple = (-1.0) ** np.indices(state.shape[1:]).sum(axis=0)
+        ripple = 1e-3 * (-1.0) ** np.indices(state.shape[1:]).sum(axis=0)
         base, fastest = self._viscous_rate(state), 0.0
-        for field, values in enumerate(state):
-            size, rippled = 1e-3 * (values.min() if values.min() > 0 else 1), state.copy()
-            rippled[field] += size * ripple
-            fastest = max(fastest, np.abs(self._viscous_rate(rippled) - base)[field].max() / size)
+        for field in range(len(state)):
+            rippled = state.copy()
+            rippled[field] += ripple
+            fastest = max(
+                fastest, np.abs((self._viscous_rate(rippled) - base)[field] / ripple).max()
+            )
         return 1.3 * float(fastest)
 
     def _diffused(self, state: State, time: float, stiffness: float) -> State:
-        return super_step(self._viscous_rate, state, time, stiffness) if stiffness else state
+        """Near a vacuum, only as much of the step is taken as leaves every cell a meaning."""
+        if not stiffness:
+            return state
+        change = super_step(self._viscous_rate, state, time, stiffness) - state
+        steps = (state + share * change for share in (1, 1 / 2, 1 / 8))
+        return next(
+            (each for each in steps if not self._troubled(each, strictly=True).any()), state
+        )
 
 
 def super_step(

@@ -31,7 +31,7 @@ class Fourier:
         length = axis.spacing * self.cells
         waves = np.arange(highest + 1) if real else np.r_[0 : highest + 1, -highest:0]
         self._first = 2j * np.pi / length * waves
-        self.free = np.ones(len(waves), bool)
+        self.free, self.uniform = np.ones(len(waves), bool), 1.0 * (waves == 0)
         self.points = axis.points[0] + length * np.arange(self.count) / self.count
         self.wavenumbers = np.full(self.count, 2 * np.pi * highest / length)
         """The highest that the modes hold near each quadrature point."""
@@ -65,7 +65,7 @@ class Splines:
     """The eigenfunctions of the second derivative among B-splines whose knots follow the cells.
 
     At a `fixed` wall they vanish, and one more mode, which never changes, holds the wall's value.
-    At any other, the Galerkin method leaves no flux.
+    At any other, a flux enters the weak form as a boundary term.
     """
 
     def __init__(
@@ -105,6 +105,15 @@ class Splines:
         self.at_points = cache(lambda order: self._modes(self.points, order))
         self.at_cells = cache(lambda order: self._modes(self.cells, order))
         self.from_cells = cache(self._interpolation)
+
+    @property
+    def uniform(self) -> Points:
+        """The modes of one."""
+        return self._weights @ self._at_nodes(0)
+
+    def inflow(self, slopes: list[float]) -> Points:
+        """The boundary term of the second derivative, from the inward slope at each wall."""
+        return -(slopes @ self._modes(self.walls)) / (self.walls[1] - self.walls[0])
 
     def inner(self, other: "Splines", own_order: int, other_order: int) -> Matrix:
         """The exact means of the products of these modes' derivatives and the other's."""

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pdecast.forecasters.terms.expression import Field
 from pdecast.forecasters.terms.fluids.frames import Components
 from pdecast.forecasters.terms.fluids.incompressible.equation import FlowEquation
 from pdecast.forecasters.terms.fluids.incompressible.galerkin import AtQuadrature, FlowState
 from pdecast.forecasters.terms.fluids.incompressible.solver import FlowSolver
 from pdecast.forecasters.terms.fluids.incompressible.structure import Diagnostic
-from pdecast.forecasters.terms.fluids.weak import misfit
-from pdecast.forecasters.terms.frames import NormalisedFrames
+from pdecast.forecasters.terms.fluids.weak import Waves, misfit
+from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 
 SAMPLES = 5
 MOST_MISFIT = 0.4
@@ -29,18 +28,18 @@ def find_pressures(equation: FlowEquation, data: NormalisedFrames) -> FlowEquati
     pressed = tuple(
         v for v in structure.vectors if _needs_pressure(equation, solver, v, states[-1])
     )
-    energies = [_swing(np.sum(frames[:, list(v)] ** 2, axis=1)) for v in structure.vectors]
-    pushing = {node for _, _, term in equation.summands() for node in (term, *term.nodes)}
+    waves = Waves(data)  # They average the noise away.
+    energies = [waves(_swing(np.sum(frames[:, list(v)] ** 2, axis=1))) for v in structure.vectors]
     found = {}
     for vector in pressed:
-        pressure = _swing(np.stack([solver.pressure(vector, state) for state in states]))
+        pressure = waves(_swing(np.stack([solver.pressure(vector, state) for state in states])))
         for field in structure.scalars:
-            stored = _swing(frames[:, field])
+            stored = waves(_swing(frames[:, field]))
             left, weights = misfit(pressure[None], stored)
             if (total := misfit(np.stack([pressure, *energies]), stored))[0] < left / 5:
                 left, weights = total
-            needed = left < misfit(np.stack(energies), stored)[0] / 2
-            if left < MOST_MISFIT and needed and Field(field) not in pushing:
+            without = misfit(np.stack(energies), stored)[0]
+            if left < min(MOST_MISFIT, without / 2) and field not in equation.fields_used:
                 factor, *shares = map(float, weights)
                 found[field] = Diagnostic("pressure", vector, factor, energies=tuple(shares))
     conditions = {f: each for f, each in structure.conditions.items() if f not in found}
@@ -55,7 +54,7 @@ def calibrated(
 
     `states` are those of the last frames, if they are known in more detail than the frames hold.
     """
-    solver, diagnostics = equation.solver(), {}
+    solver, waves, diagnostics = equation.solver(), Waves(data), {}
     frames: list[Series] = _samples(data.values[-len(states) :])
     states = _samples(states) if states else [solver.galerkin.state(frame) for frame in frames]
     for field, old in equation.structure.diagnostics.items():
@@ -67,7 +66,7 @@ def calibrated(
             [solver.diagnosed(old, *each) for each in zip(states, frames, strict=True)]
         )
         if old.kind == "pressure":
-            (ratio,) = misfit(_swing(found)[None], _swing(stored))[1]
+            (ratio,) = misfit(waves(_swing(found))[None], waves(_swing(stored)))[1]
             energies = tuple(ratio * each for each in old.energies)
             old, found = replace(old, factor=ratio * old.factor, energies=energies), ratio * found
         left = stored - found

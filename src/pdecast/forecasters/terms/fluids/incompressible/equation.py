@@ -54,6 +54,11 @@ class FlowEquation(FluidEquation):
     def summands(self) -> Iterator[Summand]:
         return summands_of(self.coefficients, self.terms)
 
+    @property
+    def fields_used(self) -> set[int]:
+        nodes = (node for _, _, term in self.summands() for node in (term, *term.nodes))
+        return {node.index for node in nodes if isinstance(node, Field)}
+
     def completed(self, stored: Frame, rate: Frame | None) -> Frame:
         units, structure, frame = self.units, self.structure, list(stored)
         box = Box(units.grid, structure.walls, units.grid.shape)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pdecast.forecasters.terms.fluids.frames import Components
+from pdecast.forecasters.terms.fluids.frames import Components, without
 from pdecast.forecasters.terms.fluids.incompressible import sources
 from pdecast.forecasters.terms.fluids.incompressible.diagnostics import calibrated, find_pressures
 from pdecast.forecasters.terms.fluids.incompressible.equation import FlowEquation
@@ -26,7 +26,7 @@ from pdecast.forecasters.terms.frames import NormalisedFrames
 
 COARSE_MODES = {2: 48, 3: 16}
 """Along an axis, where a guess is screened or a shape is estimated."""
-CLOSE, HOPELESS = 1e-3, 0.3
+CLOSE, LAWLESS, HOPELESS = 1e-3, 0.1, 0.3
 """Residuals in weak form."""
 ROUGH, UPWINDING = 0.05, 0.02
 """The roughness from which upwinding is tried, and its coefficient before any tuning."""
@@ -74,6 +74,15 @@ class _FlowFit:
         vectors = find_pressures(_equation(reading, [each[-1] for each in options]), data)
         reading = Reading(data, vectors.structure)
         options += [self._options(reading, history, (s,)) for s in reading.structure.scalars]
+        scalars, used = reading.structure.scalars, vectors.fields_used
+        missed = [each[-1].residual for each in options[len(options) - len(scalars) :]]
+        lawless = [
+            s
+            for s, r in zip(scalars, missed, strict=True)
+            if r > max(LAWLESS, 10 * worst) and s not in used
+        ]
+        if lawless and len(data.moving) == len(data.kept):
+            return fit_stored_flow(without(data, lawless), self.toolkit)
         return _with_upwinding(self._refitted(_best_run(reading, options, vectors.pressed)))
 
     def likeliest(self, readings: Iterable[Reading], bound: float) -> Reading | None:

@@ -66,7 +66,7 @@ class FlowSolver(Solver):
                 if not np.abs(modes).max() < 1e3 * (1 + np.abs(state).max()):
                     break
             else:
-                return self._stacked(self.galerkin.projected(self.by_field(modes[0])))
+                return self._without_divergence(modes[0], span / count)
         return None
 
     def observe(self, state: State) -> Frame:
@@ -108,6 +108,39 @@ class FlowSolver(Solver):
         if self.box.walls:
             return (self._stacked(rate) - self._linear * self._stacked(state))[None]
         return self._stacked(rate)[None]
+
+    def _projected(self, state: State) -> State:
+        return self._stacked(self.galerkin.projected(self.by_field(state)))
+
+    def _without_divergence(self, state: State, step: float) -> State:
+        """Steps leave a little between walls, in the shape of a gradient that viscosity smoothed.
+
+        That shape is taken off. The plain projection would leave a layer at the wall, which grows.
+        """
+        if not self.box.walls:
+            return self._projected(state)
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        def gradient_part(modes: State) -> np.ndarray:
+            return (modes - self._projected(modes)).ravel()
+
+        def operator(factor: np.ndarray) -> LinearOperator:
+            shape, size = state.shape, state.size
+            return LinearOperator(
+                (size, size), lambda y: gradient_part(factor * y.reshape(shape)), dtype=state.dtype
+            )
+
+        sharpening = 1 + step * np.abs(self._linear)
+        tiny = 1e-10 * np.linalg.norm(state)
+        gradient = cg(
+            operator(1 / sharpening),
+            gradient_part(state),
+            M=operator(sharpening),
+            rtol=1e-4,
+            atol=tiny,
+            maxiter=40,
+        )[0]
+        return self._projected(state - gradient.reshape(state.shape) / sharpening)
 
     def _turning(self, state: State) -> float:
         """Radians per frame, of the finest mode in the fastest place."""

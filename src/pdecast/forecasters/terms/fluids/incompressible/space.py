@@ -120,7 +120,20 @@ class Space:
         for axis, splines in self._splines.items():
             for _ in range(axes.count(axis) // 2):
                 modes = multiply(splines.second, modes, axis - self.rank)
+        if len(axes) == 2 and axes[0] in self._splines:
+            return modes + self._inflows[axes[0]]
         return self.along_periodic(modes, axes)
+
+    @cached_property
+    def _inflows(self) -> dict[int, Modes]:
+        """What the slopes at each axis's walls add to the second derivative along it."""
+        uniform = [basis.uniform for basis in self.bases]
+        return {
+            a: _outer(
+                [*uniform[:a], each.inflow([end.slope for end in self._ends[a]]), *uniform[a + 1 :]]
+            )
+            for a, each in self._splines.items()
+        }
 
     @cached_property
     def laplacian(self) -> Float[np.ndarray, "*mode"]:

@@ -1,6 +1,7 @@
 """Where a flow's walls are, and what each field does at them, going by the frames."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,9 +24,11 @@ SMALL = 0.35
 @dataclass(frozen=True)
 class WallCondition:
     fixed: bool = False
-    """Whether the field keeps its value, as with no slip. If not, nothing diffuses through."""
+    """Whether the field keeps its value, as with no slip. If not, it keeps its slope."""
     value: float | None = None
     """That value, if it is the same all along the wall."""
+    slope: float = 0.0
+    """Inward, as under a steady flux of heat. It is the same all along the wall."""
 
 
 def walls_of(grid: Grid, on_ends: bool) -> Walls:
@@ -59,49 +62,77 @@ def find_conditions(data: NormalisedFrames, walls: Walls, fields: Components) ->
         along = [index for index in range(len(fields)) if index != axis or len(fields) == 1]
         sides = []
         for side, depths in enumerate((points - low, high - points[::-1])):
-            near = [_NearWall(_inward(data.values[:, f], axis)[side], depths) for f in fields]
-            sticks = max((near[index] for index in along), key=lambda each: each.swing).is_held
+            near = [
+                _NearWall(_inward(data.values[:, f], axis)[side], depths, data.noise[f])
+                for f in fields
+            ]
+            sticks = max(
+                (near[index] for index in along), key=lambda each: each.inside.swing
+            ).is_held
             fixed = [sticks or index not in along for index in range(len(fields))]
-            sides.append(
-                [n.held if f else WallCondition() for n, f in zip(near, fixed, strict=True)]
-            )
+            sides.append([n.held if f else n.free for n, f in zip(near, fixed, strict=True)])
         for condition, *ends in zip(conditions, *sides, strict=True):
             condition[axis] = tuple(ends)
     return conditions
 
 
+class _Probe(NamedTuple):
+    """Some quantity near a wall, and the deviation that noise gives it."""
+
+    series: AtWall
+    blur: float
+
+    @property
+    def swing(self) -> float:
+        """In time."""
+        return self._beyond_noise(np.var(self.series, axis=0).mean())
+
+    @property
+    def scatter(self) -> float:
+        """In time and along the wall."""
+        return self._beyond_noise(np.var(self.series))
+
+    @property
+    def level(self) -> float:
+        """Zero unless it stands well clear of the scatter."""
+        level = float(np.median(self.series))
+        return level if abs(level) > 3 * self.scatter else 0.0
+
+    def _beyond_noise(self, variance: float) -> float:
+        return float(np.sqrt(max(variance - 1.2 * self.blur**2, 0.01 * self.blur**2)))
+
+
 class _NearWall:
-    def __init__(self, frames: Inward, depths: stencils.Points) -> None:
-        """With the value and the slope at the wall, from the polynomial that holds it steadiest."""
-        fits = (
-            [
-                frames[..., :count] @ stencils.point_weights(depths[:count], 0, order)
-                for order in (0, 1)
-            ]
-            for count in (3, 6)
-        )
-        self.value, slope = min(fits, key=lambda fit: _swing(fit[0]))
-        self.rise, self.inside = slope * depths[1], frames[..., 2]
-        self.swing = _swing(self.inside)
+    def __init__(self, frames: Inward, depths: stencils.Points, noise: float) -> None:
+        """Of a few polynomials through the nearest cells, the steadiest at the wall is used."""
+
+        def probe(count: int, degree: int, at: float, order: int) -> _Probe:
+            weights = stencils.point_weights(depths[:count], at, order, degree)
+            return _Probe(frames[..., :count] @ weights, noise * float(np.linalg.norm(weights)))
+
+        fits = [(3, 2), (6, 5), (max(6, len(depths) // 3), 3)]
+        fit = min(fits, key=lambda fit: np.var(probe(*fit, 0, 0).series, axis=0).mean())
+        self.value, self.slope = probe(*fit, 0, 0), probe(*fit, 0, 1)
+        self._depth = depths[max(2, fit[0] // 2)] if fit is fits[-1] else depths[2]
+        self.inside = probe(*fit, self._depth, 0)
 
     @property
     def is_held(self) -> bool:
         """Whether the value is nearer to being steady than the slope is to being zero."""
-        is_steady = _swing(self.value) < min(_swing(self.rise), 0.5 * self.swing)
-        return is_steady or self.value.std() < min(0.5 * self.rise.std(), SMALL * self.inside.std())
+        value, slope, inside, depth = self.value, self.slope, self.inside, self._depth
+        is_steady = value.swing < min(0.6 * depth * slope.swing, 0.5 * inside.swing)
+        return is_steady or value.scatter < min(0.3 * depth * slope.scatter, SMALL * inside.scatter)
+
+    @property
+    def free(self) -> WallCondition:
+        return WallCondition(slope=self.slope.level)
 
     @property
     def held(self) -> WallCondition:
-        scatter, level = np.std(self.value), float(np.median(self.value))
-        if scatter > SMALL * np.std(self.inside):
-            return WallCondition(fixed=True)
-        return WallCondition(fixed=True, value=level if abs(level) > 2 * scatter else 0.0)
+        is_uniform = self.value.scatter < SMALL * self.inside.scatter
+        return WallCondition(fixed=True, value=self.value.level if is_uniform else None)
 
 
 def _inward(frames: Series, axis: int) -> Sides[Inward]:
     moved = np.moveaxis(frames, 1 + axis, -1)
     return moved, moved[..., ::-1]
-
-
-def _swing(series: AtWall) -> float:
-    return float(np.sqrt(np.var(series, axis=0).mean()))
