@@ -3,6 +3,7 @@
 Each takes `finer`, which solves the same problem on that many times the points and time steps.
 """
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -54,6 +55,7 @@ def rising_plumes(finer: int = 1) -> Reference:
     u_t = −u·∇u − ∇p + b ẑ + 0.004 ∇²u, b_t = −u·∇b + 0.0065 ∇²b.
     """
     d3 = optional("dedalus.public")
+    logging.getLogger("subsystems").setLevel(logging.WARNING)  # It would print into the table.
     coords = d3.CartesianCoordinates("x", "z")
     dist = d3.Distributor(coords, dtype=np.float64)
     along = d3.RealFourier(coords["x"], 96 * finer, (0, 3), dealias=3 / 2)

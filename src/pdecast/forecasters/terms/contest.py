@@ -14,8 +14,6 @@ from pdecast.forecasters.terms.fluids.toolkit import Toolkit
 from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 
-HEAD_START = 2.0
-"""Many free terms can follow a few frames closely, so a fluid's may drift this much more."""
 ROUGH = 0.1
 """Frames with more roughness hold fronts or eddies that are too fine for their grid."""
 SMOOTH, STEEP = 3e-4, 3e-3
@@ -39,26 +37,14 @@ class Contest:
     @cached_property
     def fluid(self) -> Tracked | None:
         """The equation of a fluid, if that is the one to use."""
-        settings = self.search.data.settings
-        for family in self._families:
-            fit = self._fit(family, settings.most_unexplained) if family.evident else None
-            # Smooth frames of a law within the library are best solved as they were made.
-            if fit and (
-                fit.data.roughness.max() > ROUGH
-                or fit.unexplained < max(30 * self.search.promise, settings.good_error)
-            ):
-                return fit
-        rival, noise = self.candidates[0], self.search.data.noise_share
-        if rival.good or not self._families or self._signal(rival.drift) < noise / 2:
+        if evident := self._evident():
+            return evident
+        rival = self.candidates[0]
+        if rival.good or self._signal(rival.drift) < self.search.data.noise_share / 2:
             return None
-        bound = min(1.0, 3 * HEAD_START * rival.beyond_noise)
-        fits = [fit for family in self._families if (fit := self._fit(family, bound))]
-        best = min(fits, key=lambda fit: fit.drift, default=None)
-        # Close to the noise, the library's terms have the better estimate of the state.
-        allowed = HEAD_START if self._signal(rival.drift) > 3 * noise else 0.7
-        if best and self._signal(best.drift_over_eight) < allowed * self._signal(rival.drift):
-            return best
-        return None
+        best = self._best_of(self._families, bound=min(1.0, 6 * rival.beyond_noise))
+        allowed = self._head_start(rival) * self._signal(rival.drift)
+        return best if best and self._signal(best.drift_over_eight) < allowed else None
 
     def past_a_shock(self, states: Series, steps: int) -> tuple[int, Tracked] | None:
         """If a rollout steepens or ends early: how many states to keep, and a law to go on by."""
@@ -68,9 +54,22 @@ class Contest:
         if len(states) == steps and finest.max() < max(STEEP, 3 * before):
             return None
         bound = max(0.05, 3 * min(self.candidates[0].beyond_noise, 0.1))
-        fits = (self._fit(family, bound) for family in self._families if family.captures_shocks)
-        law = min(filter(None, fits), key=lambda fit: fit.drift, default=None)
+        law = self._best_of([each for each in self._families if each.captures_shocks], bound)
         return (int(np.cumprod(finest < SMOOTH).sum()), law) if law else None
+
+    def _evident(self) -> Tracked | None:
+        """One that needs no contest. Smooth frames of a law within the library do."""
+        settings = self.search.data.settings
+        fits = (
+            self._fit(each, settings.most_unexplained) for each in self._families if each.evident
+        )
+        if not (fit := next(filter(None, fits), None)) or fit.data.roughness.max() > ROUGH:
+            return fit
+        return fit if fit.unexplained < max(30 * self.search.promise, settings.good_error) else None
+
+    def _best_of(self, families: Sequence[Family], bound: float) -> Tracked | None:
+        fits = (self._fit(family, bound) for family in families)
+        return min(filter(None, fits), key=lambda fit: fit.drift, default=None)
 
     def _fit(self, family: Family, bound: float) -> Tracked | None:
         """Tuned, if it then leaves less than `bound` of the change unexplained."""
@@ -78,6 +77,15 @@ class Contest:
         if fit and fit.beyond_noise < 3 * bound and self._tuned(fit).beyond_noise < bound:
             return self._tuned(fit)
         return None
+
+    def _head_start(self, rival: Candidate) -> float:
+        """By what factor a fluid's equation may drift more than the library's terms, and win."""
+        data = self.search.data
+        if self._signal(rival.drift) < 3 * data.noise_share:
+            return 0.7  # Close to the noise, their Kalman filter finds the better start.
+        # Many free terms can follow a few frames closely. With a hidden velocity they can
+        # follow even a shock, but not for long.
+        return 6 if rival.hidden and data.roughness[data.moving].max() > ROUGH else 2
 
     def _signal(self, drift: float) -> float:
         """Without what noise accounts for."""

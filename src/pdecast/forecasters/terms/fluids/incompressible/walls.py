@@ -106,15 +106,16 @@ class _NearWall:
     def __init__(self, frames: Inward, depths: stencils.Points, noise: float) -> None:
         """Of a few polynomials through the nearest cells, the steadiest at the wall is used."""
 
-        def probe(count: int, degree: int, at: float, order: int) -> _Probe:
+        def probe(fit: tuple[int, int], at: float, order: int) -> _Probe:
+            count, degree = fit
             weights = stencils.point_weights(depths[:count], at, order, degree)
             return _Probe(frames[..., :count] @ weights, noise * float(np.linalg.norm(weights)))
 
         fits = [(3, 2), (6, 5), (max(6, len(depths) // 3), 3)]
-        fit = min(fits, key=lambda fit: np.var(probe(*fit, 0, 0).series, axis=0).mean())
-        self.value, self.slope = probe(*fit, 0, 0), probe(*fit, 0, 1)
+        fit = min(fits, key=lambda fit: np.var(probe(fit, 0, 0).series, axis=0).mean())
+        self.value, self.slope = probe(fit, 0, 0), probe(fit, 0, 1)
         self._depth = depths[max(2, fit[0] // 2)] if fit is fits[-1] else depths[2]
-        self.inside = probe(*fit, self._depth, 0)
+        self.inside = probe(fit, self._depth, 0)
 
     @property
     def is_held(self) -> bool:
