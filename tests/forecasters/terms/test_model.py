@@ -54,7 +54,7 @@ def test_stiff_start_from_white_noise():
     assert last_error(solution.frames, solution.grid) < 1e-5
 
 
-def test_shocks_thinner_than_a_cell_keep_their_speed_to_a_tenth():
+def test_shocks_thinner_than_a_cell_keep_their_speed():
     box = Box(2 * np.pi, 128, finer=8)
     start, linear = {"u": 0.5 + np.sin(box.x[0])}, [-0.01 * box.k2]
     solution = box.solve(
@@ -64,11 +64,10 @@ def test_shocks_thinner_than_a_cell_keep_their_speed_to_a_tenth():
     values = Terms().forecast(solution.frames[None, :16], 32, solution.grid).values
     assert nrmse(values, solution.frames[None, 16:])[0, -1] < persistence / 3
 
-    # By Rankine-Hugoniot it moves at the mean of its two sides. The forecast's is 9% slower,
-    # because the fitted terms are not all in conservation form.
+    # By Rankine-Hugoniot it moves at the mean of its two sides.
     x = solution.grid.axes[0].points
     assert shock_speed(solution.frames[16:, 0], x) == pytest.approx(0.5, rel=1e-3)
-    assert shock_speed(values[0, :, 0], x) == pytest.approx(0.5, rel=0.1)
+    assert shock_speed(values[0, :, 0], x) == pytest.approx(0.5, rel=0.01)
 
 
 def shock_speed(frames, x):
