@@ -5,13 +5,8 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.discretisation.boundaries import BoundaryCondition
 from pdecast.forecasters.terms.discretisation.schemes import Spectral
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.expression import (
-    Coordinate,
-    Evaluator,
-    Field,
-    Function,
-    InverseLaplacian,
-)
+from pdecast.forecasters.terms.evaluator import Evaluator
+from pdecast.forecasters.terms.expression import Coordinate, Field, Function, InverseLaplacian
 from pdecast.forecasters.terms.frames import Units
 from pdecast.forecasters.terms.notation import in_physical_units
 from pdecast.trajectories.grid import Axis, Grid

@@ -15,7 +15,8 @@ from pdecast.forecasters.terms.discretisation import schemes  # noqa: F401 (`loa
 from pdecast.forecasters.terms.discretisation.band import Band
 from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.discretisation.boundaries import BoundaryCondition, Prony
-from pdecast.forecasters.terms.expression import Evaluator, Expression, Field, Given, Static
+from pdecast.forecasters.terms.evaluator import Evaluator
+from pdecast.forecasters.terms.expression import Expression, Field, Given, Static
 from pdecast.forecasters.terms.frames import Units
 from pdecast.forecasters.terms.solve.stepping import Stepping
 from pdecast.storage.atomic import write_json

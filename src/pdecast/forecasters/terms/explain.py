@@ -6,7 +6,8 @@ import numpy as np
 
 from pdecast.forecasters.terms.contest import Contest
 from pdecast.forecasters.terms.equation import PDE, FittedEquation
-from pdecast.forecasters.terms.expression import Evaluator, Static
+from pdecast.forecasters.terms.evaluator import Evaluator
+from pdecast.forecasters.terms.expression import Static
 from pdecast.forecasters.terms.fit.candidate import Candidate
 from pdecast.forecasters.terms.fit.refine import shorten
 from pdecast.forecasters.terms.fit.regression import Optimizer

@@ -1,7 +1,7 @@
 """Terms as expressions that nest, such as `(m**2 / rho).d(0)` for (m²/ρ)_x.
 
-NumPy evaluates them on a grid. SymPy differentiates them for the Jacobian, and in `notation.py`
-multiplies them out and prints them.
+NumPy evaluates them on a grid, in `evaluator.py`. SymPy differentiates them for the Jacobian, and
+in `notation.py` multiplies them out and prints them.
 """
 
 from __future__ import annotations
@@ -18,10 +18,7 @@ import sympy
 
 from pdecast.forecasters.terms.discretisation.base import (
     Axes,
-    Discretisation,
     FieldArray,
-    StateArray,
-    Times,
 )
 
 type Summands = tuple[tuple[float, Expression], ...]
@@ -318,36 +315,6 @@ class Values:
 
     def inverse_laplacian(self, node: Derivative) -> Any:
         raise NotImplementedError
-
-
-class Evaluator(Values):
-    """With the derivatives of a discretisation."""
-
-    def __init__(self, disc: Discretisation, state: StateArray, times: Times | float = 0.0) -> None:
-        super().__init__(state.swapaxes(0, 1), disc.coordinates, disc.grid.static)
-        self.discretisation, self._times = disc, np.atleast_1d(times)
-        self.time = disc.grid.interval * self._times.reshape(-1, *[1] * disc.rank)
-
-    def given(self, name: str) -> Any:
-        return self.discretisation.given(name, self._times)
-
-    def mean(self, node: Mean) -> Any:
-        return self.discretisation.mean(self.cells(node.argument))
-
-    def derivative(self, node: Derivative) -> Any:
-        disc = self.discretisation
-        if not node.inputs:
-            return disc.one_sided_derivative(self.cells(node.argument), node.axes)
-        fields = {u.index: self(u) for u in node.inputs if isinstance(u, Field)}
-        stored = {u.name: self(u) for u in node.inputs if not isinstance(u, Field)}
-
-        def argument(fields: dict[int, FieldArray], stored: dict[str, FieldArray]) -> FieldArray:
-            return node.argument.evaluate(Values(fields, static=stored))
-
-        return disc.derivative(argument, fields, stored, node.axes)
-
-    def inverse_laplacian(self, node: Derivative) -> Any:
-        return self.discretisation.inverse_laplacian(self.cells(node.argument), node.axes)
 
 
 class _Leaves(Values):

@@ -4,7 +4,7 @@ import numpy as np
 
 from pdecast.forecasters.terms.discretisation.base import StateArray, Times
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.expression import Evaluator
+from pdecast.forecasters.terms.evaluator import Evaluator
 from pdecast.forecasters.terms.fit.candidate import Candidate
 from pdecast.forecasters.terms.fit.regression import Matrix, Vector
 from pdecast.forecasters.terms.fit.windows import Windows

@@ -16,7 +16,8 @@ from scipy import fft, ndimage
 from pdecast.forecasters.terms.discretisation import stencils
 from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.expression import Evaluator, Expression, complexity
+from pdecast.forecasters.terms.evaluator import Evaluator
+from pdecast.forecasters.terms.expression import Expression, complexity
 from pdecast.forecasters.terms.fit.regression import Optimizer, Vector
 from pdecast.forecasters.terms.fit.windows import Windows, from_frames
 from pdecast.forecasters.terms.frames import NormalisedFrames, Series

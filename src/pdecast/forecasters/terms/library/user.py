@@ -15,12 +15,12 @@ import numpy as np
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.discretisation.stencils import long_axes
+from pdecast.forecasters.terms.evaluator import Evaluator
 from pdecast.forecasters.terms.expression import (
     FUNCTIONS,
     ONE,
     Coordinate,
     Derivative,
-    Evaluator,
     Expression,
     Field,
     Function,

@@ -4,7 +4,8 @@ import numpy as np
 from jaxtyping import Float
 
 from pdecast.forecasters.terms.discretisation.base import Discretisation, StateArray
-from pdecast.forecasters.terms.expression import Evaluator, Expression
+from pdecast.forecasters.terms.evaluator import Evaluator
+from pdecast.forecasters.terms.expression import Expression
 from pdecast.forecasters.terms.solve.integrators import Blocks
 
 

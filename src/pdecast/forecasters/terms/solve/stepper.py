@@ -15,7 +15,8 @@ from pdecast.forecasters.terms.discretisation.base import (
     Times,
 )
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.expression import Derivative, Evaluator, Expression, Field
+from pdecast.forecasters.terms.evaluator import Evaluator
+from pdecast.forecasters.terms.expression import Derivative, Expression, Field
 from pdecast.forecasters.terms.solve.integrators import ETDRK4, Integrator, times
 from pdecast.forecasters.terms.solve.jacobian import coupling, damping, frozen_jacobian
 from pdecast.forecasters.terms.solve.stepping import METHODS, Stepping

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import fft
 
 from pdecast.forecasters.terms.equation import FittedEquation
+from pdecast.forecasters.terms.evaluator import Evaluator
 from pdecast.forecasters.terms.expression import (
     ONE,
     Coordinate,
-    Evaluator,
     Expression,
     Function,
     Product,

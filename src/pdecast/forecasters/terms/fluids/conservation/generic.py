@@ -58,7 +58,9 @@ class GenericLaw:
         shaped = any(
             Coefficient(0) in f.nodes for e in chosen for _, t in e.terms for f in _fluxes(t)
         )
-        self.weak.coefficients[:] = self._shape if shaped else []
+        self.weak.coefficients.clear()
+        for value in self._shape if shaped else ():
+            self.weak.coefficient(value)
         parts = [self.weak.added_up(each) for each in chosen]
         fluxes = tuple(tuple(flux) for (flux,), _ in parts)
         nodes = (node for flux in fluxes for each in flux for node in each.nodes)
