@@ -117,3 +117,25 @@ def test_any_small_context_gives_a_bounded_forecast_with_its_mask(shape, boundar
     assert (np.isnan(forecast.values) == mask).all()
     assert np.nanmax(np.abs(forecast.values)) < 100
     assert np.isfinite(forecast.diagnostics["expected_error"]).all()
+
+
+def test_a_rollout_that_fails_is_handed_over_and_named():
+    x, t = np.linspace(0, 2 * np.pi, 32, endpoint=False), 0.04 * np.arange(16)[:, None, None]
+    frames = 1 / (1.5 + 0.5 * np.sin(x) - t)  # u_t = u², infinite ten frames later.
+    grid = Grid((Axis("x", x, "periodic"),), 0.04, ("u",))
+    forecast, own = (each.forecast(frames[None], 32, grid) for each in (Auto(), Terms()))
+    good = 32 - own.held[0]
+    assert forecast.method == ["terms"]
+    assert forecast.warnings[0][0].startswith(f"terms fails at t+{good + 1}; ")
+    np.testing.assert_array_equal(forecast.values[:, :good], own.values[:, :good])
+    assert np.isfinite(forecast.values).all()
+    assert forecast.expected_error[0, good] > 100 * forecast.expected_error[0, good - 1]
+
+
+def test_rain_is_never_negative():
+    x, t = np.arange(40.0), np.arange(16)[:, None, None]
+    showers = sum(np.exp(-((x - at - speed * t) ** 2) / 9) for at, speed in [(5, 0.7), (30, -0.3)])
+    frames = np.maximum(8 * showers * (1 - t / 25) - 1, 0)
+    forecast = Auto().forecast(frames[None], 16, Grid((Axis("x", x, "open"),), 1.0, ("rain",)))
+    assert forecast.method != ["persistence"]
+    assert forecast.values.min() == 0

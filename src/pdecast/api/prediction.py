@@ -104,6 +104,10 @@ def as_dataset(context: Context, forecast: Forecast, method: str) -> xr.Dataset:
                 raise PdecastError(f"a field is called {name}; leave it out with --fields")
             about = {"long_name": f"{side} end of the 90% interval of {part.name}"}
             variables[name] = (dims, bounds[:, index], source[part.field].attrs | about)
+    warnings = list(forecast.warnings[0] if forecast.warnings else ())
+    if forecast.held is not None and (held := forecast.held[0]):
+        warnings.append(f"{method} fails at t+{len(values) - held + 1}; its last frame is repeated")
+    attrs["warnings"] = "\n".join(warnings)
     if forecast.language_model:
         attrs["language_model"] = forecast.language_model[0]
     if forecast.method and forecast.skill is not None:

@@ -40,6 +40,7 @@ def of_forecast(prediction: Prediction) -> str:
     context, forecast = prediction.context, prediction.dataset
     errors = verify(context, prediction.values)
     rows = [*_context_rows(context), ("method", _choice(forecast.attrs))]
+    rows += [("warning", each) for each in forecast.attrs["warnings"].splitlines()]
     columns: dict[str, Any] = {
         "expected": forecast["expected_error"].values if "expected_error" in forecast else [],
         "true": errors.forecast,

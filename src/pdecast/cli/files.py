@@ -99,7 +99,8 @@ def forecast(
     steps
         How many frames to predict.
     method
-        One of auto, terms, icnpde_fit, llm, linear and persistence, or the checkpoint's method.
+        One of auto, terms, icnpde_fit, llm, dmd, seasonal, linear and persistence, or the
+        checkpoint's method.
     checkpoint
         The folder of a training run. With auto, its model is one more candidate.
     out

@@ -26,6 +26,8 @@ class Forecast:
     """1 − its error / persistence's error, in the backtest."""
     expected_error: PerLead | None = None
     """The NRMSE to expect."""
+    warnings: Sequence[Sequence[str]] | None = None
+    """What went wrong on the way, in words."""
     low: Frames | None = None
     high: Frames | None = None
     """The ends of each value's 90% interval."""

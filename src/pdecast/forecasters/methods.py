@@ -71,6 +71,8 @@ METHODS = {
             "llm", "pdecast.forecasters.llm.model:Llm", options=("model", "decoder", "intervals")
         ),
         Method("mean", "pdecast.forecasters.trivial:Mean"),
+        Method("dmd", "pdecast.forecasters.statistical.dmd:Dmd"),
+        Method("seasonal", "pdecast.forecasters.statistical.seasonal:Seasonal"),
     )
 }
 

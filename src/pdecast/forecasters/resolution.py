@@ -39,8 +39,8 @@ class Resolution:
     def mismatch(self, given: Self, *, same_shape: bool) -> str | None:
         """How `given` differs from what the model was trained at, and what the user can do."""
         ratio = self.interval / given.interval
-        if self._unit_seconds and given._unit_seconds:
-            ratio *= self._unit_seconds / given._unit_seconds
+        if (own := seconds_in(self.time_unit)) and (other := seconds_in(given.time_unit)):
+            ratio *= own / other
         if not _same(ratio, 1):
             cure = "If the file's times are missing or in other units, give --dt"
             if _same(ratio, round(ratio)):
@@ -66,10 +66,10 @@ class Resolution:
     def _interval(self) -> str:
         return f"{self.interval:.6g} {self.time_unit}".rstrip()
 
-    @property
-    def _unit_seconds(self) -> float | None:
-        name = self.time_unit.lower()
-        return SECONDS.get(name) or SECONDS.get(name.removesuffix("s"))
+
+def seconds_in(unit: str) -> float | None:
+    name = unit.lower()
+    return SECONDS.get(name) or SECONDS.get(name.removesuffix("s"))
 
 
 def _same(one: float, other: float) -> bool:

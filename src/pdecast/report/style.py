@@ -15,6 +15,8 @@ COLOURS = {
     "persistence": "#999999",
     "linear": "#444444",
     "mean": "#cccccc",
+    "dmd": "#661100",
+    "seasonal": "#aa4499",
     "terms": "#0072b2",
     "auto": "#56b4e9",
     "icnpde": "#44aa99",

@@ -46,6 +46,12 @@ class Contest:
         allowed = self._head_start(rival) * self._signal(rival.drift)
         return best if best and self._signal(best.drift_over_eight) < allowed else None
 
+    @property
+    def left_out(self) -> list[str]:
+        """The fields that change, and that the fluid's equation does not hold."""
+        data, fluid = self.search.data, self.fluid
+        return [data.names[f] for f in data.moving if fluid and data.kept[f] not in fluid.data.kept]
+
     def past_a_shock(self, states: Series, steps: int) -> tuple[int, Tracked] | None:
         """If a rollout steepens or ends early: how many states to keep, and a law to go on by."""
         data = self.search.data

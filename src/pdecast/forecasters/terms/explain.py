@@ -83,9 +83,11 @@ def _explanation(contest: Contest, frames: Series, grid: Grid, model: Terms | No
             equations, constraints, estimated = fluid.equation.written()
             noise = min(data.noise_share, fluid.unexplained)
             found = Explanation(equations, fluid.unexplained, noise=noise, equation=fluid.equation)
-            lawless = [data.names[f] for f in data.moving if data.kept[f] not in fluid.data.kept]
             return replace(
-                found, constraints=constraints, estimated=estimated, without_equation=tuple(lawless)
+                found,
+                constraints=constraints,
+                estimated=estimated,
+                without_equation=tuple(contest.left_out),
             )
         best = _plainest(contest.candidates, search.optimizer)
         smooth = None if best.adequate else search.between_fronts

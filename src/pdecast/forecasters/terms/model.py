@@ -78,7 +78,7 @@ class Terms:
     def _continue(self, frames: Series, steps: int, grid: Grid) -> Forecast:
         values = np.repeat(frames[-1:], steps, axis=0)
         if not (contest := self.contest(frames, grid)):
-            return _forecast(values, step_error=0.0, held=0, is_fluid=False)
+            return _forecast(values, step_error=0.0, held=0, is_fluid=False, warnings=[])
 
         def fill(data: Units, states: list[Series], first: int = 0) -> None:
             """From the lead `first` on. The last state is held."""
@@ -105,7 +105,8 @@ class Terms:
         sizes = data.size(data.physical(data.values[-1:])) / data.scale
         step_error = np.sum(errors / (sizes[data.moving] + 1e-30)) / len(grid.fields)
         held, is_fluid = steps - len(states), contest.fluid is not None
-        return _forecast(values, step_error=step_error, held=held, is_fluid=is_fluid)
+        warnings = [f"no equation fits {name}, so it is held" for name in contest.left_out]
+        return _forecast(values, step_error, held, is_fluid, warnings)
 
 
 def _on_grid(fields: Series, own: Grid, grid: Grid) -> Series:
@@ -116,10 +117,13 @@ def _on_grid(fields: Series, own: Grid, grid: Grid) -> Series:
     return np.expand_dims(fields, tuple(missing))
 
 
-def _forecast(values: Series, step_error: float, held: int, is_fluid: bool) -> Forecast:
+def _forecast(
+    values: Series, step_error: float, held: int, is_fluid: bool, warnings: list[str]
+) -> Forecast:
     return Forecast(
         values[None],
         step_error=np.array([step_error]),
         held=np.array([held]),
         is_fluid=np.array([is_fluid]),
+        warnings=[warnings],
     )

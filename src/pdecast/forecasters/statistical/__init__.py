@@ -1,0 +1,1 @@
+"""Textbook methods for time series, which know nothing of space."""

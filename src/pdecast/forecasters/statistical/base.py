@@ -1,0 +1,63 @@
+"""A context as a few series of numbers, and the choice among a method's variants by backtest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+from jaxtyping import Float
+
+from pdecast.errors import PdecastError
+from pdecast.forecasters.base import Forecast
+from pdecast.scores import Frames
+from pdecast.trajectories.grid import Grid
+
+type Amplitudes = Float[np.ndarray, "time pattern"]
+"""Of the context's principal patterns, about its mean, strongest first."""
+type Variants = Iterator[tuple[Hashable, Amplitudes]]
+
+FEWEST_FRAMES, MOST_FRAMES, LONGEST_BACKTEST = 3, 512, 32
+SIMPLICITY = 1.02
+"""The factor on the error of each later variant, so that a near tie goes to the simpler."""
+
+
+class Statistical(ABC):
+    @abstractmethod
+    def variants(self, series: Amplitudes, steps: int, grid: Grid) -> Variants:
+        """Each one's name and forecast, the simplest first."""
+
+    def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
+        if context.shape[1] < FEWEST_FRAMES:
+            raise PdecastError(
+                f"too few frames: {FEWEST_FRAMES} are needed, not {context.shape[1]}"
+            )
+        members = [self._one(each[-MOST_FRAMES:], steps, grid) for each in context]
+        return Forecast(np.stack(members).astype(context.dtype))
+
+    def _one(
+        self, frames: Float[np.ndarray, "time field *space"], steps: int, grid: Grid
+    ) -> np.ndarray:
+        cells = frames.reshape(*frames.shape[:2], -1).astype(np.float64)
+        mean = cells.mean(axis=0)
+        swing = np.nan_to_num(cells - mean)
+        # Each field counts alike, whatever its units.
+        size = np.sqrt(np.mean(swing**2, axis=(0, 2)))[:, None] + 1e-300
+        left, strengths, patterns = np.linalg.svd((swing / size).reshape(len(cells), -1), False)
+        rank = max(1, int(np.sum(strengths > 1e-12 * strengths[0])))
+        series = left[:, :rank] * strengths[:rank]
+        later = self._best(series, steps, grid) @ patterns[:rank]
+        return (mean + size * later.reshape(steps, *mean.shape)).reshape(steps, *frames.shape[1:])
+
+    def _best(self, series: Amplitudes, steps: int, grid: Grid) -> Amplitudes:
+        """The variant that errs least from a few origins. The choice does not depend on `steps`."""
+        longest = int(np.clip(len(series) // 4, 1, LONGEST_BACKTEST))
+        tests = []
+        for held in {longest, max(1, longest // 2)}:
+            forecasts = self.variants(series[:-held], held, grid)
+            tests.append({name: np.mean((each - series[-held:]) ** 2) for name, each in forecasts})
+        best, least = np.zeros((steps, series.shape[1])), np.inf
+        for name, forecast in self.variants(series, steps, grid):
+            if all(name in test for test in tests):
+                error = np.mean([np.log(test[name] + 1e-300) for test in tests]) / 2
+                if error < least - np.log(SIMPLICITY) and np.isfinite(forecast).all():
+                    best, least = forecast, error
+        return best

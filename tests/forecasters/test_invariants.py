@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from pdecast.forecasters.invariants import with_obstacles, with_signs_and_totals
+from pdecast.trajectories.grid import Axis, Grid
+
+X, T = np.arange(32.0), np.arange(16.0)[:, None, None]
+
+
+def wrong(shape):
+    return np.random.default_rng(0).standard_normal((1, 3, 1, *shape))
+
+
+def test_an_obstacle_stays_as_it_is():
+    solid = np.hypot(X[:, None] - 12, X - 20) < 5
+    context = np.where(solid, 0, 1 + np.sin(0.3 * (X[:, None] + 2 * X) - T[..., None]))[None]
+    values = wrong(solid.shape)
+    np.testing.assert_array_equal(with_obstacles(values, context), np.where(solid, 0, values))
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [np.maximum(T + 5 - X, 0), 1 + np.exp(-((X - 3.3) ** 2) / (4 + T / 20))],
+    ids=["a front on its way", "a tail that rounds to a constant"],
+)
+def test_cells_that_nothing_has_reached_yet_are_free(frames):
+    values = wrong(X.shape)
+    assert (np.ptp(frames, axis=0) == 0).any()
+    np.testing.assert_array_equal(with_obstacles(values, frames[None]), values)
+
+
+@pytest.mark.parametrize("level", [0.3, 2.0])
+def test_a_steady_total_is_kept_only_without_edges(level):
+    context, values = (level + np.sin(np.pi * X / 16 - T))[None], wrong(X.shape)
+    periodic, bounded = (
+        with_signs_and_totals(values, context, Grid((Axis("x", X, edge),), 1.0, ("u",)))
+        for edge in ("periodic", "open")
+    )
+    np.testing.assert_allclose(periodic.mean(axis=-1), level)
+    assert (periodic.min() >= 0) == (level > 1)
+    np.testing.assert_array_equal(bounded, np.maximum(values, 0) if level > 1 else values)
