@@ -16,7 +16,7 @@ COLOURS = {
     "linear": "#444444",
     "mean": "#cccccc",
     "dmd": "#661100",
-    "seasonal": "#aa4499",
+    "seasonal": "#cc6677",
     "terms": "#0072b2",
     "auto": "#56b4e9",
     "icnpde": "#44aa99",

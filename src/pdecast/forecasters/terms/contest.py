@@ -71,7 +71,8 @@ class Contest:
         )
         if not (fit := next(filter(None, fits), None)) or fit.data.roughness.max() > ROUGH:
             return fit
-        return fit if fit.unexplained < max(30 * self.search.promise, settings.good_error) else None
+        is_beyond_library = self.search.promise > max(fit.unexplained / 30, settings.adequate_error)
+        return fit if is_beyond_library else None
 
     def _best_of(self, families: Sequence[Family], bound: float) -> Tracked | None:
         fits = (self._fit(family, bound) for family in families)

@@ -8,6 +8,7 @@ from gases import by_rusanov, centres, channel, tube
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.experiments.equations.development import outflow
 from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.terms.explain import explain
@@ -174,6 +175,13 @@ def test_the_momentum_of_shallow_water_is_found_from_its_depth(flow):
 def test_a_field_that_is_merely_carried_has_no_momentum():
     reference = outflow()
     assert explain(reference.frames[:16], reference.grid).equations.keys() == {"u"}
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_pulse_that_keeps_its_shape_is_no_gas(noise):
+    pulse = np.exp(-((centres(128) - 0.3 - 0.01 * np.arange(16)[:, None]) ** 2) / 0.003)
+    frames, grid = stored(({"eta": pulse, "u": pulse}, 0.01, [centres(128)]), "eta u")
+    assert not Terms().forecast(with_noise(frames[None], noise), 1, grid).is_fluid[0]
 
 
 def test_a_smooth_wave_that_breaks_becomes_a_shock_of_the_right_speed():

@@ -33,7 +33,9 @@ def fit_gas(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
     if not (found := find_continuity(WeakBalance(data, toolkit))):
         return None
     gas = Gas(_as_gas(data, found), found, toolkit)
-    lawless = GasLaw(gas, momentum_terms(gas)).lawless if gas.scalars else []
+    if not (momentum := momentum_terms(gas)).terms:
+        return None  # Any wave that keeps its shape would pass for a gas that nothing pushes.
+    lawless = GasLaw(gas, momentum).lawless if gas.scalars else []
     rest = fit_gas(without(data, lawless), toolkit) if lawless else None
     return rest or _best_law(gas)
 
