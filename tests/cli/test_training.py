@@ -206,7 +206,9 @@ def test_one_changed_value_in_many_files_makes_it_another_run(pdecast, changed):
     pdecast(*command)
     data = xr.load_dataset(files[changed])
     data["u"][1, 5] += 1e-3
-    data.to_netcdf(files[changed])
+    # The first run's handle on the file lasts until the garbage is collected, and locks it.
+    data.to_netcdf("changed.nc")
+    Path("changed.nc").replace(files[changed])
     with pytest.raises(PdecastError, match="holds a run with other data"):
         pdecast(*command)
 
