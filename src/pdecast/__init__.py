@@ -6,17 +6,28 @@ from typing import TYPE_CHECKING, Any
 from pdecast.errors import PdecastError
 
 if TYPE_CHECKING:
-    from pdecast.api.forecasting import explain, forecast, inspect, open
+    from pdecast.api.explaining import explain
+    from pdecast.api.forecasting import forecast
+    from pdecast.api.opening import inspect, open
     from pdecast.api.training import train
+    from pdecast.forecasters.base import Forecast
 
-__all__ = ["PdecastError", "explain", "forecast", "inspect", "open", "train"]
+__all__ = ["Forecast", "PdecastError", "explain", "forecast", "inspect", "open", "train"]
+
+_HOMES = {
+    "Forecast": "forecasters.base",
+    "explain": "api.explaining",
+    "forecast": "api.forecasting",
+    "inspect": "api.opening",
+    "open": "api.opening",
+    "train": "api.training",
+}
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that `--help` and the Snakefile wait for neither xarray nor torch.
-    if name in __all__:
-        module = "training" if name == "train" else "forecasting"
-        return getattr(import_module(f"pdecast.api.{module}"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"pdecast.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'pdecast' has no attribute {name!r}")
 
 

@@ -6,7 +6,7 @@ import xarray as xr
 
 import pdecast
 from pdecast import PdecastError
-from pdecast.api.forecasting import context_of
+from pdecast.api.opening import context_of
 from pdecast.api.verification import verify
 
 T, X = 0.1 * np.arange(40), np.linspace(0, 2 * np.pi, 17)[::-1]

@@ -8,7 +8,8 @@ import xarray as xr
 import pdecast
 from pdecast import PdecastError
 from pdecast.api import summary
-from pdecast.api.forecasting import context_of, predict
+from pdecast.api.forecasting import predict
+from pdecast.api.opening import context_of
 
 TIME = xr.DataArray(0.1 * np.arange(20), dims="time")
 X = xr.DataArray(np.linspace(0, 2 * np.pi, 17)[::-1], dims="x")

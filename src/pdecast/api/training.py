@@ -18,7 +18,7 @@ import pandas as pd
 import xarray as xr
 from filelock import FileLock, Timeout
 
-from pdecast.api.forecasting import PathLike, Reading, checked_slice
+from pdecast.api.opening import PathLike, Reading, checked_slice
 from pdecast.api.preprocess.own_files import OwnFiles
 from pdecast.errors import PdecastError
 from pdecast.evaluation.quick import QuickTest, against_baselines

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from pdecast.cli.files import ReadingOptions, parse_slice
+from pdecast.cli.options import ReadingOptions, parse_slice
 
 AS_STORED = ReadingOptions()
 

@@ -18,6 +18,8 @@ class Axis:
     name: str
     points: Float[np.ndarray, " cell"]
     boundary: Boundary
+    inferred: bool = False
+    """Whether the boundary was told from the frames, and not stated."""
 
     @property
     def periodic(self) -> bool:

@@ -4,7 +4,7 @@ Forecasters want real fields on ascending points, without a periodic axis's repe
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
@@ -137,7 +137,8 @@ def _with_boundary(
 ) -> Alignment:
     boundary, repeats, evidence = _boundary(alignment, coordinate, frames, index)
     cells = len(alignment.take) - repeats
-    axis = replace(alignment.axis, points=alignment.axis.points[:cells], boundary=boundary)
+    is_known = "boundary" in coordinate.attrs or _is_longitude(coordinate)
+    axis = Axis(alignment.axis.name, alignment.axis.points[:cells], boundary, inferred=not is_known)
     return Alignment(axis, alignment.take[:cells], alignment.give % cells, evidence)
 
 
