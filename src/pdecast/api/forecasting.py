@@ -11,6 +11,9 @@ import xarray as xr
 from pdecast.api.opening import Data, PathLike, Picking, context_of
 from pdecast.api.prediction import as_dataset, run_method
 from pdecast.api.preprocess.context import Context
+from pdecast.api.preprocess.earlier import lengthened
+from pdecast.forecasters.methods import METHODS
+from pdecast.imports import look_up
 from pdecast.scores import Frames
 
 
@@ -56,5 +59,7 @@ def forecast(
 def predict(
     context: Context, steps: int, method: str, checkpoint: PathLike | None, **options: Any
 ) -> Prediction:
+    if look_up(METHODS, method, "method").long_record:
+        context = lengthened(context)
     made = run_method(context, steps, method, Path(checkpoint) if checkpoint else None, **options)
     return Prediction(context, made.values, as_dataset(context, made, method))

@@ -10,8 +10,9 @@ def explain(
 ) -> None:
     """Print the equation that a file's frames follow, if one fits."""
     from pdecast.api import explaining, opening, summary
+    from pdecast.api.preprocess.earlier import lengthened
 
-    context = opening.context_of(file, **picking.keywords)
+    context = lengthened(opening.context_of(file, **picking.keywords))
     found = explaining.explain(context, terms=terms)
     print(summary.of_context(context), end="\n\n", file=sys.stderr if as_json else sys.stdout)
     data = {

@@ -49,7 +49,8 @@ class ReadingOptions:
 @dataclass(frozen=True, kw_only=True)
 class Input(ReadingOptions):
     frames: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    """The context, as a Python slice such as 33:49. By default the last 16 frames."""
+    """The context, as a Python slice such as 33:49. By default the last 16 frames, and
+    earlier ones too for a method that gains from them."""
     trajectory: int | None = None
     """Which of several trajectories to use. By default the first."""
     given: str | None = None

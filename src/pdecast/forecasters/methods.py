@@ -26,6 +26,8 @@ class Method:
     """That of its class, for those who may not import torch."""
     selects: bool = False
     """Whether it chooses among other methods, and so takes a checkpoint as one more."""
+    long_record: bool = False
+    """Whether it gains from more frames than the last 16, and so gets them by default."""
     options: tuple[str, ...] = ()
     """The options of `pdecast forecast` that go with it."""
 
@@ -51,8 +53,14 @@ METHODS = {
     for method in (
         Method("persistence", "pdecast.forecasters.trivial:Persistence"),
         Method("linear", "pdecast.forecasters.trivial:Linear"),
-        _in_folder("terms", "Terms", options=("terms",)),
-        Method("auto", "pdecast.forecasters.auto:Auto", selects=True, options=("terms",)),
+        _in_folder("terms", "Terms", long_record=True, options=("terms",)),
+        Method(
+            "auto",
+            "pdecast.forecasters.auto:Auto",
+            selects=True,
+            long_record=True,
+            options=("terms",),
+        ),
         _in_folder("icnpde", "Icnpde", trained=True, learning_rate=1e-2),
         _in_folder(
             "icnpde_fit",
@@ -71,8 +79,8 @@ METHODS = {
             "llm", "pdecast.forecasters.llm.model:Llm", options=("model", "decoder", "intervals")
         ),
         Method("mean", "pdecast.forecasters.trivial:Mean"),
-        Method("dmd", "pdecast.forecasters.statistical.dmd:Dmd"),
-        Method("seasonal", "pdecast.forecasters.statistical.seasonal:Seasonal"),
+        Method("dmd", "pdecast.forecasters.statistical.dmd:Dmd", long_record=True),
+        Method("seasonal", "pdecast.forecasters.statistical.seasonal:Seasonal", long_record=True),
     )
 }
 

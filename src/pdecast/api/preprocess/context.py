@@ -28,9 +28,13 @@ class Context:
     clock: Clock
     notes: tuple[str, ...]
     """What was assumed or mended on the way."""
+    interpolated: bool = False
+    """Whether the frames were interpolated to the clock's times."""
     static: dict[str, xr.Variable] = field(default_factory=dict)
     given: dict[str, xr.Variable] = field(default_factory=dict)
     """Both as the forecast carries them: on the file's own points, and at its own times."""
+    with_given_fields: "Context | None" = None
+    """The context as it was before its given fields were taken out."""
 
 
 def prepare(
@@ -76,7 +80,7 @@ def prepare(
     for part in layout.parts:
         if part.name == part.field and np.iscomplexobj(stored[part.field]):
             notes.append(f"{part.field} is taken as real, since its imaginary part is round-off")
-    return Context(even, grid, chosen, selection, layout, clock, tuple(notes))
+    return Context(even, grid, chosen, selection, layout, clock, tuple(notes), even is not packed)
 
 
 def pick_trajectory(dataset: xr.Dataset, index: int | None) -> xr.Dataset:

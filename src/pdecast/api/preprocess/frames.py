@@ -19,6 +19,8 @@ class FrameIndices:
     """Indices of a file's frames."""
 
     context: Int[np.ndarray, " time"]
+    earlier: Int[np.ndarray, " earlier"]
+    """The frames that lead up to a default context, at the same stride. A picked one has none."""
     later: Int[np.ndarray, " later"]
     """The frames that carry on from the context, at the same stride."""
     skipped: int
@@ -37,15 +39,16 @@ def select(
     span = range(len(times))[frames or slice(stop)]
     stride = every * span.step
     current = without_repeats(times, span.start, span.stop)
-    context = current[::stride] if frames else current[::-stride][:DEFAULT_FRAMES][::-1]
+    thinned = current[::stride] if frames else current[::-stride][::-1]
+    earlier, context = np.split(thinned, [0 if frames else -DEFAULT_FRAMES])
     if len(context) == 0:
-        return FrameIndices(context, context, skipped=0)
+        return FrameIndices(context, context, context, skipped=0)
     after = without_repeats(times, context[-1], len(times))
     later = after[times[after] > times[context[-1]] + _same_time(times[context])]
     passed_over = np.setdiff1d(
         np.arange(context[0] if frames is None else span.start, context[-1]), current
     )
-    return FrameIndices(context, later[stride - 1 :: stride], len(passed_over))
+    return FrameIndices(context, earlier, later[stride - 1 :: stride], len(passed_over))
 
 
 def without_repeats(

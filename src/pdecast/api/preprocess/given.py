@@ -53,7 +53,7 @@ def default_stop(trajectory: xr.Dataset, given: list[str], steps: int, every: in
 def with_given(context: Context, given: list[str], steps: int) -> Context:
     """Take `given` out of the context's fields, and read them for `steps` frames more."""
     others = [name for name in field_names(context.trajectory) if name not in given]
-    inputs, context = _restricted(context, given), _restricted(context, others)
+    whole, inputs, context = context, _restricted(context, given), _restricted(context, others)
     count = (len(inputs.frames) + steps) * inputs.frames[0].size
     check_size("what is given", count, "ask for fewer --steps", MAX_VALUES_IN_MEMORY // 2)
     for name, gaps in zip(inputs.grid.fields, gaps_in(inputs.frames, context.grid)[0], strict=True):
@@ -70,7 +70,7 @@ def with_given(context: Context, given: list[str], steps: int) -> Context:
         part.name: xr.Variable(dims, stored[:, index], inputs.trajectory[part.field].attrs)
         for index, part in enumerate(inputs.layout.parts)
     }
-    return replace(context, grid=grid, given=copies)
+    return replace(context, grid=grid, given=copies, with_given_fields=whole)
 
 
 def _restricted(context: Context, fields: list[str]) -> Context:

@@ -22,6 +22,7 @@ type Packed = Float[np.ndarray, "time field *space"]
 
 # An imaginary part under this share of the real part's range is what an inverse FFT leaves.
 IMAGINARY_ROUND_OFF = 1e-6
+GUESS = "a guess: its ends are flat or mere noise"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Alignment:
     """For each of the file's points, its index on the axis."""
     evidence: str = ""
     """Why the boundary is what it is."""
+
+    @property
+    def guessed(self) -> bool:
+        return self.evidence == GUESS
 
     @property
     def repeats_end(self) -> bool:
@@ -82,6 +87,15 @@ def find_layout(dataset: xr.Dataset, stored: Stored) -> Layout:
     frames = ascending.pack(stored)
     pairs = enumerate(zip(ascending.alignments, coordinates, strict=True))
     return Layout(parts, tuple(_with_boundary(a, c, frames, index) for index, (a, c) in pairs))
+
+
+def guesses_revised(layout: Layout, dataset: xr.Dataset, stored: Stored) -> Layout:
+    """The same layout, with each boundary that was a guess judged from a longer record."""
+    if not any(each.guessed for each in layout.alignments):
+        return layout
+    pairs = zip(layout.alignments, find_layout(dataset, stored).alignments, strict=True)
+    revised = tuple(new if old.guessed and not new.guessed else old for old, new in pairs)
+    return Layout(layout.parts, revised)
 
 
 def real_fields(stored: Stored) -> tuple[RealField, ...]:
@@ -161,5 +175,4 @@ def _boundary(
     seam = find_seam(frames, index)
     if not seam.periodic:
         return "wall", False, "its ends do not join up"
-    evidence = "a guess: its ends are flat or mere noise" if seam.quiet else "its ends join up"
-    return "periodic", seam.repeats_end, evidence
+    return "periodic", seam.repeats_end, GUESS if seam.quiet else "its ends join up"
