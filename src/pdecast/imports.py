@@ -12,11 +12,13 @@ from pdecast.errors import PdecastError
 
 EXTRAS = {
     "diffusers": "baselines",
+    "iris_sample_data": "records",
     "neuralop": "baselines",
     "pysindy": "compare",
     "sklearn": "embedding",
     "transformers": "llm",
     "umap": "embedding",
+    "vega_datasets": "records",
 }
 
 

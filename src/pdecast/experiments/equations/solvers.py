@@ -78,6 +78,7 @@ class Box:
         interval: float,
         substeps: int,
         skip: int = 0,
+        context: int = CONTEXT,
     ) -> Reference:
         """Each field obeys û_t = linear û + the transform of its `rest`."""
         space = tuple(range(1, 1 + len(self.k)))
@@ -91,7 +92,7 @@ class Box:
             return h * fft.fftn(rates, axes=space)
 
         modes, frames = fft.fftn(u, axes=space), [u]
-        while len(frames) < skip + CONTEXT + STEPS:
+        while len(frames) < skip + context + STEPS:
             for _ in range(substeps):
                 a = kick(modes)
                 b = kick(half * (modes + a / 2))
