@@ -78,6 +78,20 @@ class NormalisedFrames(Units):
 
     values: Series
     settings: TermsSettings
+    _: KW_ONLY
+    earlier: Series | None = None
+    """The frames before these, in the same units. They are kept only to average out noise."""
+
+    @property
+    def whole(self) -> "NormalisedFrames":
+        """With the earlier frames."""
+        if self.earlier is None:
+            return self
+        return replace(self, values=np.concatenate([self.earlier, self.values]), earlier=None)
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.values) > self.settings.most_frames
 
     @property
     def scaling(self) -> Units:
@@ -93,7 +107,7 @@ class NormalisedFrames(Units):
     @cached_property
     def noise(self) -> Float[np.ndarray, " field"]:
         """The deviation of white noise, which alone survives differencing along every axis."""
-        rough, gain = self.values[-12:], 1.0
+        rough, gain = self.values if self.is_long else self.values[-12:], 1.0
         inner = np.where(self.valid, rough, np.nan)
         for axis in (0, *range(2, rough.ndim)):
             order = min(16 // (rough.ndim - 2) if axis else 6, rough.shape[axis] // 2)
@@ -134,11 +148,22 @@ class NormalisedFrames(Units):
 def normalise(frames: Series, grid: Grid, settings: TermsSettings) -> NormalisedFrames:
     if len(frames) < 2:
         raise PdecastError(f"fitting terms takes at least 2 frames, not {len(frames)}")
-    unused = max(0, len(frames) - settings.most_frames)
-    frames = frames[unused:].astype(np.float64)
-    if short := [name for name, each in grid.given.items() if len(each) < unused + len(frames)]:
+    if short := [name for name, each in grid.given.items() if len(each) < len(frames)]:
         raise PdecastError(f"the given field {short[0]} has fewer frames than the context")
-    grid = without_gaps(replace(grid, given={k: each[unused:] for k, each in grid.given.items()}))
+    unused = max(0, len(frames) - settings.most_frames)
+    given = {name: each[unused:] for name, each in grid.given.items()}
+    data = _scaled(frames[unused:].astype(np.float64), replace(grid, given=given), settings)
+    if not (unused and data.moving.size and data.noisy):
+        return data
+    earlier = data.scaled(frames[:unused])
+    if not np.isfinite(earlier).all():
+        return data
+    grid = without_gaps(replace(data.grid, given=grid.given))
+    return replace(data, grid=grid, earlier=earlier, given_from=1.0 - len(frames))
+
+
+def _scaled(frames: Series, grid: Grid, settings: TermsSettings) -> NormalisedFrames:
+    grid = without_gaps(grid)
     valid = np.isfinite(frames).all(axis=0)
     cells = [frames[:, field, where] for field, where in enumerate(valid)]
     kept = np.flatnonzero([field.size > 0 and np.ptp(field) > 0 for field in cells])
@@ -187,7 +212,7 @@ def thinned(data: NormalisedFrames, frames: Series) -> NormalisedFrames:
         axes.append(axis)
     if tuple(axes) == grid.axes:
         return data
-    frames = resample(frames[-len(data.values) :], grid.axes, axes)
+    frames = resample(frames[-len(data.whole.values) :], grid.axes, axes)
     static, given = (
         {name: resample(each, grid.axes, axes) for name, each in stored.items()}
         for stored in (grid.static, grid.given)

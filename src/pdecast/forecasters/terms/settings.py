@@ -10,8 +10,8 @@ from pdecast.settings import Count, Natural, NonNegative, Positive, Settings, So
 
 @dataclass(frozen=True)
 class TermsSettings(Settings):
-    most_frames: Annotated[Count, Ge(2)] = 24
-    """Only so many last frames are used."""
+    most_frames: Annotated[Count, Ge(2)] = 16
+    """The search uses so many last frames. If they are noisy, the fit then goes on with all."""
     noise_threshold: Positive = 1e-3
     """Frames count as noisy if their noise is above this share of the change between them."""
     test_modes: Annotated[Count, Ge(2)] = 128

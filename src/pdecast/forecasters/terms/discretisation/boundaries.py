@@ -20,6 +20,8 @@ type AtWall = Float[np.ndarray, "time *along"]
 type Boundaries = dict[tuple[int, int, int], BoundaryCondition]
 """The condition for each field, bounded axis and side: 0 is low and 1 is high."""
 
+LONGEST_PENCIL = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Prony:
@@ -34,13 +36,15 @@ class Prony:
     def fit(cls, series: AtWall, noise: float, end: int = 0) -> "Prony":
         """The matrix pencil method, with as many parts as stand out from the noise."""
         flat = series.reshape(len(series), -1)
-        length = len(series) // 2 + 1
+        length = min(len(series) // 2 + 1, LONGEST_PENCIL)
         windows = np.lib.stride_tricks.sliding_window_view(flat, length, axis=0).reshape(-1, length)
         _, strengths, shapes = np.linalg.svd(windows, full_matrices=False)
         floor = max(1.2 * noise * np.sqrt(windows.shape).sum(), 1e-9 * strengths[0])
         shapes = shapes[: np.clip(np.sum(strengths > floor), 1, max(1, length - 1))].T
         roots = np.linalg.eigvals(np.linalg.lstsq(shapes[:-1], shapes[1:])[0]).astype(complex)
         rates = np.log(np.where(np.abs(roots) > 0.1, roots, 0.1))
+
+        rates = np.maximum(rates.real, -300 / len(series)) + 1j * rates.imag  # Or they overflow.
 
         parts = np.exp(np.outer(np.arange(1 - len(series), 1), rates))
         sizes = np.linalg.norm(parts, axis=0)

@@ -48,7 +48,7 @@ class Candidate:
         # The latest frames matter most, and on a large grid a few say enough.
         size = data.values[0].size
         pairs = np.clip(300_000 // size, 7, 15) if self.filtered else np.clip(20_000 // size, 2, 8)
-        self.states = states_of(data, self.hidden)[-1 - pairs :]
+        self.states = states_of(data, self.hidden)[0 if data.is_long else -1 - pairs :]
         self.times = np.arange(1.0 - len(self.states), 0)
         self.spin_up = min(4, len(self.times) - 2) if self.hidden else 0
         changes = np.diff(self.states[self.spin_up :, : self.observed], axis=0)

@@ -12,6 +12,7 @@ from pdecast.forecasters.terms.fit.dealiasing import with_dealiasing
 from pdecast.forecasters.terms.fit.develop import Developer
 from pdecast.forecasters.terms.fit.dispersion import from_dispersion
 from pdecast.forecasters.terms.fit.fronts import fit_between_fronts, with_viscosity
+from pdecast.forecasters.terms.fit.long_record import with_earlier_frames
 from pdecast.forecasters.terms.fit.profiles.search import with_profiles
 from pdecast.forecasters.terms.fit.refine import gauss_newton, reselect
 from pdecast.forecasters.terms.fit.regression import Optimizer
@@ -48,9 +49,19 @@ class Search:
         self._margin = 1.01 if data.noisy else 2
         self._bases: list[Shortlist] = []
         """The first stage's terms, in equations of each order in time that has promised."""
+        self.source: Shortlist
+        """After a run, what the best equation was developed from."""
 
     def run(self) -> list[Candidate]:
         """The best equation, and then any runners-up."""
+        found = self._on_last_frames()
+        if self.data.earlier is None:
+            return found
+        sources = [self._plain] if self.source is self._plain else [self._plain, self.source]
+        longer = with_earlier_frames(found[0], sources, self.shortlister, self._budget())
+        return [longer] if longer else found
+
+    def _on_last_frames(self) -> list[Candidate]:
         self._bases = [self._plain]
         found = _Found(self.developer.develop(self._plain, budget := self._budget()), self._plain)
         found = self._from_fast_waves(found, self._plain)
@@ -59,6 +70,7 @@ class Search:
         for kind in self.own.kinds():
             found = self._with_kind(found, kind)
         best, source, _ = found = self._with_solver_errors(found, with_stepping)
+        self.source = source
         if profiled := self._with_profiles(found):
             return [profiled]
         if best.adequate:

@@ -36,7 +36,7 @@ class Shortlister:
 
     def of(self, library: Library, boundaries: Boundaries, hidden: bool) -> Shortlist:
         discs = self.discretisations(boundaries, hidden)
-        return self._fit(discs, list(library.terms(Variables(self.data, discs[0]))))
+        return self.fit(discs, list(library.terms(Variables(self.data, discs[0]))))
 
     def extended(self, base: Shortlist, library: Library, disc: Discretisation) -> Shortlist:
         """With the library's terms as well, and the boundaries of `disc`."""
@@ -45,7 +45,7 @@ class Shortlister:
         if len(terms := list(dict.fromkeys([*base.terms, *added]))) == len(base.terms):
             return base
         discs = [base.discretisation] if hidden else self.discretisations(disc.boundaries, hidden)
-        return self._fit(discs, terms)
+        return self.fit(discs, terms)
 
     def helps(self, more: Shortlist, base: Shortlist) -> bool:
         """Whether the terms that `more` adds to those of `base` are worth developing."""
@@ -68,7 +68,7 @@ class Shortlister:
             ]
         return self._made[key]
 
-    def _fit(self, discs: list[Discretisation], terms: list[Expression]) -> Shortlist:
+    def fit(self, discs: list[Discretisation], terms: list[Expression]) -> Shortlist:
         """Fit each scheme, and keep those that come close to the best."""
         by_scheme = []
         for disc in discs:

@@ -7,11 +7,12 @@ boundaries and masks. In time they span a frame interval, so no frame is ever di
 from collections.abc import Callable
 from functools import cached_property
 from itertools import product
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy import fft, ndimage
+from scipy import fft, linalg, ndimage, sparse
 
 from pdecast.forecasters.terms.discretisation import stencils
 from pdecast.forecasters.terms.discretisation.base import Discretisation
@@ -94,7 +95,8 @@ class WeakForm:
         for part in np.array_split(np.arange(len(states)), parts):
             values = Evaluator(disc, states[part], windows.times[part])
             rows.append(np.stack([self.project(values.cells(term)) for term in terms], axis=-1))
-        features = np.tensordot(windows.weights, np.concatenate(rows), axes=1)
+        flat = np.concatenate(rows).reshape(len(states), -1)
+        features = (sparse.csr_array(windows.weights) @ flat).reshape(-1, *rows[0].shape[1:])
         return np.where(np.isfinite(features).all(axis=(0, 1)), features, 0)
 
     def project(self, cells: Float[np.ndarray, "..."]) -> Float[np.ndarray, "... test"]:
@@ -196,9 +198,11 @@ def whitened(rows: np.ndarray, data: NormalisedFrames, order: int) -> np.ndarray
     """Neighbouring differences share their noise; whitening makes them independent again."""
     if not data.noisy:
         return rows
-    differences = np.diff(np.eye(len(rows) + order), order, axis=0)
-    shared = differences @ differences.T + 1e-2 * np.eye(len(rows))
-    return np.tensordot(np.linalg.inv(np.linalg.cholesky(shared)), rows, axes=1)
+    shared = np.array([(-1.0) ** lag * comb(2 * order, order + lag) for lag in range(order + 1)])
+    shared[0] += 1e-2
+    factor = linalg.cholesky_banded(np.outer(shared, np.ones(len(rows))), lower=True)
+    flat = rows.reshape(len(rows), -1)
+    return linalg.solve_banded((order, 0), factor, flat, check_finite=False).reshape(rows.shape)
 
 
 def _ramp(depth: np.ndarray, start: float, length: float) -> np.ndarray:

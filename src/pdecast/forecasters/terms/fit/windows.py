@@ -28,8 +28,9 @@ def states_of(data: NormalisedFrames, hidden: bool) -> Series:
     if not hidden:
         return data.values
     times, width = np.arange(len(data.values), dtype=float), 3 if data.noisy else 9
-    slopes = stencils.differentiation(times, width)[0].toarray()
-    velocities = np.tensordot(slopes, data.values[:, data.moving], axes=1)
+    slopes = stencils.differentiation(times, width)[0]
+    moving = data.values[:, data.moving]
+    velocities = (slopes @ moving.reshape(len(times), -1)).reshape(moving.shape)
     return np.concatenate([data.values, velocities], axis=1)
 
 
