@@ -7,9 +7,9 @@ from pathlib import Path
 import xarray as xr
 
 from pdecast.api.forecasting import Prediction
-from pdecast.api.prediction import FORECAST_MARK
 from pdecast.errors import PdecastError, plain_message
 from pdecast.storage.atomic import atomic
+from pdecast.trajectories.contract import FORECAST_MARK
 
 
 @dataclass(frozen=True)

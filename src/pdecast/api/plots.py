@@ -14,10 +14,10 @@ from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from PIL import Image
 
-from pdecast.api.prediction import FORECAST_MARK
 from pdecast.api.preprocess.context import Context
 from pdecast.api.preprocess.layout import Packed
 from pdecast.sources.readers.names import stem
+from pdecast.trajectories.contract import FORECAST_MARK
 
 MAX_FIELDS = 6
 MAX_PIXELS = 512

@@ -16,14 +16,12 @@ from pdecast.forecasters.loading import load_forecaster, new_forecaster
 from pdecast.forecasters.methods import METHODS
 from pdecast.imports import look_up
 from pdecast.sources.readers.choices import check_size
-from pdecast.trajectories.contract import space_dims
+from pdecast.trajectories.contract import FORECAST_MARK, space_dims
 from pdecast.trajectories.grid import Grid
 
 if TYPE_CHECKING:
     from pdecast.forecasters.terms.model import Terms
 
-# The attribute by which a later run knows that it may replace a file.
-FORECAST_MARK = "pdecast_forecast"
 MAX_STEPS = 10_000
 
 

@@ -21,6 +21,8 @@ from pdecast.errors import PdecastError
 from pdecast.trajectories.grid import Axis, Boundary, Grid
 
 LEADING_DIMS = ("trajectory", "time")
+# The attribute by which a later run knows a forecast, which it may replace.
+FORECAST_MARK = "pdecast_forecast"
 
 
 def make_trajectories(

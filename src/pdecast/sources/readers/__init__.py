@@ -1,5 +1,5 @@
 """Users' files as lazy trajectories, one module per format. `formats.py` is the way in.
 
-A reader returns what its file says as a lazy `xarray.Dataset`, with the axes in any order.
-`arrange.py` then gives every format the same shape.
+A reader returns what its file says as a lazy `xarray.Dataset`, with the axes in any order, or as
+`Bare` arrays for `unlabelled.py` to name. `arrange.py` then gives every format the same shape.
 """

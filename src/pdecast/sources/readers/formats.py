@@ -9,6 +9,7 @@ from pdecast.errors import PdecastError
 from pdecast.sources.readers.arrange import arrange
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.lazy import reading
+from pdecast.sources.readers.unlabelled import Bare, label
 
 # Readers are imported on demand: their libraries together take longer to load than most files.
 READERS = {
@@ -51,6 +52,8 @@ def open_trajectories(path: Path, choices: Choices) -> xr.Dataset:
             raise PdecastError(f"{path} does not exist")
         kind = _folder_format(path) if path.is_dir() else _file_format(path)
         dataset = pkgutil.resolve_name(READERS[kind])(path, choices)
+        if isinstance(dataset, Bare):
+            dataset = label(dataset.arrays, choices, dataset.attrs)
         dataset.attrs = {"name": path.resolve().stem, **dataset.attrs, "format": kind}
         dataset.encoding["source"] = str(path)
         return arrange(dataset, choices)

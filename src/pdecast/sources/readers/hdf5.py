@@ -18,12 +18,12 @@ from pdecast.sources.readers.hdf5_access import (
 )
 from pdecast.sources.readers.lazy import numbered, stacked, wrapped
 from pdecast.sources.readers.names import role_of, stem
-from pdecast.sources.readers.unlabelled import label
+from pdecast.sources.readers.unlabelled import Bare
 
 MAX_NUMBERED_FIELDS = 9
 
 
-def read(path: Path, choices: Choices) -> xr.Dataset:
+def read(path: Path, choices: Choices) -> Bare:
     file = open_hdf5(path)
     stored = datasets_in(file)
     for array in stored.values():
@@ -39,7 +39,7 @@ def read(path: Path, choices: Choices) -> xr.Dataset:
     for name, members in series.items():
         times = _times_of(list(members.values())) or ({} if timed else _gaps_in(list(members)))
         arrays = {**times, **arrays, name: _stack(list(members.values()))}
-    return label(arrays, choices, attributes(file))
+    return Bare(arrays, attributes(file))
 
 
 def _axis_names(array: h5py.Dataset) -> list[str]:

@@ -10,10 +10,10 @@ import xarray as xr
 
 from pdecast.sources.readers.choices import Choices, check_size
 from pdecast.sources.readers.lazy import Index, deferred, numbered, wrapped
-from pdecast.sources.readers.unlabelled import label
+from pdecast.sources.readers.unlabelled import Bare
 
 
-def read_v5(path: Path, choices: Choices) -> xr.Dataset:
+def read_v5(path: Path, choices: Choices) -> Bare:
     """This format cannot be read in part, so the whole file has to fit in memory."""
     from scipy.io import loadmat, whosmat
 
@@ -21,7 +21,7 @@ def read_v5(path: Path, choices: Choices) -> xr.Dataset:
     # A struct declares one element, whatever it holds.
     at_least = max(declared, path.stat().st_size // np.dtype(float).itemsize)
     check_size(str(path), at_least, "save it with -v7.3, which can be read in part")
-    return label(dict(_arrays_in(loadmat(path, simplify_cells=True))), choices, {})
+    return Bare(dict(_arrays_in(loadmat(path, simplify_cells=True))), {})
 
 
 def _arrays_in(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, xr.Variable]]:
@@ -32,7 +32,7 @@ def _arrays_in(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield prefix + name, wrapped(np.asarray(value))
 
 
-def read_v73(path: Path, choices: Choices) -> xr.Dataset:
+def read_v73(path: Path, choices: Choices) -> Bare:
     from pdecast.sources.readers.hdf5_access import attributes, datasets_in, open_hdf5
 
     arrays = {
@@ -41,7 +41,7 @@ def read_v73(path: Path, choices: Choices) -> xr.Dataset:
         if attributes(stored).get("MATLAB_class") not in ("char", "logical", "cell")
         and not (name.startswith("#") or "MATLAB_empty" in stored.attrs)
     }
-    return label(arrays, choices, {})
+    return Bare(arrays, {})
 
 
 def _as_matlab_shows_it(stored: Any) -> xr.Variable:

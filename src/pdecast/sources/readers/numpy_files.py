@@ -14,20 +14,20 @@ from numpy.lib import format as npy
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices, check_size
 from pdecast.sources.readers.lazy import deferred, numbered, wrapped
-from pdecast.sources.readers.unlabelled import label
+from pdecast.sources.readers.unlabelled import Bare
 
 # A zip member's header is this long, and ends with the lengths of two more entries.
 ZIP_HEADER = struct.Struct("<26xHH")
 
 
-def read_npy(path: Path, choices: Choices) -> xr.Dataset:
+def read_npy(path: Path, choices: Choices) -> Bare:
     with path.open("rb") as file:
         if _header(file)[2].hasobject:
             raise _pickled(path)
-    return label({"u": wrapped(np.load(path, mmap_mode="r"))}, choices, {})
+    return Bare({"u": wrapped(np.load(path, mmap_mode="r"))}, {})
 
 
-def read_npz(path: Path, choices: Choices) -> xr.Dataset:
+def read_npz(path: Path, choices: Choices) -> Bare:
     with zipfile.ZipFile(path) as archive:
         members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
         arrays = {
@@ -36,7 +36,7 @@ def read_npz(path: Path, choices: Choices) -> xr.Dataset:
     readable = {name: array for name, array in arrays.items() if array is not None}
     if len(readable) < len(arrays) and not any(array.ndim > 1 for array in readable.values()):
         raise _pickled(path)
-    return label(readable, choices, {})
+    return Bare(readable, {})
 
 
 def _member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> xr.Variable | None:

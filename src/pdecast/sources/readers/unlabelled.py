@@ -1,7 +1,7 @@
 """Name the axes of bare arrays, by matching their lengths with the vectors saved beside them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import xarray as xr
 
@@ -19,6 +19,13 @@ from pdecast.sources.readers.names import is_placeholder, role_of, stem
 type Arrays = dict[str, xr.Variable]
 
 PLAIN_AXES = ("x", "y", "z", "lon", "lat")
+
+
+class Bare(NamedTuple):
+    """What a reader returns for a file that does not name its axes."""
+
+    arrays: Arrays
+    attrs: Mapping[str, Any]
 
 
 def label(stored: Arrays, choices: Choices, attrs: Mapping[str, Any]) -> xr.Dataset:

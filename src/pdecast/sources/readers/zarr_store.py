@@ -10,12 +10,12 @@ from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.lazy import wrapped
 from pdecast.sources.readers.netcdf import group_with_fields
-from pdecast.sources.readers.unlabelled import label
+from pdecast.sources.readers.unlabelled import Bare
 from pdecast.trajectories.damage import described_arrays, root_attributes
 from pdecast.trajectories.store import open_store
 
 
-def read(path: Path, choices: Choices) -> xr.Dataset:
+def read(path: Path, choices: Choices) -> xr.Dataset | Bare:
     resembles_a_store = (path / "content_id").is_dir() and not (path / ".zgroup").exists()
     if resembles_a_store and "pdecast_format" in root_attributes(path):
         # Zarr would stop at a damaged description without naming its file.
@@ -39,7 +39,7 @@ def read(path: Path, choices: Choices) -> xr.Dataset:
         tree = xr.open_datatree(path, engine="zarr", decode_cf=False, cache=False, **options)
         return group_with_fields(tree, choices)
     bare = {name: wrapped(array, attrs=array.attrs.asdict()) for name, array in arrays.items()}
-    return label(bare, choices, root.attrs.asdict())
+    return Bare(bare, root.attrs.asdict())
 
 
 def _names_its_axes(array: zarr.Array) -> bool:
