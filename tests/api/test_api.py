@@ -178,7 +178,7 @@ def test_explain_uses_the_names_and_units_of_the_data():
     [
         (field(wave)[:1], {}, "too few frames"),
         (field(wave), {"frames": slice(30, 40)}, "too few frames"),
-        (field(wave).drop_isel(time=12), {}, "too uneven in time: the step after t = 1.1"),
+        (field(wave, 15 * T).drop_isel(time=12), {}, "too uneven in time: the step after t = 16.5"),
         (field(wave).where(lambda u: u > -0.9), {}, "gaps that move"),
         (field(wave).where(lambda u: u.time < 1.85, np.inf), {}, "infinite in frame 19"),
         (field(wave) * np.nan, {}, "all NaN"),

@@ -198,6 +198,7 @@ def test_inspect_shows_what_options_override(pdecast, wave):
     [
         ("pdefind_burgers.mat", "usol", 49, 1e-4),
         ("pinns_AC.mat", "uu", 83, 1e-4),
+        ("pysindy_kdv.mat", "usol", 83, 1e-4),
         ("pinns_burgers_shock.mat", "usol", 49, 1e-2),
     ],
 )

@@ -26,6 +26,7 @@ class Reading(TypedDict, total=False):
     fields: str | Sequence[str]
     time_axis: str | int
     axes: str | Sequence[str]
+    shape: str | Sequence[int]
     dt: float
     dx: float | Sequence[float]
     periodic: str | Sequence[str]

@@ -31,6 +31,8 @@ class ReadingOptions:
     """The time axis, by name or by position from 0."""
     axes: str | None = None
     """A name for each stored axis, such as trajectory,time,x,field."""
+    shape: str | None = None
+    """The grid of snapshots that were flattened to one axis, such as 20,24."""
     dt: float | None = None
     """The time between stored frames, in place of the file's times."""
     dx: str | None = None

@@ -178,6 +178,8 @@ def _reading(store: Path, file: Path) -> Iterator[None]:
         raise
     except Exception as error:  # Damage can surface as almost any error.
         reason = " ".join(str(error).split())[:200]
+        if isinstance(error, OSError) and error.errno and file.is_file():
+            raise PdecastError(f"cannot read {file}: {error.strerror}") from error
         state = f"is damaged ({reason})" if file.exists() else "is missing"
         raise PdecastError(f"{file} {state}; {_cure(store.resolve())}") from error
 

@@ -34,14 +34,31 @@ class Clock:
 def find_clock(time: xr.DataArray) -> Clock:
     """The clock of a context, given its times as they are stored."""
     times = time.values.astype(float)
-    interval = float(times[-1] - times[0]) / (len(times) - 1)
-    if even_run(times, interval) < len(times):
-        steps = np.diff(times)
-        worst = np.abs(steps - np.median(steps)).argmax()
-        raise PdecastError(
-            f"the frames are too uneven in time: the step after t = {times[worst]:g} is "
-            f"{steps[worst]:g} and the usual one {np.median(steps):g}; choose others with --frames"
-        )
+    if not is_nearly_even(times):
+        raise too_uneven(times)
+    return clock_with(time, _mean_interval(times))
+
+
+def is_nearly_even(times: Times) -> bool:
+    return even_run(times, _mean_interval(times)) == len(times)
+
+
+def _mean_interval(times: Times) -> float:
+    return float(times[-1] - times[0]) / (len(times) - 1)
+
+
+def too_uneven(times: Times, reason: str = "") -> PdecastError:
+    steps = np.diff(times)
+    worst = np.abs(steps - np.median(steps)).argmax()
+    return PdecastError(
+        f"the frames are too uneven in time: the step after t = {times[worst]:g} is "
+        f"{steps[worst]:g} and the usual one {np.median(steps):g}{reason and f', and {reason}'}; "
+        "choose others with --frames"
+    )
+
+
+def clock_with(time: xr.DataArray, interval: float) -> Clock:
+    times = time.values.astype(float)
     # Times that were rounded to float32, or printed, are even in truth. Interpolating to mend
     # them would add errors.
     rounding = np.finfo(np.float32).eps * np.abs(times).max()
@@ -105,8 +122,8 @@ def _monthly(times: Times, attrs: dict[Any, Any], steady: Clock) -> Clock | None
     import cftime
 
     months = np.array([12 * date.year + date.month - 1 for date in dates])
-    stride = int(months[1] - months[0])
-    if stride < 1 or (np.diff(months) != stride).any():
+    stride = int(np.diff(months).min())
+    if stride < 1 or (np.diff(months) % stride).any():
         return None
 
     def count(dates: Any) -> Times:

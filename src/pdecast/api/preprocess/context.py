@@ -1,6 +1,6 @@
 """From a trajectory as its file has it to a context as forecasters take it.
 
-Everything here is inferred from the context's own frames, so later ones cannot sway a forecast.
+Once its frames are chosen, all is inferred from those, so later ones cannot sway a forecast.
 """
 
 from dataclasses import dataclass, field
@@ -9,10 +9,13 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Bool
 
-from pdecast.api.preprocess.clock import Clock, evened, find_clock
+from pdecast.api.preprocess.clock import Clock, evened, find_clock, is_nearly_even
 from pdecast.api.preprocess.frames import FrameIndices, read_frames, select
 from pdecast.api.preprocess.layout import Layout, Packed, find_layout
+from pdecast.api.preprocess.uneven import interpolated
+from pdecast.api.preprocess.unwritten import unwritten_note, written_frames
 from pdecast.errors import PdecastError
+from pdecast.sources.readers.flattened import likely_shape
 from pdecast.trajectories.contract import time_unit_of
 from pdecast.trajectories.grid import Grid
 
@@ -46,6 +49,10 @@ def prepare(
 ) -> Context:
     chosen = pick_trajectory(dataset, trajectory)
     times = chosen["time"].values.astype(float)
+    notes = list(dataset.attrs.get("assumed", []))
+    if not frames and stop is None:
+        stop = written_frames(chosen)
+        notes += [unwritten_note(stop, len(times))] if stop < len(times) else []
     selection = select(times, frames, every, stop)
     if len(selection.context) < 2:
         repeats = f", and {selection.skipped} that repeat a time" if selection.skipped else ""
@@ -53,22 +60,21 @@ def prepare(
             f"too few frames: the context has {len(selection.context)} of the file's "
             f"{len(times)}{repeats}; even the simplest forecast needs 2"
         )
-    clock = find_clock(chosen["time"][selection.context])
     stored = read_frames(chosen, selection.context)
     layout = find_layout(chosen, stored)
     packed = layout.pack(stored)
     names = tuple(part.name for part in layout.parts)
+    mask = _fixed_mask(packed, names, selection)
+    even, clock, mended = _on_a_clock(packed, chosen["time"][selection.context])
     grid = Grid(
         axes=tuple(alignment.axis for alignment in layout.alignments),
         interval=clock.interval,
         fields=names,
         dataset=str(dataset.attrs.get("name", "")),
-        mask=_fixed_mask(packed, names, selection),
+        mask=mask,
         time_unit=time_unit_of(chosen),
     )
-    even, clock = evened(packed, times[selection.context], clock)
 
-    notes = list(dataset.attrs.get("assumed", []))
     if trajectory is None and (count := dataset.sizes["trajectory"]) > 1:
         notes.append(f"this is trajectory 0 of {count}; --trajectory picks another")
     if selection.skipped:
@@ -76,10 +82,14 @@ def prepare(
             f"frames that were written again after a restart are skipped: {selection.skipped}"
         )
     if even is not packed:
-        notes.append("the frames are slightly uneven in time, and are interpolated to even times")
+        notes.append(mended)
     for part in layout.parts:
         if part.name == part.field and np.iscomplexobj(stored[part.field]):
             notes.append(f"{part.field} is taken as real, since its imaginary part is round-off")
+    if (shape := _flattened_shape(packed, layout)) is not None:
+        notes.append(
+            "the points look like a flattened grid; if so, give --shape {},{}".format(*shape)
+        )
     return Context(even, grid, chosen, selection, layout, clock, tuple(notes), even is not packed)
 
 
@@ -90,11 +100,33 @@ def pick_trajectory(dataset: xr.Dataset, index: int | None) -> xr.Dataset:
     return dataset.isel(trajectory=index or 0)
 
 
+def _flattened_shape(frames: Packed, layout: Layout) -> tuple[int, int] | None:
+    """Only a lone axis whose points are merely numbered can be a flattened grid."""
+    first, *others = layout.alignments
+    return None if others or first.axis.spacing != 1 else likely_shape(layout.unpack(frames[-1:]))
+
+
+def _on_a_clock(frames: Packed, time: xr.DataArray) -> tuple[Packed, Clock, str]:
+    """Even frames, their clock, and the note that goes with them if they are new."""
+    if not is_nearly_even(times := time.values.astype(float)):
+        return interpolated(frames, time)
+    note = "the frames are slightly uneven in time, and are interpolated to even times"
+    return *evened(frames, times, find_clock(time)), note
+
+
 def _fixed_mask(
     frames: Packed, names: tuple[str, ...], selection: FrameIndices
 ) -> Bool[np.ndarray, " field *space"] | None:
     gaps = np.isnan(frames)
     for index, name in enumerate(names):
+        empty = gaps[:, index].reshape(len(gaps), -1).all(axis=1)
+        if empty.all():
+            raise PdecastError(f"{name} is all NaN; choose other --frames or --fields")
+        if empty.any():
+            raise PdecastError(
+                f"{name} is all NaN in frame {selection.context[empty.argmax()]}, as if that was "
+                "never written; choose others with --frames"
+            )
         for frame, values, missing in zip(
             selection.context, frames[:, index], gaps[:, index], strict=True
         ):
@@ -107,6 +139,4 @@ def _fixed_mask(
                     f"{name} has gaps that move: frames {selection.context[0]} and {frame} are NaN "
                     "or missing in different cells; fill them, or choose other --frames"
                 )
-        if gaps[0, index].all():
-            raise PdecastError(f"{name} is all NaN; choose other --frames or --fields")
     return gaps[0] if gaps.any() else None

@@ -1,6 +1,5 @@
 """Given fields: inputs that are read from the file at the forecast's times too."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from pdecast.api.preprocess.context import Context
 from pdecast.api.preprocess.frames import DEFAULT_FRAMES, read_frames, without_repeats
 from pdecast.api.preprocess.later import later_frames
 from pdecast.api.preprocess.static import gaps_in
+from pdecast.api.preprocess.unwritten import written_frames
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import MAX_VALUES_IN_MEMORY, check_size, holds
 from pdecast.sources.readers.static import static_names
@@ -35,13 +35,9 @@ def given_fields(dataset: xr.Dataset, names: Sequence[str]) -> list[str]:
 
 def default_stop(trajectory: xr.Dataset, given: list[str], steps: int, every: int) -> int:
     """Where the context ends: with the forecast fields, and `steps` before the file does."""
-    wanted, times = trajectory.drop_vars(given), trajectory["time"].values.astype(float)
-
-    def is_blank(frame: int) -> bool:
-        return any(np.isnan(each).all() for each in read_frames(wanted, np.array([frame])).values())
-
+    times = trajectory["time"].values.astype(float)
     kept = without_repeats(times, 0, len(times))
-    written = bisect_left(kept, True, key=is_blank) or len(kept)
+    written = int((kept < written_frames(trajectory.drop_vars(given))).sum())
     intervals = np.diff(times[kept])
     # Among uneven times, the forecast's last may lie past the frame that is nearest to it.
     spare = steps > 0 and not np.allclose(intervals, intervals[:1], rtol=1e-3, atol=0)

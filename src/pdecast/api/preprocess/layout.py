@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Float, Inexact, Int
 
+from pdecast.api.preprocess.imaginary import is_real
 from pdecast.api.preprocess.periodicity import find_seam, repeats_end
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.coordinates import not_a_box
@@ -20,8 +21,6 @@ from pdecast.trajectories.grid import Axis, Boundary
 type Stored = Mapping[str, Inexact[np.ndarray, " time *space"]]
 type Packed = Float[np.ndarray, "time field *space"]
 
-# An imaginary part under this share of the real part's range is what an inverse FFT leaves.
-IMAGINARY_ROUND_OFF = 1e-6
 GUESS = "a guess: its ends are flat or mere noise"
 
 
@@ -106,10 +105,9 @@ def real_fields(stored: Stored) -> tuple[RealField, ...]:
 
 
 def _parts(name: str, values: Inexact[np.ndarray, " time *space"]) -> list[RealField]:
-    finite = values[np.isfinite(values)] if np.iscomplexobj(values) else np.zeros(0)
-    if finite.size and np.abs(finite.imag).max() > IMAGINARY_ROUND_OFF * np.ptp(finite.real):
-        return [RealField(f"{name}_real", name), RealField(f"{name}_imag", name, imaginary=True)]
-    return [RealField(name, name)]
+    if is_real(values):
+        return [RealField(name, name)]
+    return [RealField(f"{name}_real", name), RealField(f"{name}_imag", name, imaginary=True)]
 
 
 def _gathered(frames: Packed, indices: list[Int[np.ndarray, " cell"]]) -> Packed:

@@ -16,6 +16,7 @@ from jaxtyping import Float, Int
 from pdecast.api.preprocess.clock import MAX_UNEVENNESS, SPLINE_DEGREE, find_clock, resample
 from pdecast.api.preprocess.context import Context, prepare
 from pdecast.api.preprocess.frames import frame_size, read_frames, without_repeats
+from pdecast.api.preprocess.unwritten import unwritten_note, written_frames
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.formats import open_trajectories
@@ -85,6 +86,11 @@ class OwnFiles:
     def _thinned(self, dataset: xr.Dataset) -> xr.Dataset:
         times = dataset["time"].values.astype(float)
         start, stop, _ = slice(self.skip, self.stop).indices(len(times))
+        if self.stop is None and self.frames is None and dataset.sizes["trajectory"] == 1:
+            stop = written_frames(dataset.isel(trajectory=0))
+        if self.stop is None and stop < len(times):
+            notes = [*dataset.attrs["assumed"], unwritten_note(stop, len(times))]
+            dataset = dataset.assign_attrs(assumed=notes)
         kept = without_repeats(times, start, stop)[:: self.every][: self.frames]
         if len(kept) < 2:
             raise PdecastError(f"too few frames: {len(kept)} of its {len(times)} are left")
@@ -122,7 +128,8 @@ class OwnFiles:
 
 
 def _model(dataset: xr.Dataset) -> Context:
-    context, interval = prepare(dataset), find_clock(dataset["time"]).interval
+    interval = find_clock(dataset["time"]).interval
+    context = prepare(dataset, stop=dataset.sizes["time"])
     return replace(context, grid=replace(context.grid, interval=interval))
 
 

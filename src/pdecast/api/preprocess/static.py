@@ -36,7 +36,7 @@ def _read(trajectory: xr.Dataset) -> dict[str, xr.Variable]:
     stored = {name: in_double_precision(trajectory.variables[name].values) for name in names}
     return {
         part.name: trajectory.variables[part.field].copy(data=part.of(stored))
-        for part in real_fields(stored)
+        for part in real_fields({name: values[None] for name, values in stored.items()})
     }
 
 

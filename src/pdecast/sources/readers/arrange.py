@@ -16,11 +16,13 @@ import xarray as xr
 from pdecast.errors import PdecastError
 from pdecast.sources.readers import coordinates
 from pdecast.sources.readers.choices import MAX_AXIS_LENGTH, Choices, check_size
+from pdecast.sources.readers.flattened import unflattened
 from pdecast.sources.readers.lazy import Index, deferred, reading, unpacked, valid_range
 from pdecast.sources.readers.names import is_placeholder
 from pdecast.sources.readers.ragged import on_one_time_axis
 from pdecast.sources.readers.roles import Roles, find_roles, stated_role
 from pdecast.sources.readers.static import find_static
+from pdecast.sources.readers.weather import on_the_wrf_grid, versions_merged
 
 # The rest describe how values were stored, or point at variables that are left behind.
 KEPT_ATTRS = ("units", "long_name", "standard_name", "calendar", "axis", "positive", "boundary")
@@ -30,19 +32,24 @@ def arrange(dataset: xr.Dataset, choices: Choices) -> xr.Dataset:
     for dim, length in dataset.sizes.items():
         check_size(f"axis {dim}", length, "save a coarser copy", MAX_AXIS_LENGTH)
     source = dataset.encoding.get("source", "the data")
-    dataset = unpacked(dataset)
+    dataset = versions_merged(on_the_wrf_grid(unpacked(dataset)))
     candidates = choices.among(_field_names(dataset), map(str, dataset.variables))
     main = max(candidates, key=lambda name: _prominence(dataset, name))
     dataset = _with_axis_names(dataset, main, choices)
     roles = find_roles(dataset, main, choices)
     if dataset.sizes[roles.time] == 0:
         raise PdecastError(f"too few frames: {source} has none")
+    if choices.shape:
+        dataset, roles = unflattened(dataset, main, roles, choices.shape)
 
     notes = [*map(str, np.ravel(dataset.attrs.get("assumed", []))), *roles.notes]
     if choices.given:
         dataset, assumed = on_one_time_axis(dataset, candidates, main, roles.time, choices)
         notes += assumed
     times = _times(dataset, roles.time, choices, notes)
+    if (written := coordinates.count_written(times.values)) < times.size:
+        notes.append(f"the last {times.size - written} frames have no times, and are left out")
+        dataset, times = dataset.isel({roles.time: slice(written)}), times[:written]
     if times.size > 1 and (times.values[1:] < times.values[:-1]).all():
         dataset, times = dataset.isel({roles.time: slice(None, None, -1)}), times[::-1]
         notes.append("the frames are stored newest first, and are counted from the oldest")

@@ -27,6 +27,8 @@ class Choices:
     """The periodic axes, or "all" or "none"."""
     given: Sequence[str] = ()
     """The fields that are inputs. They may have been saved for longer than the others."""
+    shape: Sequence[int] = ()
+    """The grid that snapshots had before they were flattened to one axis."""
 
     @classmethod
     def parse(
@@ -38,6 +40,7 @@ class Choices:
         dx: str | float | Sequence[float] | None = None,
         periodic: str | Sequence[str] | None = None,
         given: str | Sequence[str] | None = None,
+        shape: str | Sequence[int] | None = None,
     ) -> Self:
         """Take choices as they are typed, where a list may be one text with commas in it."""
         if isinstance(time_axis, str) and time_axis.removeprefix("-").isdecimal():
@@ -46,14 +49,20 @@ class Choices:
             spacings = [float(each) for each in _listed(dx)]
         except ValueError:
             raise PdecastError(f"--dx takes numbers, such as 0.1,0.2, not {dx!r}") from None
+        try:
+            grid = [int(str(each)) for each in _listed(shape)]
+        except ValueError:
+            raise PdecastError(f"--shape takes lengths, such as 20,24, not {shape!r}") from None
         inputs = _listed(given)
         kept = [*chosen, *inputs] if (chosen := _listed(fields)) else []
-        return cls(kept, time_axis, _listed(axes), dt, spacings, _listed(periodic), inputs)
+        return cls(kept, time_axis, _listed(axes), dt, spacings, _listed(periodic), inputs, grid)
 
     def __post_init__(self) -> None:
         for option, spacings in (("--dt", [self.dt]), ("--dx", self.dx)):
             if not all(each is None or 0 < each < math.inf for each in spacings):
                 raise PdecastError(f"{option} must be a positive number")
+        if self.shape and (len(self.shape) not in (2, 3) or min(self.shape) < 2):
+            raise PdecastError("--shape takes two or three lengths of 2 or more, such as 20,24")
         if len(set(self.axes)) < len(self.axes):
             raise PdecastError(f"--axes {','.join(self.axes)} uses a name twice")
 

@@ -5,7 +5,12 @@ import xarray as xr
 from jaxtyping import Float, Real
 
 from pdecast.errors import PdecastError
-from pdecast.sources.readers.names import role_of, stem
+from pdecast.sources.readers import dates
+from pdecast.sources.readers.names import Role, first_word, role_of, stem
+
+PLAIN_AXES = ("x", "y", "z", "lon", "lat")
+# Fill values are larger than this, and times are not.
+NO_TIME = 1e30
 
 
 def is_monotonic(values: Real[np.ndarray, " point"]) -> bool:
@@ -14,7 +19,29 @@ def is_monotonic(values: Real[np.ndarray, " point"]) -> bool:
 
 def is_clock(values: Real[np.ndarray, " frame"]) -> bool:
     """Whether these could be times, which run one way except at the odd restart."""
+    values = values[: count_written(values)]
     return is_monotonic(values) or bool((values[1:] > values[:-1]).mean() > 0.6)
+
+
+def count_written(times: Real[np.ndarray, " frame"]) -> int:
+    """How many times precede those that were allocated and left as NaN, a fill value or zero."""
+    times = times.astype(float)
+    unset = ~(np.abs(times) < NO_TIME)
+    # Times that count down may end at zero, and so may those that count up from below it.
+    if len(times) > 2 and times[0] < times[1] and times[-1] <= 0:
+        unset |= (times == times[-1]) & (times < np.fmax.accumulate(times))
+    return len(times) - int(np.logical_and.accumulate(unset[::-1]).sum()) or len(times)
+
+
+def hinted_role(name: str, vector: xr.Variable) -> Role | None:
+    """What an ordered vector such as `t_input` or `x_train` is, where no plainer name says."""
+    word = first_word(name)
+    is_time = word == "t" or word.lower() in ("time", "times")
+    if vector.dtype.kind not in "iuf" or not (is_time or word.lower() in PLAIN_AXES):
+        return None
+    if is_time:
+        return "time" if is_clock(vector.values) else None
+    return "space" if is_monotonic(vector.values) else None
 
 
 def is_mesh_name(name: str) -> bool:
@@ -43,8 +70,10 @@ def bounds_in(dataset: xr.Dataset) -> set[str]:
     return stated | {n for n in map(str, dataset.variables) if n.endswith(("_bnds", "_bounds"))}
 
 
-def not_a_box(reason: str) -> PdecastError:
-    return PdecastError(f"the grid is not a box: {reason}; interpolate onto a rectangular grid")
+def not_a_box(reason: str, hint: str = "") -> PdecastError:
+    return PdecastError(
+        f"the grid is not a box: {reason}; {hint}interpolate onto a rectangular grid"
+    )
 
 
 def vectors_along(dataset: xr.Dataset, dim: str) -> dict[str, xr.Variable]:
@@ -55,12 +84,16 @@ def vectors_along(dataset: xr.Dataset, dim: str) -> dict[str, xr.Variable]:
 
 def time_coordinate(dataset: xr.Dataset, dim: str) -> xr.Variable | None:
     """The frames' times as numbers. Dates are counted in CF's way, from a date in `units`."""
-    for name, vector in vectors_along(dataset, dim).items():
-        if name != dim and not holds_times(name, vector):
-            continue
-        times = vector.to_base_variable()
+    vectors = vectors_along(dataset, dim)
+    named = [name for name, each in vectors.items() if name == dim or holds_times(name, each)]
+    for name in named or [n for n, each in vectors.items() if hinted_role(n, each) == "time"]:
+        times = vectors[name].to_base_variable()
         if times.dtype.kind in "OSUT" and isinstance(times.values[0], str | bytes):
-            times = xr.Variable(dim, times.values.astype(str).astype("datetime64[ns]"))
+            if (parsed := dates.from_text(times)) is None:
+                continue
+            times = xr.Variable(dim, parsed)
+        if times.dtype.kind in "iuf" and (parsed := dates.from_digits(name, times)) is not None:
+            times = xr.Variable(dim, parsed)
         if times.dtype.kind in "iuf":
             return times
         times.encoding = {k: v for k, v in times.encoding.items() if k in ("units", "calendar")}
@@ -82,7 +115,12 @@ def space_coordinate(dataset: xr.Dataset, dim: str) -> tuple[str, xr.Variable | 
     named = [name for name, each in vectors.items() if role_of(name, each.attrs) == "space"]
     ordered = [name for name in named if is_monotonic(vectors[name].values)]
     if len(named) > 1 and ordered != named and dim not in ordered:
-        raise not_a_box(f"{' and '.join(named)} list scattered points")
+        raise not_a_box(
+            f"{' and '.join(named)} list scattered points",
+            "if it was flattened, give --shape; else ",
+        )
+    if not named and dim not in vectors:
+        named = [name for name, each in vectors.items() if hinted_role(name, each) == "space"]
     if named or dim in vectors:
         name = named[0] if named else dim
         return name, vectors[name].to_base_variable()
@@ -114,7 +152,7 @@ def stated_spacing(dataset: xr.Dataset, name: str) -> float | None:
 
 def places(times: xr.Variable | None, count: int) -> Float[np.ndarray, " time"]:
     """Each frame's number in time. Stored times count only where they turn back or repeat."""
-    if times is not None and count > 1:
+    if times is not None and count > 1 and count_written(times.values) == count:
         values = times.values.astype(float)
         steps = np.diff(values)
         if (steps <= 0).any() and (usual := np.median(np.abs(steps))) > 0:

@@ -23,6 +23,7 @@ READERS = {
     "PDEBench": "pdecast.sources.readers.pdebench:read",
     "the Well": "pdecast.sources.readers.well:read",
     "Dedalus": "pdecast.sources.readers.dedalus:read",
+    "py-pde": "pdecast.sources.readers.py_pde:read",
     "PyClaw ASCII": "pdecast.sources.readers.pyclaw:read_ascii",
     "PyClaw HDF5": "pdecast.sources.readers.pyclaw:read_hdf5",
 }
@@ -89,6 +90,8 @@ def _hdf5_dialect(path: Path) -> str:
             return "Dedalus"
         if "dimensions" in file and "t0_fields" in file:
             return "the Well"
+        if "field_attributes" in file.attrs and "times" in file:
+            return "py-pde"
         first = next(iter(file), "")
         if first.startswith("patch") and "num_eqn" in file[first].attrs:
             return "PyClaw HDF5"

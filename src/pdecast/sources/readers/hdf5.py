@@ -18,9 +18,7 @@ from pdecast.sources.readers.hdf5_access import (
 )
 from pdecast.sources.readers.lazy import numbered, stacked, wrapped
 from pdecast.sources.readers.names import role_of, stem
-from pdecast.sources.readers.unlabelled import Bare
-
-MAX_NUMBERED_FIELDS = 9
+from pdecast.sources.readers.unlabelled import MAX_NUMBERED_FIELDS, Bare
 
 
 def read(path: Path, choices: Choices) -> Bare:

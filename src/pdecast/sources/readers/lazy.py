@@ -1,5 +1,7 @@
 """Variables whose values stay on disk until they are used, and are then unpacked as CF says."""
 
+import re
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +17,16 @@ from pdecast.errors import PdecastError
 type Index = tuple[int | slice, ...]
 # Models overshoot their stated range a little, as in a humidity of 100.3%. Fill values are far off.
 OVERSHOOT = 0.1
+# HDF5, NetCDF, Zarr and zipfile tell these apart from damage only in their messages.
+KNOWN_CAUSES = {
+    "unable to lock|already open for write": "another program is writing it",
+    "required filter|undefined filter|plugin|unknown codec|codec not available": (
+        "it is compressed by a plugin that is not installed"
+    ),
+    "is encrypted": "it is encrypted",
+}
+# What goes wrong in these modules went wrong with arrays that had been read well.
+AFTER_DECODING = ("pdecast", "xarray", "pandas", "numpy._core.shape_base", "numpy.lib._stride")
 
 
 class _Deferred(BackendArray):
@@ -82,10 +94,25 @@ def reading(source: object) -> Iterator[None]:
     except PermissionError as error:
         raise PdecastError(f"there is no permission to read {source}") from error
     except Exception as error:
-        cause = " ".join(str(error).split())
-        raise PdecastError(
-            f"cannot read {source}; is it truncated or damaged? ({cause})"
-        ) from error
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise PdecastError(f"cannot read {source}{_diagnosis(error)} ({cause})") from error
+
+
+def _diagnosis(error: Exception) -> str:
+    """Damage is suggested only where a format's library fails for no other reason that we know."""
+    for signs, diagnosis in KNOWN_CAUSES.items():
+        if re.search(signs, str(error), re.IGNORECASE):
+            return f": {diagnosis}"
+    if isinstance(error, MemoryError):
+        return ": there is not enough memory"
+    is_the_systems = isinstance(error, OSError) and (error.errno or 0) > 0
+    if is_the_systems or isinstance(error, ImportError | NotImplementedError):
+        return ""
+    *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
+    was_decoded = raiser.f_globals.get("__name__", "").startswith(AFTER_DECODING)
+    if was_decoded or re.search("doesn't exist|can't locate attribute", str(error)):
+        return ": its layout is not understood"
+    return "; is it truncated or damaged?"
 
 
 def unpacked(dataset: xr.Dataset) -> xr.Dataset:

@@ -1,7 +1,8 @@
 """MATLAB files. Axes are counted as MATLAB shows them, but from zero."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import xarray as xr
 
 from pdecast.sources.readers.choices import Choices, check_size
 from pdecast.sources.readers.lazy import Index, deferred, numbered, wrapped
+from pdecast.sources.readers.matlab_cells import Item, flat_arrays
 from pdecast.sources.readers.unlabelled import Bare
 
 
@@ -21,27 +23,40 @@ def read_v5(path: Path, choices: Choices) -> Bare:
     # A struct declares one element, whatever it holds.
     at_least = max(declared, path.stat().st_size // np.dtype(float).itemsize)
     check_size(str(path), at_least, "save it with -v7.3, which can be read in part")
-    return Bare(dict(_arrays_in(loadmat(path, simplify_cells=True))), {})
+    return Bare(flat_arrays(_v5_item(loadmat(path, simplify_cells=True))), {})
 
 
-def _arrays_in(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, xr.Variable]]:
-    for name, value in struct.items():
-        if isinstance(value, dict):
-            yield from _arrays_in(value, f"{prefix}{name}/")
-        elif isinstance(value, np.ndarray | float | int) and not name.startswith("__"):
-            yield prefix + name, wrapped(np.asarray(value))
+def _v5_item(value: Any) -> Item:
+    if isinstance(value, dict):
+        return {name: _v5_item(each) for name, each in value.items() if not name.startswith("__")}
+    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        return list(map(_v5_item, value)) if getattr(value, "ndim", 1) else None
+    return wrapped(np.asarray(value)) if isinstance(value, np.ndarray | Number) else None
 
 
 def read_v73(path: Path, choices: Choices) -> Bare:
-    from pdecast.sources.readers.hdf5_access import attributes, datasets_in, open_hdf5
+    from pdecast.sources.readers.hdf5_access import open_hdf5
 
-    arrays = {
-        name: _as_matlab_shows_it(stored)
-        for name, stored in datasets_in(open_hdf5(path)).items()
-        if attributes(stored).get("MATLAB_class") not in ("char", "logical", "cell")
-        and not (name.startswith("#") or "MATLAB_empty" in stored.attrs)
-    }
-    return Bare(arrays, {})
+    return Bare(flat_arrays(_v73_item(open_hdf5(path))), {})
+
+
+def _v73_item(stored: Any) -> Item:
+    """Cells, and the fields of a struct array, are references to what they hold."""
+    if isinstance(stored, Mapping):
+        names = (name for name in stored if not name.startswith("#"))
+        return {name: _v73_item(stored[name]) for name in names}
+    kind = np.asarray(stored.attrs.get("MATLAB_class", ""), "S").item()
+    if kind in (b"char", b"logical") or "MATLAB_empty" in stored.attrs:
+        return None
+    if stored.dtype != object:
+        return _as_matlab_shows_it(stored)
+
+    def followed(references: Any) -> Item:
+        if isinstance(references, np.ndarray):
+            return list(map(followed, references))
+        return _v73_item(stored.file[references])
+
+    return followed(stored[()].T)
 
 
 def _as_matlab_shows_it(stored: Any) -> xr.Variable:

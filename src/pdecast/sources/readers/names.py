@@ -8,7 +8,7 @@ Role = Literal["time", "space", "trajectory", "field", "wavenumber"]
 
 _WORDS: dict[Role, str] = {
     "time": "t tt time tspan date datetime frame snapshot step timestep year month day hour",
-    "space": "x y z lon lat r theta phi depth height level lev altitude space position",
+    "space": "x y z lon lat r theta phi depth height level lev altitude space position bottom_top",
     "trajectory": "trajectory trajectories traj sample member ensemble realization realisation "
     "run batch seed case number",
     "field": "field channel component comp variable var species",
@@ -16,6 +16,7 @@ _WORDS: dict[Role, str] = {
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
 _SYNONYMS = {"xx": "x", "yy": "y", "zz": "z", "longitude": "lon", "latitude": "lat"}
+_PURPOSE = r"^(input|output|train|test|sol)_"
 _DECORATED = re.compile(
     r"(?:n|num|grid|coords?|sim|simulation|valid|nav)?[_\- ]?(?P<word>[a-z]+?)[_\- ]?"
     r"(?:s|c|coord(?:inate)?s?|grid|mesh|vec|val(?:ue)?s|arr(?:ay)?|axis|list|points|star|eval"
@@ -42,6 +43,11 @@ def role_of(name: str, attrs: Mapping[Any, Any] | None = None) -> Role | None:
     if axis in ("x", "y", "z") or compass(attrs or {}):
         return "space"
     return _ROLES.get(stem(name))
+
+
+def first_word(name: str) -> str:
+    """The `t` of `t_input`, `tInput` and `input_t`. Capitals stay, since `T_wall` is no time."""
+    return re.split(r"[_\-. (\[]|(?<=[a-z])(?=[A-Z\d])", re.sub(_PURPOSE, "", name))[0]
 
 
 def compass(attrs: Mapping[Any, Any]) -> str | None:

@@ -9,38 +9,48 @@ import numpy as np
 import xarray as xr
 from ruamel.yaml import YAML
 
+from pdecast.sources.readers import hdf5
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.hdf5_access import attributes, numbers_in, open_hdf5
 from pdecast.sources.readers.lazy import stacked, wrapped
+from pdecast.sources.readers.unlabelled import Bare
 from pdecast.trajectories.contract import LEADING_DIMS
 
 
-def read(path: Path, choices: Choices) -> xr.Dataset:
+def read(path: Path, choices: Choices) -> xr.Dataset | Bare:
     file = open_hdf5(path)
     if "x-coordinate" in file:
-        return _array_per_field(file, path.name)
+        # Others borrow the names of its coordinates, and order the axes their own way.
+        return _array_per_field(file, path.name) or hdf5.read(path, choices)
     if "particles" in file:
         return _incompressible(file)
     return _group_per_trajectory(file, path.name)
 
 
-def _array_per_field(file: h5py.File, filename: str) -> xr.Dataset:
+def _array_per_field(file: h5py.File, filename: str) -> xr.Dataset | None:
     """Burgers, advection and compressible flow."""
     parameters = numbers_in(attributes(file))
     periodic = "periodic" in filename or ("tensor" in file and {"Nu", "beta"} & set(parameters))
     edges = {"boundary": "periodic"} if periodic else {}
     axes = {a: (a, file[f"{a}-coordinate"][:], edges) for a in "xyz" if f"{a}-coordinate" in file}
     dims = (*LEADING_DIMS, *axes)
-    # The single test problems have no axis of samples.
-    fields = {
-        "u" if name == "tensor" else name: wrapped(array, dims[-array.ndim :])
-        for name, array in file.items()
-        if isinstance(array, h5py.Dataset) and array.ndim > len(axes)
-    }
-    dataset = xr.Dataset(fields, axes)
+    cells, times = tuple(len(points) for _, points, _ in axes.values()), file["t-coordinate"][:]
+    fields = {}
+    for name, stored in file.items():
+        if isinstance(stored, h5py.Dataset) and stored.ndim > len(axes):
+            array = wrapped(stored)
+            if array.ndim > len(dims) or array.shape[-len(cells) :] != cells:
+                array = array.squeeze()
+            if not len(cells) < array.ndim <= len(dims) or array.shape[-len(cells) :] != cells:
+                return None
+            # The single test problems have no axis of samples.
+            array.dims = dims[-array.ndim :]
+            fields["u" if name == "tensor" else name] = array
+    frames = {field.sizes["time"] for field in fields.values()}
+    if len(frames) != 1 or max(frames) > len(times):
+        return None
     # There is one time more than there are frames.
-    times = file["t-coordinate"][: dataset.sizes["time"]]
-    return _with_parameters(dataset.assign_coords(time=times), parameters)
+    return _with_parameters(xr.Dataset(fields, {**axes, "time": times[: max(frames)]}), parameters)
 
 
 def _incompressible(file: h5py.File) -> xr.Dataset:

@@ -43,10 +43,10 @@ def read_ascii(path: Path, choices: Choices) -> xr.Dataset:
     def parsed(file: Path, variables: int) -> np.ndarray:
         with reading(file):
             text = file.read_text()
-            rows = np.array(text.split("\n", header_lines)[-1].split(), float)
-        if rows.size != variables * math.prod(shape) or not text.rstrip(" ").endswith("\n"):
-            raise PdecastError(f"{file} is truncated, or on another grid than the first")
-        return rows.reshape(variables, *shape, order="F")
+            words = text.split("\n", header_lines)[-1].split()
+            if len(words) != variables * math.prod(shape) or not text.rstrip(" ").endswith("\n"):
+                raise PdecastError(f"{file} is truncated, or on another grid than the first")
+            return np.array(words, float).reshape(variables, *shape, order="F")
 
     axes = {a: _centres(*each) for a, *each in zip("xyz", shape, lower, delta, strict=False)}
 

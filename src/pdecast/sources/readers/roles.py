@@ -1,16 +1,15 @@
 """Decide which axis of a field is time, and which are trajectories, components and space."""
 
+import math
 from dataclasses import dataclass
 
 import xarray as xr
 
 from pdecast.errors import PdecastError
+from pdecast.sources.readers.ambiguity import MAX_COMPONENTS, likely_batch, readings
 from pdecast.sources.readers.choices import Choices
-from pdecast.sources.readers.coordinates import holds_times, vectors_along
+from pdecast.sources.readers.coordinates import hinted_role, holds_times, vectors_along
 from pdecast.sources.readers.names import Role, is_placeholder, role_of
-
-# Without coordinates, an axis this short is as likely to count components as grid points.
-MAX_COMPONENTS = 5
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,11 @@ def stated_role(dataset: xr.Dataset, dim: str) -> Role | None:
         return "time"
     if any(role_of(name, vector.attrs) == "space" for name, vector in vectors.items()):
         return "space"
+    hints = {hinted_role(name, vector) for name, vector in vectors.items()}
+    if "space" in hints:
+        return "space"
+    if "time" in hints and not any(role_of(str(each)) == "time" for each in dataset.dims):
+        return "time"
     return "field" if dim in vectors and vectors[dim].dtype.kind in "OSUT" else None
 
 
@@ -40,6 +44,8 @@ def find_roles(dataset: xr.Dataset, field: str, choices: Choices) -> Roles:
     roles = {dim: stated_role(dataset, dim) for dim in sizes}
     if "k" in roles and {"i", "j"} & roles.keys():
         roles |= {dim: "space" for dim in "ijk" if dim in roles}
+    if choices.shape:
+        roles[_flat_axis(dataset, field, roles, choices)] = "space"
     time, notes = _find_time(dataset, field, roles, choices)
     others = [dim for dim in sizes if dim != time and sizes[dim] > 1 and roles[dim] != "field"]
     if spectral := [dim for dim in others if roles[dim] == "wavenumber"]:
@@ -53,35 +59,60 @@ def find_roles(dataset: xr.Dataset, field: str, choices: Choices) -> Roles:
     time_is_outermost = all(order.index(dim) > order.index(time) for dim in others) or all(
         order.index(dim) < order.index(time) for dim in others
     )
-    if unknown == others[:1] and not time_is_outermost and order[1] == time:
+    # A lone axis beside time can only be space.
+    unknown = unknown if len(others) > 1 else []
+    leading = [dim for dim in order if dim == time or sizes[dim] > 1][:2]
+    if len(unknown) == 1 and leading == [unknown[0], time] and not time_is_outermost:
         roles[unknown.pop()] = "trajectory"
         notes.append(f"axis 0 of {field} is taken to count trajectories; --axes says otherwise")
-    for dim in unknown:
-        bare = time_is_outermost and unknown == others
-        if sizes[dim] <= MAX_COMPONENTS or (is_placeholder(dim) and not bare):
-            raise PdecastError(
-                f"axis {order.index(dim)} of {_shown(dataset, field)} is ambiguous: it may hold "
-                "space, fields or trajectories; name each, as in --axes trajectory,time,x,field"
-            )
+    bare = time_is_outermost and unknown == others
+    doubtful = next(
+        (d for d in unknown if sizes[d] <= MAX_COMPONENTS or (is_placeholder(d) and not bare)), None
+    )
+    if unknown and bare and not doubtful:
+        doubtful = likely_batch(dataset.variables[field], time, unknown)
+    if doubtful:
+        raise PdecastError(
+            f"axis {order.index(doubtful)} of {_shown(dataset, field)} is ambiguous: it may hold "
+            f"space, fields or trajectories; give {readings(sizes, roles, time, unknown)}"
+        )
 
     for dim in others:
-        if not (roles[dim] or dim in unknown or dim in choices.axes):
+        if not (roles[dim] or dim in choices.axes) and dim in dataset.variables:
             if order.index(dim) < order.index(time) and not time_is_outermost:
                 raise PdecastError(
                     f"{dim} of {_shown(dataset, field)} is ambiguous: it may hold space or "
-                    "trajectories; name each axis, as in --axes trajectory,time,x"
+                    f"trajectories; give {readings(sizes, roles, time, [dim])}"
                 )
             notes.append(f"{dim} is taken as a space axis; --axes says otherwise")
 
     trajectory = next((dim for dim in others if roles[dim] == "trajectory"), None)
     space = tuple(dim for dim in others if roles[dim] != "trajectory")
-    if not 1 <= len(space) <= 3 or len(others) > len(space) + 1:
+    if not 1 <= len(space) <= 3 - len(choices.shape[1:]) or len(others) > len(space) + 1:
         raise PdecastError(
             f"{_shown(dataset, field)} needs 1 to 3 space axes and at most one of trajectories; "
             "--axes says which is which"
         )
     lone = next((dim for dim in sizes if roles[dim] == "trajectory" and dim != time), None)
     return Roles(time, trajectory or lone, space, tuple(notes))
+
+
+def _flat_axis(
+    dataset: xr.Dataset, field: str, roles: dict[str, Role | None], choices: Choices
+) -> str:
+    points, time = math.prod(choices.shape), choices.time_position(len(roles))
+    fitting = [
+        dim
+        for place, dim in enumerate(roles)
+        if dataset.sizes[dim] == points and roles[dim] != "time"
+        if place != time and dim != choices.time_axis
+    ]
+    if len(fitting) != 1:
+        cure = "; give --time-axis" if fitting else ""
+        raise PdecastError(
+            f"--shape needs one space axis of {points} points in {_shown(dataset, field)}{cure}"
+        )
+    return fitting[0]
 
 
 def _find_time(

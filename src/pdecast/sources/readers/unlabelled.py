@@ -8,17 +8,19 @@ import xarray as xr
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import MAX_AXIS_LENGTH, Choices, check_size
 from pdecast.sources.readers.coordinates import (
+    PLAIN_AXES,
+    hinted_role,
     holds_times,
     is_mesh_name,
     is_monotonic,
     mesh_line,
     not_a_box,
 )
-from pdecast.sources.readers.names import is_placeholder, role_of, stem
+from pdecast.sources.readers.names import first_word, is_placeholder, role_of, stem
 
 type Arrays = dict[str, xr.Variable]
 
-PLAIN_AXES = ("x", "y", "z", "lon", "lat")
+MAX_NUMBERED_FIELDS = 9
 
 
 class Bare(NamedTuple):
@@ -49,6 +51,12 @@ def label(stored: Arrays, choices: Choices, attrs: Mapping[str, Any]) -> xr.Data
 
     vectors = {n: v for n, v in (vectors | lines).items() if v.dtype.kind != "c"}
     main = _main_field({n: fields[n] for n in choices.among(fields, vectors)}, vectors)
+    # The coordinates of a flattened grid lie along none of the stored axes.
+    unflat = {
+        name: _on([name], vectors.pop(name))
+        for name, vector in list(vectors.items())
+        if vector.size in choices.shape and stem(name) in PLAIN_AXES
+    }
     overlong = [n for n, v in vectors.items() if _is_one_too_long(n, v, main.shape)]
     vectors |= {name: vectors[name][:-1] for name in overlong}
     places = {n: _places(v, blocks.get(n), main.shape) for n, v in vectors.items()}
@@ -69,7 +77,7 @@ def label(stored: Arrays, choices: Choices, attrs: Mapping[str, Any]) -> xr.Data
             notes.append(f"{name} is left out, since several axes are as long as it")
     kept = {name: each for name, each in (variables | scalars).items() if name not in dims}
     coords = {dim: variables[dim] for dim in dims if dim in vectors and dim in variables}
-    return xr.Dataset(kept, coords, {**attrs, "assumed": notes})
+    return xr.Dataset(kept, coords | unflat, {**attrs, "assumed": notes})
 
 
 def _by_short_name(arrays: Arrays) -> Arrays:
@@ -82,8 +90,16 @@ def _by_short_name(arrays: Arrays) -> Arrays:
 
 
 def _main_field(fields: Arrays, vectors: Arrays) -> xr.Variable:
-    frame_counts = {v.size for name, v in vectors.items() if holds_times(name, v)}
-    return max(fields.values(), key=lambda a: (bool(frame_counts & set(a.shape)), a.size))
+    counts = frame_counts(vectors)
+    return max(fields.values(), key=lambda a: (bool(counts & set(a.shape)), a.size))
+
+
+def frame_counts(arrays: Arrays) -> set[int]:
+    """The lengths of the vectors that hold times."""
+    vectors = {
+        p.rpartition("/")[2]: a.squeeze() for p, a in arrays.items() if a.squeeze().ndim == 1
+    }
+    return {v.size for n, v in vectors.items() if holds_times(n, v) or hinted_role(n, v) == "time"}
 
 
 def _is_one_too_long(name: str, vector: xr.Variable, shape: tuple[int, ...]) -> bool:
@@ -113,11 +129,14 @@ def _name_axes(
         return [] if name in dims else [p for p in places[name] if is_placeholder(dims[p])]
 
     clocks = [n for n, v in vectors.items() if n == choices.time_axis or holds_times(n, v)]
+    hints = {name: hinted_role(name, vector) for name, vector in vectors.items()}
+    clocks = clocks or [name for name in vectors if hints[name] == "time"]
     # `T` may be a temperature, and `step` a counter beside the real times.
     clocks.sort(key=lambda n: (n != choices.time_axis, stem(n) not in ("t", "time"), n == "T"))
     rulers = [n for n, v in vectors.items() if role_of(n, v.attrs) == "space"]
     # A `depth` or a `phi` may be a profile along x, and so takes only an axis that is left over.
     rulers = [n for n in rulers if stem(n) in PLAIN_AXES or is_monotonic(vectors[n].values)]
+    rulers = rulers or [name for name in vectors if hints[name] == "space"]
     rulers.sort(key=lambda n: (stem(n) not in PLAIN_AXES, stem(n)))
     pinned = {places[name][0] for name in rulers if len(places[name]) == 1}
     for name in clocks if not any(role_of(dim) == "time" for dim in dims) else []:
@@ -153,8 +172,9 @@ def _axis_of(name: str, vector: xr.Variable, options: list[str], dims: list[str]
     """The axis, among those of its length, that a vector lies along."""
     if name in dims:
         return name if name in options else None
-    timely = holds_times(name, vector)
-    alike = [d for d in options if stem(d) == stem(name) or (timely and role_of(d) == "time")]
+    timely = holds_times(name, vector) or hinted_role(name, vector) == "time"
+    stems = (stem(name), first_word(name) if hinted_role(name, vector) else None)
+    alike = [d for d in options if stem(d) in stems or (timely and role_of(d) == "time")]
     return next(iter(alike or (options if len(options) == 1 else [])), None)
 
 
