@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from builders import noise, unit_grid, write_store
 from pdecast.errors import PdecastError
 from pdecast.trajectories.identity import Identities
-from pdecast.trajectories.splits import in_order, split
+from pdecast.trajectories.splits import filled_up, in_order, split
 from pdecast.trajectories.store import open_store
 from pdecast.trajectories.summary import summarise_dataset
 
@@ -92,3 +92,13 @@ def test_too_few_starts_are_split_by_time_into_stretches_that_each_hold_a_window
 def test_too_few_starts_and_too_few_frames_are_refused():
     with pytest.raises(PdecastError, match="3 trajectories or 51 frames, and it has 50"):
         split(labelled([0], frames=50), "auto", 16)
+
+
+@pytest.mark.parametrize(("runs", "scored"), [(2, 2), (5, 5), (40, 16), (200, 20)])
+def test_a_small_test_split_is_filled_up_with_whole_runs(runs, scored):
+    data = labelled(np.arange(runs), frames=12)
+    test = split(data, "auto", 2)["test"]
+    filled = filled_up(test, data)
+    assert (len(set(filled["start_id"].values)), filled.sizes["time"]) == (scored, 12)
+    assert filled.sizes["trajectory"] == scored
+    assert set(test["start_id"].values) <= set(filled["start_id"].values)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,8 @@ class EvaluationSettings(Settings):
     """Those that a data set is too short for are left out."""
     windows: Count = 4
     """Rollouts per trajectory, spread evenly over its length. All horizons share them."""
-    split: Split = "test"
+    split: Literal[Split, "any"] = "test"
+    """`any` fills up a small test split from the others. It is for methods that learn nothing."""
     batch_size: Count = 8
     """Rollouts at a time, or fewer if memory runs out."""
     per_shard: Count = 1000

@@ -43,11 +43,17 @@ def run_shard(
         model, device = load_forecaster(entry_at(weights[0]), chosen, changes)[1], describe(chosen)
     else:
         model, device = new_forecaster(forecaster, changes), "cpu"
-    parts = splits.split(open_entry(store), split, context)
+    dataset = open_entry(store)
+    parts = splits.split(dataset, split, context)
+    scored = (
+        splits.filled_up(parts["test"], dataset)
+        if evaluation.split == "any"
+        else parts[evaluation.split]
+    )
     own = {name: resolve_name(reference) for name, reference in metrics.items()}
     logger.info("evaluating %s into %s", forecaster.name, folder)
     result = evaluate(
-        model, parts[evaluation.split], context, evaluation,
+        model, scored, context, evaluation,
         donors=parts["train"], metrics=own, shard=shard, folder=folder,
     )  # fmt: skip
     with atomic(folder / ERRORS) as draft:

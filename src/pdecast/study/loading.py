@@ -8,7 +8,7 @@ from typing import Any
 
 from pdecast.errors import PdecastError
 from pdecast.experiments.speed.settings import SpeedSettings
-from pdecast.forecasters.methods import METHODS, Method
+from pdecast.forecasters.methods import BASELINES, METHODS, Method
 from pdecast.sources.download.catalogue import LAYOUTS
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.sources.simulate.spline.problems import DATASET
@@ -48,6 +48,8 @@ def load_study(path: Path, shipped: Path, config: Config, methods: Mapping[str, 
         )
         study = with_own_models(_with_own_data(study, config.own_datasets), config.own_models)
         methods = with_aliases(methods, study)
+        if study.datasets.keys() == config.own_datasets.keys():
+            study = _with_enough_runs(study, methods)
         study = replace(study, models=_models(study, config, methods))
         _check_together(study, methods)
     except PdecastError as error:
@@ -144,6 +146,28 @@ def _with_own_data(study: Study, own: Mapping[str, Own]) -> Study:
         models = tuple(name for name in first if name not in study.aliases) or ("auto",)
         experiments["own"] = Experiment(models=models, datasets=unlisted, jointly=False)
     return replace(study, datasets={**study.datasets, **own}, experiments=experiments)
+
+
+def _with_enough_runs(study: Study, methods: Mapping[str, Method]) -> Study:
+    """A tenth of a user's few runs gives no interval, and untrained methods need none held out.
+
+    Beside trained ones they keep the test split, and are scored once more in an added experiment.
+    """
+    experiments, trained = dict(study.experiments), {n for n in methods if methods[n].trained}
+    for name, each in study.experiments.items():
+        if "split" in each.evaluation or study.evaluation.split != "test":
+            continue
+        evaluation = each.evaluation | {"split": "any"}
+        untrained = tuple(model for model in each.models if model not in trained)
+        if untrained == each.models:
+            experiments[name] = replace(each, evaluation=evaluation)
+        elif "errors" in each.show and not (each.vary or each.trained_in):
+            added = Experiment(
+                models=untrained or BASELINES, datasets=each.datasets, evaluation=evaluation,
+                show=("errors",),
+            )  # fmt: skip
+            experiments.setdefault(f"{name}_untrained", added)
+    return replace(study, experiments=experiments)
 
 
 def _models(study: Study, config: Config, methods: Mapping[str, Method]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from pdecast.evaluation.rollouts import EvaluationSettings
 from pdecast.settings import Natural, Positive, Settings, Some
 from pdecast.training.settings import TrainingSettings
 from pdecast.trajectories.splits import SplitRule
+from pdecast.validation import MayBeBlank
 
 Exhibit = Literal["errors", "curves", "rollouts", "stencils", "embedding"]
 
@@ -76,7 +77,7 @@ class Study(Settings):
     recipe_version: Annotated[Versions, BeforeValidator(_for_each_stage)] = Versions()
     """What marks a result as out of date: any change to its code, or a change to its number."""
     split: SplitRule = "by_start"
-    datasets: dict[str, Any]
+    datasets: Annotated[dict[str, Any], MayBeBlank] = field(default_factory=dict)
     """A `Recipe` by name, once loaded."""
     aliases: dict[str, str] = field(default_factory=dict)
     """Further names for methods, so that one can compete with other settings too."""
@@ -86,7 +87,7 @@ class Study(Settings):
     tuning: Tuning | None = None
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
     embedding: EmbeddingSettings = field(default_factory=EmbeddingSettings)
-    experiments: dict[str, Experiment]
+    experiments: dict[str, Experiment] = field(default_factory=dict)
     llm: Any = None
     """The language-model study: an `LlmStudy`, once loaded."""
     speed: Any = None

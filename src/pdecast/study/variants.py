@@ -129,6 +129,10 @@ def _variant(study: Study, name: str, method: str, choices: Varied) -> Variant:
 
     if not _is_trained(study, method):
         return Variant(_label(choices), "", scoring, after_training=plain(model_with(set(shaping))))
+    if scoring.split == "any":
+        raise PdecastError(
+            f"{where}.evaluation.split: any would test {method} on its training data"
+        )
     from_scratch = choices.get("start") == "scratch" or not _is_pretrained(
         study, experiment, method
     )

@@ -22,6 +22,7 @@ SplitRule = Literal["by_start", "by_time", "auto", "published"]
 """
 
 MIN_STARTS = len(SPLITS)
+STARTS_FOR_INTERVALS = 16
 LONGEST_ROLLOUT = 32
 # Its files hold four trajectories each, so the papers deal out whole files.
 SPLIT_BY_FILE = "incompressible_ns"
@@ -50,6 +51,15 @@ def split(dataset: xr.Dataset, rule: SplitRule, context: int) -> dict[Split, xr.
                 f"{len(np.unique(dataset['start_id']))} distinct starts; take more of them"
             )
     return parts
+
+
+def filled_up(test: xr.Dataset, dataset: xr.Dataset) -> xr.Dataset:
+    """The test split's trajectories, whole, and others until there are starts for an interval."""
+    starts, firsts = np.unique(dataset["start_id"], return_index=True)
+    is_tested = np.isin(starts, test["start_id"])
+    others = np.random.default_rng(0).permutation(firsts[~is_tested])
+    places = np.append(test["trajectory"], others[: max(STARTS_FOR_INTERVALS - is_tested.sum(), 0)])
+    return dataset.isel(trajectory=places).assign_coords(trajectory=places)
 
 
 def settled(rule: SplitRule, dataset: xr.Dataset) -> SplitRule:
