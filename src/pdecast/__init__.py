@@ -6,16 +6,27 @@ from typing import TYPE_CHECKING, Any
 from pdecast.errors import PdecastError
 
 if TYPE_CHECKING:
+    from pdecast.api.backtesting import backtest
     from pdecast.api.explaining import explain
     from pdecast.api.forecasting import forecast
     from pdecast.api.opening import inspect, open
     from pdecast.api.training import train
     from pdecast.forecasters.base import Forecast
 
-__all__ = ["Forecast", "PdecastError", "explain", "forecast", "inspect", "open", "train"]
+__all__ = [
+    "Forecast",
+    "PdecastError",
+    "backtest",
+    "explain",
+    "forecast",
+    "inspect",
+    "open",
+    "train",
+]
 
 _HOMES = {
     "Forecast": "forecasters.base",
+    "backtest": "api.backtesting",
     "explain": "api.explaining",
     "forecast": "api.forecasting",
     "inspect": "api.opening",

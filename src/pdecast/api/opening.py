@@ -53,14 +53,14 @@ def open(path: PathLike, **reading: Unpack[Reading]) -> xr.Dataset:
 
 def inspect(data: Data, **picking: Unpack[Picking]) -> dict[str, Any]:
     """What is understood of the data, as `pdecast inspect --json` prints it."""
-    return describe(*_picked(data, **picking))
+    return describe(*picked(data, **picking))
 
 
 def context_of(data: Data, steps: int | None = None, **picking: Unpack[Picking]) -> Context:
     """For a forecast of `steps` frames, or else for an explanation."""
     if steps is not None:
         check_steps(steps)
-    return prepare_with_inputs(*_picked(data, **picking), steps or 0)
+    return prepare_with_inputs(*picked(data, **picking), steps or 0)
 
 
 def checked_slice(frames: slice | None) -> slice | None:
@@ -69,7 +69,7 @@ def checked_slice(frames: slice | None) -> slice | None:
     return frames
 
 
-def _picked(
+def picked(
     data: Data,
     frames: slice | None = None,
     every: int = 1,

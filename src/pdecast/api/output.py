@@ -1,6 +1,7 @@
-"""Write a forecast and its plot: both or neither, and over nothing but an earlier forecast."""
+"""Write a result and its plot: both or neither, and over nothing but an earlier result."""
 
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from pdecast.errors import PdecastError, plain_message
 from pdecast.storage.atomic import atomic
 from pdecast.trajectories.contract import FORECAST_MARK
 
+BACKTEST_COLUMNS = ["model", "origin", "lead", "error", "expected_error", "chosen"]
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -19,33 +22,40 @@ class Destination:
 
     def check(self, source: Path) -> None:
         """Refuse, before any work is done, what would fail or destroy something."""
-        _check(self.out, "--out", (".nc", ".zarr"), source)
+        check_target(self.out, "--out", (".nc", ".zarr"), source)
         if self.plot:
-            _check(self.plot, "--plot", (".png", ".gif"), source)
+            check_target(self.plot, "--plot", (".png", ".gif"), source)
             if self.plot.resolve().is_relative_to(self.out.resolve()):
                 raise PdecastError(f"--plot {self.plot} is inside --out {self.out}")
 
     def write(self, prediction: Prediction) -> None:
         forecast = prediction.dataset
-        try:
-            with ExitStack() as drafts:
-                draft = drafts.enter_context(atomic(self.out))
-                if self.out.suffix == ".zarr":
-                    forecast.to_zarr(draft, consolidated=False)
-                else:
-                    forecast.to_netcdf(draft, engine="netcdf4")
-                if self.plot:
-                    from pdecast.api.plots import plot
+        with writing(self.out, self.plot) as draft_of:
+            draft = draft_of(self.out)
+            if self.out.suffix == ".zarr":
+                forecast.to_zarr(draft, consolidated=False)
+            else:
+                forecast.to_netcdf(draft, engine="netcdf4")
+            if self.plot:
+                from pdecast.api.plots import plot
 
-                    path, method = drafts.enter_context(atomic(self.plot)), forecast.attrs["method"]
-                    plot(prediction.context, prediction.values[0], method, path)
-                if self.out.is_dir():
-                    # A folder cannot be replaced in one step. This one goes with the scratch space.
-                    self.out.rename(draft.with_suffix(".earlier"))
-        except (OSError, RuntimeError, ValueError) as error:
-            targets = " and ".join(str(each) for each in (self.out, self.plot) if each)
-            reason = f"cannot write {targets}: {' '.join(str(error).split())}"
-            raise PdecastError(plain_message(error) or reason) from error
+                method = forecast.attrs["method"]
+                plot(prediction.context, prediction.values[0], method, draft_of(self.plot))
+            if self.out.is_dir():
+                # A folder cannot be replaced in one step. This one goes with the scratch space.
+                self.out.rename(draft.with_suffix(".earlier"))
+
+
+@contextmanager
+def writing(*targets: Path | None) -> Iterator[Callable[[Path], Path]]:
+    """Yields what gives a target's draft. The drafts replace their targets if all goes well."""
+    try:
+        with ExitStack() as drafts:
+            yield lambda target: drafts.enter_context(atomic(target))
+    except (OSError, RuntimeError, ValueError) as error:
+        names = " and ".join(str(each) for each in targets if each)
+        reason = f"cannot write {names}: {' '.join(str(error).split())}"
+        raise PdecastError(plain_message(error) or reason) from error
 
 
 def default_out(source: Path) -> Path:
@@ -55,7 +65,9 @@ def default_out(source: Path) -> Path:
     return folder / f"{source.stem}_forecast.nc"
 
 
-def _check(target: Path, option: str, suffixes: tuple[str, ...], source: Path) -> None:
+def check_target(
+    target: Path, option: str, suffixes: tuple[str, ...], source: Path, result: str = "forecast"
+) -> None:
     real, real_source = target.resolve(), source.resolve()
     if (
         real.is_relative_to(real_source)
@@ -67,7 +79,7 @@ def _check(target: Path, option: str, suffixes: tuple[str, ...], source: Path) -
         raise PdecastError(f"{option} must end in {' or '.join(suffixes)}, unlike {target}")
     if target.exists(follow_symlinks=False) and not _is_ours(target):
         raise PdecastError(
-            f"{target} exists and is no earlier forecast, so it is not replaced; change {option}"
+            f"{target} exists and is no earlier {result}, so it is not replaced; change {option}"
         )
 
 
@@ -78,6 +90,9 @@ def _is_ours(path: Path) -> bool:
 
             with Image.open(path) as image:
                 return image.info.get("comment") in (FORECAST_MARK, FORECAST_MARK.encode())
+        if path.suffix == ".csv":
+            with path.open(encoding="utf-8") as table:
+                return table.readline(100).rstrip() == ",".join(BACKTEST_COLUMNS)
         is_zarr = path.suffix == ".zarr"
         options: dict = (
             {"engine": "zarr", "consolidated": False} if is_zarr else {"engine": "netcdf4"}

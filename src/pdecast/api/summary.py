@@ -1,12 +1,15 @@
 """What the commands tell people, as lines of plain text."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+import xarray as xr
 
 from pdecast.api.forecasting import Prediction
 from pdecast.api.inspection import describe_context
 from pdecast.api.preprocess.context import Context
-from pdecast.api.verification import verify
+from pdecast.api.verification import share_as_expected, verify
 
 type Line = tuple[str, str]
 
@@ -47,13 +50,34 @@ def of_forecast(prediction: Prediction) -> str:
         "persistence": errors.persistence,
     }
     columns = {name: values for name, values in columns.items() if len(values)}
-    ends = {len(values) for values in columns.values()}
-    if ends:
-        rows.append(("NRMSE", "".join(f"{name:<12}" for name in columns)))
+    return _table([*rows, *_error_rows(columns)])
+
+
+def of_backtest(result: xr.Dataset) -> str:
+    origins, means = result["origin"].values, result.mean("origin")
+    span = f"frames {origins[0]} to {origins[-1]}" if len(origins) > 1 else f"frame {origins[0]}"
+    rows = [("windows", f"{len(origins)}, from {span}; the errors are means over them")]
+    rows += [("note", note) for note in result.attrs["assumed"]]
+    rows += [("warning", each) for each in result.attrs["warnings"].splitlines()]
+    columns = dict(zip(means["model"].values, means["error"].values, strict=True))
+    if "chosen" in result and (made := result.sel(origin=result["chosen"] != "")).sizes["origin"]:
+        chosen = Counter(made["chosen"].values).most_common()
+        share = share_as_expected(made["error"].loc["auto"].values, made["expected_error"].values)
+        columns = {"expected": means["expected_error"].values, "auto": columns["auto"]} | columns
+        rows += [
+            ("auto", "chose " + ", ".join(f"{name} in {count}" for name, count in chosen)),
+            ("", f"{share:.0%} of its errors are within a factor of 3 of those that it expected"),
+        ]
+    return _table([*rows, *_error_rows(columns)])
+
+
+def _error_rows(columns: dict[str, Any]) -> Iterator[Line]:
+    """Each column's errors at powers of two, and at the last lead of any."""
+    if ends := {len(values) for values in columns.values()}:
+        yield "NRMSE", "".join(f"{name:<11} " for name in columns)
         for lead in sorted(ends | {2**power for power in range(max(ends).bit_length())}):
             cells = (f"{v[lead - 1]:.2e}" if lead <= len(v) else "-" for v in columns.values())
-            rows.append((f"  t+{lead}", "".join(f"{cell:<12}" for cell in cells)))
-    return _table(rows)
+            yield f"  t+{lead}", "".join(f"{cell:<12}" for cell in cells)
 
 
 def _context_rows(context: Context) -> Iterator[Line]:

@@ -6,12 +6,12 @@ import warnings
 
 from cyclopts import App
 
-from pdecast.cli import explaining, files, studies, training
+from pdecast.cli import backtesting, explaining, files, studies, training
 from pdecast.errors import plain_message
 
 app = App(name="pdecast", help="Forecast a physical field from its last few frames.")
 for command in (
-    *(files.inspect, files.forecast, explaining.explain, training.train),
+    *(files.inspect, files.forecast, backtesting.backtest, explaining.explain, training.train),
     *(studies.init, studies.status, studies.report, studies.clean),
 ):
     app.command(command)

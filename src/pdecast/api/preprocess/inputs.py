@@ -17,14 +17,21 @@ def prepare_with_inputs(
     trajectory: int | None,
     given: Sequence[str],
     steps: int = 0,
+    stop: int | None = None,
 ) -> Context:
-    """The fields that are `given` are read for `steps` frames beyond the context."""
+    """The fields that are `given` are read for `steps` frames beyond the context.
+
+    Without `frames`, the context ends at `stop`, or else as late as it can.
+    """
     if not (inputs := given_fields(dataset, given)):
-        return with_static(prepare(dataset, frames, every, trajectory))
+        return with_static(prepare(dataset, frames, every, trajectory, stop))
+    if frames or stop:
+        context = prepare(dataset, frames, every, trajectory, stop)
+        return with_static(with_given(context, inputs, steps))
     chosen = pick_trajectory(dataset, trajectory)
-    stop = None if frames else default_stop(chosen, inputs, steps, every)
+    stop = default_stop(chosen, inputs, steps, every)
     context = with_given(prepare(dataset, frames, every, trajectory, stop), inputs, steps)
-    if stop is not None and stop < dataset.sizes["time"]:
+    if stop < dataset.sizes["time"]:
         note = f"the context ends at frame {stop - 1}, as late as --given allows; --frames moves it"
         context = replace(context, notes=(*context.notes, note))
     return with_static(context)
