@@ -1,5 +1,6 @@
 """`pdecast train`, from a user's files to a checkpoint that `forecast` takes."""
 
+import html
 import json
 import signal
 from itertools import count
@@ -14,7 +15,7 @@ import xarray as xr
 from ruamel.yaml import YAML
 from safetensors.torch import load_file
 
-from pdecast import PdecastError
+from pdecast import PdecastError, backtest, train
 from pdecast.forecasters.icnpde_fit.shipped import WEIGHTS
 from pdecast.forecasters.methods import METHODS
 from pdecast.training import loop
@@ -79,6 +80,18 @@ def test_it_trains_for_its_minutes_and_prints_errors_that_forecast_bears_out(pde
     )
     truth, forecast = (xr.load_dataset(each)["u"][-1].values for each in (file, "wave_forecast.nc"))
     assert np.linalg.norm(forecast - truth) < 0.05 * np.linalg.norm(truth)
+
+
+def test_it_says_when_it_had_too_little_time_and_how_much_is_enough(pdecast):
+    options = {"out": "run", "method": "unet", "minutes": 0.1}
+    short = train(waves("wave.nc", shape=(16,)), **options)
+    assert "too little time to learn: it made 4 of" in str(short)
+    assert str(short).partition("--minutes ")[2].split()[0] == "7"
+    assert repr(short) == str(short) == html.unescape(short._repr_html_())[5:-6]
+    assert "too little" not in str(train("wave.nc", **options | {"minutes": 2.3}))
+
+    scores = backtest("wave.nc", 1, methods="persistence", checkpoint="run", frames=slice(-2, None))
+    assert scores["error"].sel(model="unet").max() < scores["error"].sel(model="persistence").min()
 
 
 def test_it_resumes_goes_on_with_more_minutes_and_then_only_reports(pdecast, clock):

@@ -2,13 +2,14 @@
 
 import gc
 import hashlib
+import html
 import math
 import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, Unpack
@@ -46,6 +47,8 @@ SHORTEST_CONTEXT, LONGEST_CONTEXT = 4, 16
 CELLS_PER_BATCH = 2**13
 # A model that already suits the data would be thrown off by the whole rate.
 RATE_FOR_REUSE = 0.2
+# With fewer updates than the first, training has hardly begun. The second is what is advised.
+FEWEST_STEPS, ADVISED_STEPS = 100, 300
 DIVERGED = "training diverged; give a lower --learning-rate, and a new --out"
 
 
@@ -57,10 +60,13 @@ class TrainingResult:
     """The folder to give as `checkpoint`."""
     errors: pd.DataFrame
     """NRMSE on held-out rollouts, by lead and method."""
-    text: str = field(repr=False)
+    text: str
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self.text)}</pre>"
 
 
 def train(
@@ -80,7 +86,35 @@ def train(
 ) -> TrainingResult:
     """Train a model on files, into the folder `out`. A second call resumes it.
 
-    The keywords are the options of `pdecast train`, with `start` for `--from`.
+    Parameters
+    ----------
+    files
+        Runs on one grid, with the same fields.
+    out
+        The run's folder, which is new or holds this very run.
+    start
+        A run to fine-tune; the command's `--from`. By default the weights that come with pdecast.
+    method
+        "icnpde_fit", which is the default, "icnpde", "avit", "unet", "fno" or "diffusion".
+    preset
+        Start from new weights of this size, "small" or "paper".
+    minutes
+        For the whole call, and over all its attempts.
+    learning_rate
+        By default the one that a search found for the method.
+    device
+        "auto" takes a GPU when there is one.
+    frames, every
+        The frames to use, such as slice(100, None), and the stride through them.
+    join
+        Whether files that follow each other in time are one run ("time") or several.
+    **reading
+        As for `pdecast.open`.
+
+    Returns
+    -------
+    TrainingResult
+        Its `run` is the folder to give as `checkpoint`, and `errors` is the held-out NRMSE.
     """
     span = checked_slice(frames) or slice(None)
     if min(every, span.step or 1) < 1:
@@ -139,6 +173,12 @@ def _description(data: xr.Dataset, run: TrainingRun, summary: dict[str, Any]) ->
     )
     if summary["diverged_at"]:
         yield f"note     {DIVERGED}"
+    elif (steps := summary["steps"]) < FEWEST_STEPS:
+        minutes = math.ceil(ADVISED_STEPS / steps * summary["seconds"] / 60 / TRAINING)
+        yield (
+            f"warning  too little time to learn: it made {steps} of the {FEWEST_STEPS} or more "
+            f"updates that this takes; to go on, run it again with --minutes {minutes}"
+        )
 
 
 def _error_lines(test: QuickTest, context: int) -> Iterator[str]:
