@@ -11,7 +11,10 @@ from types import ModuleType
 from pdecast.errors import PdecastError
 
 EXTRAS = {
+    "cfgrib": "grib",
     "diffusers": "baselines",
+    "eccodes": "grib",
+    "imagecodecs": "tiff",
     "iris_sample_data": "records",
     "neuralop": "baselines",
     "pysindy": "compare",
@@ -19,6 +22,7 @@ EXTRAS = {
     "transformers": "llm",
     "umap": "embedding",
     "vega_datasets": "records",
+    "vtkmodules": "vtk",
 }
 
 

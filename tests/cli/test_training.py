@@ -195,12 +195,10 @@ def test_nothing_of_the_users_is_overwritten(pdecast):
         (["--every", 0], "at least 1"),
         (["--frames", ":8"], "split neither by its starts nor by time"),
         (["--from", "nowhere"], "cannot read weights"),
-        (["later.nc"], "Add --join time"),
         (["other.nc"], "other.nc: its fields are not those of wave.nc; choose some with --fields"),
     ],
 )
 def test_what_cannot_work_is_refused_with_the_way_out(pdecast, arguments, message):
-    waves("later.nc", start=60)
     waves("other.nc", "v")
     with pytest.raises(PdecastError, match=message):
         pdecast("train", waves("wave.nc"), *arguments, "--out", "run")

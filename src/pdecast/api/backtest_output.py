@@ -1,5 +1,6 @@
 """A backtest as a table and as a plot."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +27,11 @@ def as_table(result: xr.Dataset) -> pd.DataFrame:
     return table
 
 
-def check(out: Path | None, plot: Path | None, source: Path) -> None:
+def check(out: Path | None, plot: Path | None, sources: Sequence[Path]) -> None:
     if out:
-        check_target(out, "--out", (".csv",), source, "backtest")
+        check_target(out, "--out", (".csv",), sources, "backtest")
     if plot:
-        check_target(plot, "--plot", (".png",), source, "backtest")
+        check_target(plot, "--plot", (".png",), sources, "backtest")
 
 
 def write(result: xr.Dataset, out: Path | None, plot: Path | None) -> None:

@@ -1,6 +1,6 @@
 """Write a result and its plot: both or neither, and over nothing but an earlier result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,9 @@ import xarray as xr
 
 from pdecast.api.forecasting import Prediction
 from pdecast.errors import PdecastError, plain_message
+from pdecast.sources.readers.listing import matches
+from pdecast.sources.readers.numbering import common_name
+from pdecast.sources.readers.sorting import files_read
 from pdecast.storage.atomic import atomic
 from pdecast.trajectories.contract import FORECAST_MARK
 
@@ -20,11 +23,11 @@ class Destination:
     out: Path
     plot: Path | None = None
 
-    def check(self, source: Path) -> None:
+    def check(self, sources: Sequence[Path]) -> None:
         """Refuse, before any work is done, what would fail or destroy something."""
-        check_target(self.out, "--out", (".nc", ".zarr"), source)
+        check_target(self.out, "--out", (".nc", ".zarr"), sources)
         if self.plot:
-            check_target(self.plot, "--plot", (".png", ".gif"), source)
+            check_target(self.plot, "--plot", (".png", ".gif"), sources)
             if self.plot.resolve().is_relative_to(self.out.resolve()):
                 raise PdecastError(f"--plot {self.plot} is inside --out {self.out}")
 
@@ -58,23 +61,37 @@ def writing(*targets: Path | None) -> Iterator[Callable[[Path], Path]]:
         raise PdecastError(plain_message(error) or reason) from error
 
 
-def default_out(source: Path) -> Path:
-    """In the current folder, unless that is inside the input."""
-    source, here = source.resolve(), Path()
-    folder = source.parent if here.resolve().is_relative_to(source) else here
-    return folder / f"{source.stem}_forecast.nc"
+def default_out(sources: Sequence[Path]) -> Path:
+    """In the current folder, unless that is inside an input."""
+    inputs, folder = _inputs(sources), Path()
+    for source in filter(Path.is_dir, inputs):
+        if folder.resolve().is_relative_to(source.resolve()):
+            folder = source.resolve().parent
+    return folder / f"{common_name(inputs)}_forecast.nc"
+
+
+def _inputs(sources: Sequence[Path]) -> list[Path]:
+    """Without the strays that a pattern catches, such as the last run's forecast."""
+    paths = matches(sources)
+    return paths if len(paths) == 1 or all(map(Path.is_dir, paths)) else files_read(paths)
 
 
 def check_target(
-    target: Path, option: str, suffixes: tuple[str, ...], source: Path, result: str = "forecast"
+    target: Path,
+    option: str,
+    suffixes: tuple[str, ...],
+    sources: Sequence[Path],
+    result: str = "forecast",
 ) -> None:
-    real, real_source = target.resolve(), source.resolve()
-    if (
-        real.is_relative_to(real_source)
-        or real_source.is_relative_to(real)
-        or (target.exists() and target.samefile(source))
-    ):
-        raise PdecastError(f"{option} {target} would overwrite or alter the input, {source}")
+    real, exists = target.resolve(), target.exists()
+    for source in _inputs(sources):
+        real_source = source.resolve()
+        if (
+            real.is_relative_to(real_source)
+            or real_source.is_relative_to(real)
+            or (exists and target.samefile(source))
+        ):
+            raise PdecastError(f"{option} {target} would overwrite or alter the input, {source}")
     if target.suffix not in suffixes:
         raise PdecastError(f"{option} must end in {' or '.join(suffixes)}, unlike {target}")
     if target.exists(follow_symlinks=False) and not _is_ours(target):

@@ -4,7 +4,6 @@ import gc
 import hashlib
 import html
 import math
-import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -19,7 +18,7 @@ import pandas as pd
 import xarray as xr
 from filelock import FileLock, Timeout
 
-from pdecast.api.opening import PathLike, Reading, checked_slice
+from pdecast.api.opening import Data, PathLike, Reading, checked_slice, opened, paths_in
 from pdecast.api.preprocess.own_files import OwnFiles
 from pdecast.errors import PdecastError
 from pdecast.evaluation.quick import QuickTest, against_baselines
@@ -38,7 +37,7 @@ from pdecast.training.settings import TrainingSettings
 from pdecast.trajectories.contract import grid_of, stack_fields
 from pdecast.trajectories.splits import settled, split
 from pdecast.trajectories.store import open_store, write_streams
-from pdecast.trajectories.streams import streams_of
+from pdecast.trajectories.streams import Stream, streams_of
 from pdecast.validation import check_known, with_preset
 
 # The shares of the time that training and the final comparison get. Start-up takes the rest.
@@ -70,7 +69,7 @@ class TrainingResult:
 
 
 def train(
-    files: PathLike | Sequence[PathLike],
+    files: Data | Sequence[Data],
     out: PathLike,
     *,
     start: PathLike | None = None,
@@ -89,7 +88,8 @@ def train(
     Parameters
     ----------
     files
-        Runs on one grid, with the same fields.
+        What `pdecast.open` takes or returns. A list of arrays has one for each run. Runs share
+        their grid and their fields.
     out
         The run's folder, which is new or holds this very run.
     start
@@ -107,7 +107,7 @@ def train(
     frames, every
         The frames to use, such as slice(100, None), and the stride through them.
     join
-        Whether files that follow each other in time are one run ("time") or several.
+        Whether the files are one run ("time") or several. By default their times decide.
     **reading
         As for `pdecast.open`.
 
@@ -123,7 +123,7 @@ def train(
         name="the data", choices=Choices.parse(**reading), skip=span.start or 0, stop=span.stop,
         every=every * (span.step or 1), frames=None, shape=None, join=join, in_config=False,
     )  # fmt: skip
-    listed = [files] if isinstance(files, str | os.PathLike) else files
+    listed: Any = list(files) if isinstance(files, list | tuple | Iterator) else [files]
     if not listed:
         raise PdecastError("there are no files to train on")
     for option, value in {"minutes": minutes, "learning-rate": learning_rate}.items():
@@ -136,7 +136,7 @@ def train(
     model, chosen = _first_model(first, method, preset), pick_device(device)
     folder = Path(out).expanduser()
     with _own_folder(folder) as scratch:
-        write_streams(scratch / "data.zarr", source.streams([Path(f).expanduser() for f in listed]))
+        write_streams(scratch / "data.zarr", _streams(source, listed))
         gc.collect()  # Closes the user's files, which HDF5 would keep locked against writers.
         data = open_store(scratch / "data.zarr")
         run = _training_run(data, *model, first, minutes, learning_rate)
@@ -155,6 +155,13 @@ def train(
             test.errors.to_csv(draft, float_format="%.6g")
         lines = [*_description(data, run, summary), *_error_lines(test, run.context)]
     return TrainingResult(folder, test.errors, "\n".join(map(str.rstrip, lines)))
+
+
+def _streams(source: OwnFiles, listed: Sequence[Data]) -> Iterator[Stream]:
+    if paths := paths_in(listed):
+        return source.streams(paths)
+    runs = ((f"run {number}", opened(each, source.choices)) for number, each in enumerate(listed))
+    return source.streams_of(runs)
 
 
 def _description(data: xr.Dataset, run: TrainingRun, summary: dict[str, Any]) -> Iterator[str]:

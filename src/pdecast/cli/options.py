@@ -3,13 +3,18 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from pdecast.errors import PdecastError
 
-File = Annotated[Path, Parameter(help="A file, a Zarr store, or a folder of solver output.")]
+File = Annotated[
+    list[Path],
+    Parameter(
+        help="A file or a store. For one file per frame: a folder, a pattern or several files."
+    ),
+]
 AsJson = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
 MoreTerms = Annotated[
     str | None,
@@ -57,6 +62,8 @@ class Input(ReadingOptions):
     """Which of several trajectories to use. By default the first."""
     given: str | None = None
     """Fields that are inputs, such as a,b. They are read at the forecast's times too."""
+    join: Literal["time", "trajectories"] | None = None
+    """Whether several files are one run or several. By default their times decide."""
 
 
 DEFAULTS = Input()

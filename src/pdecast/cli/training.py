@@ -30,7 +30,7 @@ def train(
     Parameters
     ----------
     files
-        Runs on one grid, with the same fields.
+        Runs on one grid, with the same fields, or the files of one run. Folders and patterns count.
     out
         The run's folder, which is new or holds this very run.
     start
@@ -49,7 +49,8 @@ def train(
     frames
         The frames to use, as a Python slice such as 100: or :-32. By default all.
     join
-        Whether files that follow each other in time are one run (time) or several (trajectories).
+        Whether the files are one run (time) or several (trajectories). By default their times
+        decide.
     """
     from pdecast.api.training import train
 

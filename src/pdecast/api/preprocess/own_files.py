@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,9 +19,9 @@ from pdecast.api.preprocess.frames import frame_size, read_frames, without_repea
 from pdecast.api.preprocess.unwritten import unwritten_note, written_frames
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
-from pdecast.sources.readers.formats import open_trajectories
-from pdecast.sources.readers.segments import follow_each_other, joined_in_time
-from pdecast.trajectories.contract import field_names, make_trajectories, space_dims
+from pdecast.sources.readers.segments import check_alike, follow_each_other
+from pdecast.sources.readers.series import open_files, separate_runs
+from pdecast.trajectories.contract import field_names, make_trajectories
 from pdecast.trajectories.streams import Stream
 from pdecast.trajectories.subsample import subsample
 
@@ -45,14 +45,18 @@ class OwnFiles:
     """Whether errors speak of config keys, and not of a command's options."""
 
     def streams(self, paths: Sequence[Path]) -> Iterator[Stream]:
-        model = None
-        for path, whole in self._runs(paths):
+        return self.streams_of(self._runs(paths))
+
+    def streams_of(self, runs: Iterable[tuple[object, xr.Dataset]]) -> Iterator[Stream]:
+        """Each run comes with the path or the name that errors call it by."""
+        model, first = None, None
+        for path, whole in runs:
             with _naming(path, self.in_config):
                 dataset = self._thinned(whole)
-                model = model or _model(dataset)
+                model, first = model or _model(dataset), first or path
                 for note in dataset.attrs["assumed"]:
                     logger.info("%s: %s", path, note)
-                _check_alike(dataset, model.trajectory, paths[0])
+                check_alike(dataset, model.trajectory, first)
                 wanted = _even_times(dataset["time"], model)
             for number in range(dataset.sizes["trajectory"]):
                 trajectory = dataset[list(field_names(model.trajectory))].isel(trajectory=number)
@@ -60,28 +64,21 @@ class OwnFiles:
                 yield Stream(dataset.sizes["time"], read, 8 * frame_size(trajectory), str(path))
 
     def _runs(self, paths: Sequence[Path]) -> Iterator[tuple[Path, xr.Dataset]]:
-        """Each file, or all of them as one. They are opened as needed, since there may be many."""
-        if self.join == "time":
-            segments = list(map(self._open, paths))
-            for path, segment in zip(paths, segments, strict=True):
-                with _naming(path, self.in_config):
-                    _check_alike(segment, segments[0], paths[0])
-            yield paths[0], joined_in_time(segments)
-            return
+        """They are opened as needed, since there may be many."""
+        runs = [[path] for path in paths]
+        if self.join == "time" or not self.in_config:
+            runs = separate_runs(paths, self.choices, self.join)
         # Taken for separate runs, stretches of one would put it in training and in testing.
-        if self.join is None and follow_each_other(
-            [self._open(path)["time"].copy() for path in paths]
-        ):
-            join = "`join: {}`" if self.in_config else "--join {}"
+        elif self.join is None and follow_each_other([self._open(r)["time"].copy() for r in runs]):
             raise PdecastError(
-                f"the files of {self.name} follow each other in time. Add {join.format('time')} if "
-                f"they are one run, or {join.format('trajectories')} if they are separate ones"
+                f"the files of {self.name} follow each other in time. Add `join: time` if they "
+                "are one run, or `join: trajectories` if they are separate ones"
             )
-        yield from ((path, self._open(path)) for path in paths)
+        yield from ((run[0], self._open(run)) for run in runs)
 
-    def _open(self, path: Path) -> xr.Dataset:
-        with _naming(path, self.in_config):
-            return open_trajectories(path, self.choices)
+    def _open(self, run: Sequence[Path]) -> xr.Dataset:
+        with _naming(run[0], self.in_config):
+            return open_files(run, self.choices, "time" if self.join == "time" else None)
 
     def _thinned(self, dataset: xr.Dataset) -> xr.Dataset:
         times = dataset["time"].values.astype(float)
@@ -98,7 +95,7 @@ class OwnFiles:
 
     def _read(
         self,
-        path: Path,
+        path: object,
         trajectory: xr.Dataset,
         wanted: Float[np.ndarray, " frame"] | None,
         model: Context,
@@ -160,19 +157,8 @@ def _even_times(time: xr.DataArray, model: Context) -> Float[np.ndarray, " frame
     return None if even else wanted
 
 
-def _check_alike(dataset: xr.Dataset, first: xr.Dataset, first_path: Path) -> None:
-    if sorted(field_names(dataset)) != sorted(field_names(first)):
-        raise PdecastError(f"its fields are not those of {first_path}; choose some with --fields")
-    if space_dims(dataset) != space_dims(first) or not all(
-        dataset.sizes[dim] == first.sizes[dim]
-        and np.allclose(dataset[dim], first[dim], rtol=0, atol=1e-4 * np.ptp(first[dim].values))
-        for dim in space_dims(first)
-    ):
-        raise PdecastError(f"its grid is not that of {first_path}")
-
-
 @contextmanager
-def _naming(path: Path, in_config: bool) -> Iterator[None]:
+def _naming(path: object, in_config: bool) -> Iterator[None]:
     """Name the file in errors, and speak of config keys where the readers speak of options."""
     try:
         yield

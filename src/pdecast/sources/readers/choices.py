@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from pdecast.errors import PdecastError
@@ -115,6 +116,12 @@ def _listed(given: Any) -> list[Any]:
     if isinstance(given, Iterable):
         return list(given)
     return [] if given is None else [given]
+
+
+def check_bytes(path: Path, limit: int, cure: str) -> None:
+    """For a file that can only be read whole."""
+    if (size := path.stat().st_size) > limit:
+        raise PdecastError(f"{path} has {size:,} bytes, past the limit of {limit:,}; {cure}")
 
 
 def check_size(what: str, count: int, cure: str, limit: int = MAX_VALUES_IN_MEMORY) -> None:

@@ -1,6 +1,8 @@
 """Tell a file's format from its contents, and open it as trajectories."""
 
 import pkgutil
+import re
+import zipfile
 from pathlib import Path
 
 import xarray as xr
@@ -26,13 +28,22 @@ READERS = {
     "py-pde": "pdecast.sources.readers.py_pde:read",
     "PyClaw ASCII": "pdecast.sources.readers.pyclaw:read_ascii",
     "PyClaw HDF5": "pdecast.sources.readers.pyclaw:read_hdf5",
+    "text table": "pdecast.sources.readers.tables:read",
+    "VTK": "pdecast.sources.readers.vtk_files:read",
+    "TIFF": "pdecast.sources.readers.tiff:read",
+    "GRIB": "pdecast.sources.readers.grib:read",
+    "PyTorch": "pdecast.sources.readers.torch_files:read",
 }
 SIGNATURES = {
     b"CDF": "NetCDF",
     b"MATLAB 7.3": "MATLAB v7.3",
     b"MATLAB": "MATLAB v5",
     b"\x93NUMPY": "NumPy",
-    b"PK": "NumPy archive",
+    b"GRIB": "GRIB",
+    b"# vtk DataFile": "VTK",
+    **dict.fromkeys([b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"], "TIFF"),
+    # What `torch.save` wrote before it wrote archives.
+    b"\x80\x02\x8a\nl\xfc\x9cF": "PyTorch",
 }
 FOLDER_MARKS = {
     "zarr.json": "Zarr",
@@ -44,47 +55,103 @@ FOLDER_MARKS = {
     "*.t[0-9][0-9][0-9][0-9]": "PyClaw ASCII",
     "*[0-9][0-9][0-9][0-9].hdf": "PyClaw HDF5",
 }
+HEAD_BYTES = 2**16
+TABLE_SUFFIXES = (".csv", ".tsv")
+TEXT_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".dat")
+# A line of numbers or dates, perhaps after a label.
+NUMBERS = re.compile(rb"(?im)^(?:\w*[,;\t])?(?=.*\d)(?:[-+\d.,;:|/ \t\"'etz]|nan?|inf)++$")
+
+type Stored = xr.Dataset | Bare
 
 
 def open_trajectories(path: Path, choices: Choices) -> xr.Dataset:
-    """Open a file or folder lazily. `arrange.py` says what comes back."""
+    """Open a file, or a solver's folder, lazily. `arrange.py` says what comes back."""
+    kind = known_format(path)
+    return arranged(as_stored(path, kind, choices), path, kind, choices)
+
+
+def as_stored(path: Path, kind: str, choices: Choices) -> Stored:
     with reading(path):
-        if not path.exists():
-            raise PdecastError(f"{path} does not exist")
-        kind = _folder_format(path) if path.is_dir() else _file_format(path)
-        dataset = pkgutil.resolve_name(READERS[kind])(path, choices)
-        if isinstance(dataset, Bare):
-            dataset = label(dataset.arrays, choices, dataset.attrs)
+        return pkgutil.resolve_name(READERS[kind])(path, choices)
+
+
+def arranged(stored: Stored, path: Path, kind: str, choices: Choices) -> xr.Dataset:
+    with reading(path):
+        if isinstance(stored, Bare):
+            stored = label(stored.arrays, choices, stored.attrs)
+        dataset = stored.copy()
         dataset.attrs = {"name": path.resolve().stem, **dataset.attrs, "format": kind}
         dataset.encoding["source"] = str(path)
         return arrange(dataset, choices)
 
 
-def _folder_format(folder: Path) -> str:
+def known_format(path: Path) -> str:
+    if kind := format_of(path):
+        return kind
+    if path.is_dir():
+        raise PdecastError(f"{path} holds no file in a format that is read")
+    if not path.stat().st_size:
+        raise PdecastError(f"{path} is empty; is it truncated?")
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        # That reader can say what is wrong with it.
+        return "text table"
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise PdecastError(f"{path} is a workbook; save its sheet as CSV")
+    if zipfile.is_zipfile(path):
+        raise PdecastError(f"{path} is a zip archive without NumPy arrays or tensors; unpack it")
+    raise PdecastError(f"{path} is in none of the formats that are read: {', '.join(READERS)}")
+
+
+def format_of(path: Path) -> str | None:
+    with reading(path):
+        if not path.exists():
+            raise PdecastError(f"{path} does not exist")
+        return _folder_format(path) if path.is_dir() else _file_format(path)
+
+
+def _folder_format(folder: Path) -> str | None:
     for pattern, kind in FOLDER_MARKS.items():
-        if any(folder.glob(pattern)):
+        marked = next(folder.glob(pattern), None)
+        # Anyone may give such names to plain HDF5 files.
+        if marked and (kind == "Zarr" or format_of(marked) in (kind, None)):
             return kind
-    raise PdecastError(f"{folder} holds no Zarr store, Dedalus sets or PyClaw frames; name a file")
+    return None
 
 
-def _file_format(path: Path) -> str:
+def _file_format(path: Path) -> str | None:
+    from h5py import is_hdf5
+
     if path.match("*.[tqb][0-9][0-9][0-9][0-9]"):
         return "PyClaw ASCII"
     with path.open("rb") as file:
-        head = file.read(16)
-    if not head:
-        raise PdecastError(f"{path} is empty; is it truncated?")
-    kind = next((kind for mark, kind in SIGNATURES.items() if head.startswith(mark)), None)
-    return kind or _hdf5_dialect(path)
+        head = file.read(HEAD_BYTES)
+    if kind := next((kind for mark, kind in SIGNATURES.items() if head.startswith(mark)), None):
+        return kind
+    if head.startswith(b"PK\3\4"):
+        return _archive_format(path)
+    if is_hdf5(path):
+        return _hdf5_dialect(path)
+    if b"<VTKFile" in head[:1024]:
+        return "VTK"
+    # Weather services put a bulletin's heading in front.
+    if re.search(rb"(?s)GRIB...[\1\2]", head[:256]):
+        return "GRIB"
+    is_text = b"\0" not in head and path.suffix not in (".log", ".md", ".json", ".py")
+    is_table = path.suffix.lower() in TABLE_SUFFIXES or NUMBERS.search(head.replace(b"\r", b"\n"))
+    return "text table" if head and is_text and is_table else None
+
+
+def _archive_format(path: Path) -> str | None:
+    with zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
+    if any(name.endswith("data.pkl") for name in names):
+        return "PyTorch"
+    return "NumPy archive" if any(name.endswith(".npy") for name in names) else None
 
 
 def _hdf5_dialect(path: Path) -> str:
-    from h5py import is_hdf5
-
     from pdecast.sources.readers.hdf5_access import open_hdf5
 
-    if not is_hdf5(path):
-        raise PdecastError(f"{path} is in none of the formats that are read: {', '.join(READERS)}")
     with open_hdf5(path) as file:
         if "tasks" in file and "scales/sim_time" in file:
             return "Dedalus"

@@ -98,6 +98,11 @@ def reading(source: object) -> Iterator[None]:
         raise PdecastError(f"cannot read {source}{_diagnosis(error)} ({cause})") from error
 
 
+def damaged(source: object, cause: str) -> PdecastError:
+    """For a fault that a library logs, and does not raise."""
+    return PdecastError(f"cannot read {source}; is it truncated or damaged? ({cause})")
+
+
 def _diagnosis(error: Exception) -> str:
     """Damage is suggested only where a format's library fails for no other reason that we know."""
     for signs, diagnosis in KNOWN_CAUSES.items():

@@ -30,8 +30,6 @@ def read_npy(path: Path, choices: Choices) -> Bare:
 def read_npz(path: Path, choices: Choices) -> Bare:
     with zipfile.ZipFile(path) as archive:
         members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
-        if not members:
-            raise PdecastError(f"{path} is a zip archive without NumPy arrays; unpack it")
         arrays = {
             each.filename.removesuffix(".npy"): _member(path, archive, each) for each in members
         }

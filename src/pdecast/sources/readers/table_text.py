@@ -1,0 +1,221 @@
+"""Find the table in a text file, under its titles and comments, and parse its cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pdecast.errors import PdecastError
+from pdecast.sources.readers.choices import MAX_VALUES_IN_MEMORY, check_bytes, check_size
+from pdecast.sources.readers.names import role_of
+
+# A value takes at least a digit and a separator.
+MAX_BYTES = 2 * MAX_VALUES_IN_MEMORY
+MAX_COLUMNS = 2**16
+# A space stands for any run of white space. Of two that fit alike, the first is taken.
+SEPARATORS = ";\t|, "
+NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d[\d:.+\-Z APM]*)?|\d{4}-\d\d"
+MISSING = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"]
+VALUE = re.compile(rf"{NUMBER}|{DATE}|[-+]?[iI]nf|{'|'.join(MISSING[1:])}")
+# A spreadsheet's errors, such as #DIV/0!, are cells.
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)+")
+UNITS = re.compile(r"(?s)(.+?)\s*(?:[(\[](.*)[)\]])?")
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: pd.DataFrame
+    """Numbers, dates or text, by the number of their line and of their column."""
+    names: list[str]
+    """Of each column, and empty where it has none."""
+    units: list[str]
+    notes: list[str]
+
+    def attrs(self, column: int) -> dict[str, str]:
+        return {"units": self.units[column]} if self.units[column] else {}
+
+
+def read_table(path: Path) -> Table:
+    check_bytes(path, MAX_BYTES, "save it in a binary format, or as one file per frame")
+    lines = dict(enumerate(_text_of(path).replace("−", "-").split("\n"), 1))
+    rows = {n: line for n, line in lines.items() if line.strip(SEPARATORS + '"')}
+    body = {n: line for n, line in rows.items() if not COMMENT.match(line)}
+    # Titles are at the top, so the second half shows what the table's rows are like.
+    later = list(body.values())[len(body) // 2 :]
+    sample = later[:: len(later) // 16 + 1]
+    separator = _separator(sample, next(iter(body.values()), ""), path)
+    shape = _Shape.of([_cells(line, separator) for line in sample])
+    check_size(f"a row of {path}", shape.width, "save it in a binary format", MAX_COLUMNS)
+
+    first = next((n for n in body if shape.fits(_cells(body[n], separator))), None)
+    if first is None:
+        raise PdecastError(f"{path} holds no table of real numbers")
+    last = next(n for n in reversed(body) if shape.fits(_cells(body[n], separator), whole=False))
+    above = [line for n, line in rows.items() if n < first]
+    # Files that were put end to end repeat their header.
+    data = {n: line for n, line in body.items() if first <= n <= last and line not in above[-2:]}
+    width = _common_width(data, separator, shape.width, path)
+    cells = _parsed(data, separator, width, path)
+    header = _header(above, separator, cells.notna().any().to_numpy())
+
+    used = np.flatnonzero(cells.notna().any().to_numpy() | (np.array(header) != ""))
+    kept = slice(used[0], used[-1] + 1) if used.size else slice(None)
+    parts = [match.groups("") if (match := UNITS.fullmatch(h)) else ("", "") for h in header[kept]]
+    notes = [f"what follows line {last} of {path.name} is not data"] if last < max(body) else []
+    cells = cells.iloc[:, kept].set_axis(range(len(parts)), axis="columns")
+    return Table(cells, [name for name, _ in parts], [unit for _, unit in parts], notes)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What a row of data looks like."""
+
+    width: int
+    """Up to the last column that has anything in it."""
+    numeric: frozenset[int]
+
+    @classmethod
+    def of(cls, sample: list[list[str]]) -> "_Shape":
+        values = Counter(i for row in sample for i, c in enumerate(row) if VALUE.fullmatch(c))
+        filled = Counter(i for row in sample for i, cell in enumerate(row) if cell)
+        usual = Counter(map(len, sample)).most_common(1)[0][0] if sample else 0
+        width = min(max(filled, default=-1) + 1, usual)
+        return cls(width, frozenset(i for i in values if 2 * values[i] >= filled[i]))
+
+    def fits(self, row: list[str], whole: bool = True) -> bool:
+        kinds = [bool(VALUE.fullmatch(c)) for i, c in enumerate(row) if c and i in self.numeric]
+        is_long = len(row) >= self.width or not whole
+        return is_long and bool(kinds) and kinds[0] and 2 * sum(kinds) >= len(kinds)
+
+
+def _text_of(path: Path) -> str:
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise PdecastError(f"{path} is not UTF-8 text; save it with that encoding")
+    return text
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = " ".join(line.split())
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
+    return [c.strip() for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _separator(sample: list[str], top: str, path: Path) -> str:
+    """The one that makes numbers of most of the text."""
+
+    def explained(separator: str) -> int:
+        cells = (cell for line in sample for cell in _cells(line[:1000], separator))
+        return sum(len(cell) for cell in cells if VALUE.fullmatch(cell))
+
+    # `1,5` alone on each line is one number or two.
+    if sample and all(re.fullmatch(r"-?\d+,\d+", line.strip()) for line in sample):
+        if not VALUE.fullmatch(top.strip()):
+            return "," if "," in top else ";"
+        if not any(re.search(r",0\d|^-0,", line) for line in sample):
+            raise PdecastError(
+                f"in {path}, the comma of {sample[0].strip()} may be a decimal comma or a "
+                "separator; add a header that names the columns"
+            )
+    return max(SEPARATORS, key=explained)
+
+
+def _common_width(data: dict[int, str], separator: str, least: int, path: Path) -> int:
+    """Rows may differ only in the empty cells at their ends."""
+    counts = {n: len(_cells(line, separator)) for n, line in data.items()}
+    usual = Counter(counts.values()).most_common(1)[0][0]
+    for number, count in counts.items():
+        if count < least or (count > usual and any(_cells(data[number], separator)[usual:])):
+            cause = "; is it truncated?" if number == max(data) and count < least else ""
+            raise PdecastError(
+                f"line {number} of {path} has {count} cells, and most lines {usual}{cause}"
+            )
+    return max(counts.values())
+
+
+def _parsed(data: dict[int, str], separator: str, width: int, path: Path) -> pd.DataFrame:
+    text = "\n".join(data.values())
+    decimal = "," if re.search(r'"-?\d+,\d' if separator == "," else r"\d,\d", text) else "."
+    cells = pd.read_csv(
+        io.BytesIO(text.encode()), sep=r"\s+" if separator == " " else separator, decimal=decimal,
+        names=range(width), index_col=False, na_values=MISSING, keep_default_na=False,
+        skipinitialspace=True, float_precision="round_trip", low_memory=False,
+    )  # fmt: skip
+    if len(cells) < len(data):
+        raise PdecastError(f"{path} has a quoted cell of several lines; remove its line breaks")
+    cells.index = pd.Index(data)
+    for column in cells.select_dtypes(exclude="number"):
+        cells[column] = _converted(cells[column], decimal, path)
+    return cells
+
+
+def _converted(column: pd.Series, decimal: str, path: Path) -> pd.Series:
+    """A column in which pandas met text: dates, labels, or numbers with a fault among them."""
+    texts = column.dropna().astype(str).str.strip()
+    texts = texts[~texts.isin(MISSING)]
+    if len(texts) and texts.str.fullmatch(DATE).all():
+        return _dates(texts, path)
+    if texts.str.match(r"[-+($€£]*[.,]?\d").mean() < 0.5:
+        return texts
+    other = "." if decimal == "," else ","
+    plain = texts.str.replace(other, "?").str.replace(decimal, ".")
+    if (wrong := pd.to_numeric(plain, errors="coerce").isna()).any():
+        line = wrong.idxmax()
+        mark = f", where the decimal mark is {decimal!r}" if other in texts[line] else ""
+        raise PdecastError(f"line {line} of {path} has {texts[line]!r} in place of a number{mark}")
+    return plain.astype(float)
+
+
+def _dates(texts: pd.Series, path: Path) -> pd.Series:
+    distinct, readings = texts.drop_duplicates(), []
+    patterns = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%Y", "%m/%d/%Y"]
+    patterns += [each.replace("Y", "y") for each in patterns[2:]]
+    clocks = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+    for formats in [["ISO8601"], *([day + clock for clock in clocks] for day in patterns)]:
+        tried = (pd.to_datetime(distinct, format=f, errors="coerce", utc=True) for f in formats)
+        dates = reduce(pd.Series.fillna, tried)
+        if dates.notna().all():
+            readings.append(dates.dt.tz_localize(None).set_axis(distinct))
+    cure = "write dates as 2024-12-31"
+    if not readings:
+        raise PdecastError(f"the dates in {path}, such as {texts.iloc[0]}, cannot be read; {cure}")
+    if (differ := readings[0] != readings[-1]).any():
+        raise PdecastError(
+            f"the dates in {path} are ambiguous: {differ.idxmax()} may begin with the day or the "
+            f"month; {cure}"
+        )
+    return texts.map(readings[0])
+
+
+def _header(above: list[str], separator: str, filled: np.ndarray) -> list[str]:
+    """The nearest line that names an axis, or else the one just above, if it is no comment."""
+    needed = np.flatnonzero(filled).max(initial=0) + 1
+    fitting = []
+    for line in above[:-4:-1]:
+        comment = COMMENT.match(line)
+        bare = re.sub(r"\s+(?=[(\[])", "", line[comment.end() :] if comment else line)
+        for each in (separator, " ", ",") if comment else separator:
+            cells = _cells(bare, each)
+            # R leaves the column of row names without a name.
+            cells = ["", *cells] if len(cells) == needed - 1 > 1 and not comment else cells
+            cells += [""] * (len(filled) - len(cells))
+            named = [cell for cell, used in zip(cells, filled, strict=False) if used]
+            if all(named[1:]) and any(named) and not any(cells[len(filled) :]):
+                words = (re.split(r"[^A-Za-z_]", cell)[0] for cell in named)
+                if any(role_of(word) in ("time", "space") for word in words):
+                    return cells[: len(filled)]
+                if not comment and line == above[-1]:
+                    fitting.append(cells[: len(filled)])
+    return fitting[0] if fitting else [""] * len(filled)
