@@ -17,7 +17,15 @@ def explain(
     print(summary.of_context(context), end="\n\n", file=sys.stderr if as_json else sys.stdout)
     data = {
         key: getattr(found, key)
-        for key in ("equations", "unexplained", "constraints", "without_equation")
+        for key in (
+            "equations",
+            "unexplained",
+            "constraints",
+            "without_equation",
+            "verdict",
+            "uncertainty",
+            "alternatives",
+        )
     }
     order = {"time_order": found.time_order} if found.time_order > 1 else {}
     caveats = {

@@ -80,4 +80,5 @@ def test_no_equation_fits_chance(exact, memory):
 
 def test_prints_like_mathematics():
     text = str(Explanation({"u": {"u*u_x": -1.0, "1": 2.5e-7, "u^3": -5.0}}, 0.02))
-    assert text == "u_t = -1 u*u_x + 2.5e-07 - 5 u^3\nThis leaves 2% of the change unexplained."
+    lines = ["u_t = -1 u*u_x + 2.5e-07 - 5 u^3", "This leaves 2% of the change unexplained."]
+    assert text.splitlines()[:2] == lines

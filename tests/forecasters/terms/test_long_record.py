@@ -54,3 +54,9 @@ def test_whitening_makes_differences_of_noise_independent(order):
     )
     covariance = differences @ differences.T + 1e-2 * np.eye(12 - order)
     np.testing.assert_allclose(whitening @ covariance @ whitening.T, np.eye(12 - order), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_noisy_window_gets_no_false_terms(seed):
+    frames, grid = draining(200, 0.01, seed)
+    assert explain(frames[20:36], grid).equations == {"u": pytest.approx({"u_zz": 0.3}, rel=0.03)}

@@ -25,7 +25,7 @@ class Contest:
         self, data: NormalisedFrames, search: Search, families: Sequence[Family], toolkit: Toolkit
     ) -> None:
         """`data` is on the frames' own grid, which the search may have thinned."""
-        self.search, self.frames = search, moving_fields(data)
+        self.search, self.frames, self.toolkit = search, moving_fields(data), toolkit
         self._families = families if self.frames else ()
         self._fitted = cache(lambda family: family.fit(self.frames, toolkit))
         self._tuned = cache(lambda fit: fit.tuned())

@@ -1,121 +1,159 @@
-"""The fitted equation, for people to read."""
+"""Choose the equation to show for some frames, and give the verdict on it."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pdecast.forecasters.terms.contest import Contest
-from pdecast.forecasters.terms.equation import PDE, FittedEquation
+from pdecast.forecasters.terms.discretisation.boundaries import estimate_boundaries
+from pdecast.forecasters.terms.discretisation.stencils import bounded_axes
+from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.evaluator import Evaluator
-from pdecast.forecasters.terms.expression import Static
-from pdecast.forecasters.terms.fit.candidate import Candidate
-from pdecast.forecasters.terms.fit.refine import shorten
+from pdecast.forecasters.terms.explanation import Explanation
+from pdecast.forecasters.terms.fit.candidate import Candidate, best_of
+from pdecast.forecasters.terms.fit.develop import Developer
+from pdecast.forecasters.terms.fit.fronts import between_fronts
+from pdecast.forecasters.terms.fit.paths import turns
+from pdecast.forecasters.terms.fit.refine import gauss_newton, shorten
 from pdecast.forecasters.terms.fit.regression import Optimizer
+from pdecast.forecasters.terms.fit.search import Search
+from pdecast.forecasters.terms.fit.weak_form import WeakForm
 from pdecast.forecasters.terms.fluids.similarity import is_riemann_problem
 from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.model import Terms
-from pdecast.forecasters.terms.notation import as_text, in_physical_units
+from pdecast.forecasters.terms.solve.stepper import split
+from pdecast.forecasters.terms.verdict.evidence import CLOSE, EXACT
+from pdecast.forecasters.terms.verdict.of_fluids import judge_fluid
+from pdecast.forecasters.terms.verdict.of_terms import Run, Trial
 from pdecast.trajectories.grid import Grid
 
+__all__ = ["Explanation", "explain"]
 
-@dataclass(frozen=True)
-class Explanation:
-    equations: dict[str, dict[str, float]]
-    """For each field that changes, its terms' coefficients. Empty if no equation fits."""
-    unexplained: float
-    """The error in predicting each frame from those before, over the change between frames."""
-    time_order: int = 1
-    """2 if the equations give second time derivatives, as for a wave."""
-    noise: float = 0.0
-    """The part of `unexplained` that noise in the frames accounts for."""
-    between_fronts: bool = False
-    """Whether fronts too sharp for the grid were left out, of `unexplained` as well."""
-    equation: PDE | None = field(default=None, compare=False, repr=False)
-    """The same as a value, to save or to solve."""
-    without_equation: tuple[str, ...] = ()
-    """The fields that change by no equation found. The others' equations take them as given."""
-    estimated: tuple[str, ...] = ()
-    """The sources and coefficients that were not stored. They are in the equation's grid."""
-    constraints: tuple[str, ...] = ()
-    """Equations with no time derivative that the fields obey, such as u_x + v_y = 0."""
-    one_riemann_problem: bool = False
-    """Whether the frames hold only the waves from one jump, which many laws would give."""
-
-    def __str__(self) -> str:
-        share = _share(self.unexplained)
-        if not self.equations:
-            if not self.unexplained:
-                return "No equation fits: nothing changes in these frames."
-            return f"No equation fits: the best one leaves {share} of the change unexplained."
-        lines = [
-            f"{field}_{'t' * self.time_order} = {as_text(terms)}"
-            for field, terms in self.equations.items()
-        ]
-        lines += self.constraints
-        lines += [
-            f"No equation fits {name}, so it is taken as given." for name in self.without_equation
-        ]
-        if self.estimated:
-            lines.append(f"Estimated from the frames, in each cell: {', '.join(self.estimated)}.")
-        if isinstance(self.equation, FittedEquation) and self.equation.stepping:
-            lines.append(f"The frames follow {self.equation.stepping}.")
-        if self.one_riemann_problem:
-            lines.append("These frames are one Riemann problem, so other laws fit them as well.")
-        remark = f"; noise alone would leave {_share(self.noise)}" if self.noise else ""
-        if self.between_fronts:
-            remark = ", away from fronts that are too sharp for the grid"
-        return "\n".join([*lines, f"This leaves {share} of the change unexplained{remark}."])
+MOST_TURN = 1.5
+"""In radians per frame. If all waves turn further, only a close fit tells which way they go."""
+MOST_REVISIONS = 2
+MOST_AT_ENDS = 0.05
+"""The most that a true equation leaves of clean frames' change, where its ends are misjudged."""
 
 
 def explain(frames: Series, grid: Grid, model: Terms | None = None) -> Explanation:
     if not (contest := (model or Terms()).contest(frames, grid)):
         return Explanation({}, 0.0)
-    found = _explanation(contest, frames, grid, model)
+    return of_contest(contest, frames, grid, model)
+
+
+def of_contest(contest: Contest, frames: Series, grid: Grid, model: Terms | None) -> Explanation:
+    with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
+        found = _of_fluid(contest) or _of_terms(contest, frames, grid, model)
     is_fan = bool(found.equations and contest.frames and is_riemann_problem(contest.frames))
     return replace(found, one_riemann_problem=is_fan)
 
 
-def _explanation(contest: Contest, frames: Series, grid: Grid, model: Terms | None) -> Explanation:
-    search, data = contest.search, contest.search.data
-    with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
-        if (fluid := contest.fluid) and _fits(fluid):
-            equations, constraints, estimated = fluid.equation.written()
-            noise = min(data.noise_share, fluid.unexplained)
-            found = Explanation(equations, fluid.unexplained, noise=noise, equation=fluid.equation)
-            return replace(
-                found,
-                constraints=constraints,
-                estimated=estimated,
-                without_equation=tuple(contest.left_out),
-            )
-        best = _plainest(contest.candidates, search.optimizer)
-        smooth = None if best.adequate else search.between_fronts
-    if smooth and smooth.residual < best.unexplained / 10:
-        equation = _readable(smooth.equation, data.values[-1:], smooth.residual)
-        equation = replace(equation, discretisation=replace(best.discretisation, hidden=False))
-        terms = in_physical_units(equation)
-        return Explanation(terms, smooth.residual, between_fronts=True, equation=equation)
+def _of_fluid(contest: Contest) -> Explanation | None:
+    if not ((fluid := contest.fluid) and _fits(fluid)):
+        return None
+    if found := _away_from_the_ends(contest.search, fluid.unexplained):
+        return found
+    noise = min(contest.search.data.noise_share, fluid.unexplained)
+    found = Explanation.of(judge_fluid(fluid, contest.toolkit), fluid.unexplained, noise)
+    return replace(found, without_equation=tuple(contest.left_out))
 
+
+def _of_terms(contest: Contest, frames: Series, grid: Grid, model: Terms | None) -> Explanation:
+    search = contest.search
+    best = _plainest(contest.candidates, search.optimizer)
+    if found := _between_fronts(search, best):
+        return found
+    is_bent = not best.adequate or best.length > min(len(e.entries) for e in search.plain.equations)
+    if is_bent and (found := _away_from_the_ends(search, best.unexplained)):
+        return found
     if best.beyond_noise > 0.02 and (lawless := search.lawless()):
         rest = explain(*_with_given(frames, grid, lawless), model)
         if rest.equations and rest.unexplained - rest.noise < min(best.beyond_noise, 1) / 5:
             return replace(rest, without_equation=(*lawless, *rest.without_equation))
+    if not fits(best):
+        return Explanation({}, min(best.unexplained, 1.0))
+    return _revised(best, search)
 
-    unexplained = min(best.unexplained, 1.0)
-    if not (unexplained < 1 and best.length and _fits(best)):
-        return Explanation({}, unexplained)
-    equation = _readable(best.equation, best.estimates[-1:], best.beyond_noise)
-    terms, order = in_physical_units(equation), best.discretisation.time_order
-    estimated = tuple(name for name in equation.names_of(Static) if name not in grid.static)
-    return Explanation(
-        terms,
-        unexplained,
-        order,
-        min(data.noise_share, unexplained),
-        equation=equation,
-        estimated=estimated,
-    )
+
+def _away_from_the_ends(search: Search, unexplained: float) -> Explanation | None:
+    """If the weak form does far better, the other's terms were bent to suit wrong ends."""
+    data = search.data
+    if data.noisy or not bounded_axes(data.grid) or not EXACT + search.promise < unexplained / 30:
+        return None
+    equation = readable(search.plain.equations[0], data.values[-1:], search.promise)
+    trial = _from_frames(equation, search.weak, search)
+    best = search.developer.better_boundaries(Candidate(trial.equation, data, search.budget()))
+    found = Explanation.of(trial.judge(), best.unexplained)
+    return replace(found, equation=best.equation) if fits(best) else None
+
+
+def _from_frames(equation: FittedEquation, weak: WeakForm, search: Search) -> Trial:
+    """With no paths between them, and so with no part for the ends or for fronts."""
+    trial = Trial(equation, [Run(weak, equation.discretisation, None)], search)
+    shorter = trial.proposals()
+    return _from_frames(shorter[0], weak, search) if shorter else trial
+
+
+def _between_fronts(search: Search, best: Candidate) -> Explanation | None:
+    smooth = None if best.adequate else search.between_fronts
+    if not (smooth and smooth.residual < best.unexplained / 10):
+        return None
+    equation = readable(smooth.equation, search.data.values[-1:], smooth.residual)
+    judgement = _from_frames(
+        equation, between_fronts(search.data, search.optimizer), search
+    ).judge()
+    equation = judgement.equation
+    is_viscous = any(len(split(term)[1]) > 1 for _, term in equation.summands())
+    judgement.doubt("a viscosity would show only within the fronts", not is_viscous)
+    equation = replace(equation, discretisation=replace(best.discretisation, hidden=False))
+    found = Explanation.of(judgement, smooth.residual)
+    return replace(found, between_fronts=True, equation=equation)
+
+
+def _revised(best: Candidate, search: Search) -> Explanation:
+    """The paths and the ends suited any false terms, so a proposal is tried afresh."""
+    equation = readable(best.equation, best.estimates[-1:], best.beyond_noise)
+    trial = Trial(equation, [Run.along(best, search)], search)
+    for _ in range(MOST_REVISIONS):
+        if not (proposals := trial.proposals()):
+            break
+        new = best_of(_settled(each, best, search) for each in proposals)
+        worst = 1.02 * best.unexplained if best.data.noisy else max(2 * best.unexplained, CLOSE)
+        if not (new.length and new.unexplained < worst):
+            return of_trial(trial, [best], [] if best.data.noisy else proposals)
+        best, trial = new, Trial(new.equation, [Run.along(new, search)], search)
+    return of_trial(trial, [best])
+
+
+def _settled(equation: FittedEquation, old: Candidate, search: Search) -> Candidate:
+    """With the boundary conditions and the coefficients that suit it."""
+    start = Candidate(equation, old.data, search.budget(), old.substeps)
+    developer = Developer(search.shortlister, estimate_boundaries(old.data))
+    return gauss_newton(developer.better_boundaries(start), search.optimizer)
+
+
+def of_trial(
+    trial: Trial, runs: list[Candidate], alternatives: Sequence[FittedEquation] = ()
+) -> Explanation:
+    """`runs` are the trial's equation as it does on each trajectory."""
+    judgement = trial.judge()
+    judgement.alternatives += alternatives
+    for each, run in zip(runs, trial.runs, strict=True):
+        is_close = run.noisy or each.unexplained < (CLOSE if each.data.noisy else MOST_AT_ENDS)
+        judgement.doubt("it predicts the frames only roughly", not is_close)
+    unexplained = max(each.unexplained for each in runs)
+    noise = min(max(each.data.noise_share for each in runs), unexplained)
+    found = Explanation.of(judgement, unexplained, noise)
+    if turns(runs[0]).min() > MOST_TURN and unexplained - 1.5 * noise > CLOSE:
+        return Explanation({}, unexplained, doubts=("waves move too far between the frames",))
+    return found
+
+
+def fits(best: Candidate) -> bool:
+    return bool(best.unexplained < 1 and best.length and _fits(best))
 
 
 def _with_given(frames: Series, grid: Grid, names: list[str]) -> tuple[Series, Grid]:
@@ -134,7 +172,8 @@ def _fits(best: Candidate | Tracked) -> bool:
     data = best.data
     swing = data.size(data.values - data.values.mean(axis=0))
     moves = not data.noisy or bool(np.any(swing > 1.5 * data.noise))
-    return moves and best.beyond_noise < data.settings.most_unexplained
+    is_noise = isinstance(best, Candidate) and best.leaves_noise
+    return moves and (is_noise or best.beyond_noise < data.settings.most_unexplained)
 
 
 def _plainest(candidates: list[Candidate], optimizer: Optimizer) -> Candidate:
@@ -148,7 +187,7 @@ def _plainest(candidates: list[Candidate], optimizer: Optimizer) -> Candidate:
     return min(close, key=lambda each: each.length)
 
 
-def _readable(equation: FittedEquation, state: Series, missed: float) -> FittedEquation:
+def readable(equation: FittedEquation, state: Series, missed: float) -> FittedEquation:
     """Without the terms that do far less than the share of the change that is `missed` anyway."""
     values = Evaluator(equation.discretisation, state)
     fields = np.array([field for field, _ in equation.entries])
@@ -157,9 +196,3 @@ def _readable(equation: FittedEquation, state: Series, missed: float) -> FittedE
     largest = np.array([sizes[fields == field].max() for field in fields])
     matters = sizes > largest * np.clip(missed / 10, 1e-5, 1e-2)
     return equation.with_coefficients(np.where(matters, equation.coefficients, 0))
-
-
-def _share(share: float) -> str:
-    if share > 0.995:
-        return "all"
-    return f"{100 * share:.2g}%" if share > 1e-4 else f"{share:.0e}"

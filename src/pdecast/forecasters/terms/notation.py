@@ -1,7 +1,8 @@
 """An equation in the file's names and units, multiplied out and printed by SymPy."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from math import floor, log10
 from typing import Any
 
 import sympy
@@ -27,8 +28,17 @@ def in_physical_units(equation: FittedEquation) -> dict[str, dict[str, float]]:
     return {scaling.names[field]: values.named(parts) for field, parts in rates.items()}
 
 
-def as_text(terms: dict[str, float]) -> str:
-    parts = [f"{value:+.5g} {name}".removesuffix(" 1") for name, value in terms.items()]
+def rounded(value: float, uncertainty: float = 0.0) -> float:
+    """To the digits that it has: from one to five."""
+    if not value:
+        return 0.0
+    known = floor(log10(abs(value))) - round(log10(2 * uncertainty)) if uncertainty else 4
+    return float(f"{value:.{min(max(known, 0), 4)}e}")
+
+
+def as_text(terms: Mapping[str, float], uncertainty: Mapping[str, float] | None = None) -> str:
+    values = {name: rounded(terms[name], (uncertainty or {}).get(name, 0.0)) for name in terms}
+    parts = [f"{value:+.5g} {name}".removesuffix(" 1") for name, value in values.items()]
     first, *rest = parts or ["0"]
     return " ".join([first.removeprefix("+"), *(f"{part[0]} {part[1:]}" for part in rest)])
 

@@ -110,6 +110,7 @@ def test_a_dam_breaks_onto_a_dry_bed_and_is_one_riemann_problem():
     found, values = explain(frames[:16], grid), forecast(frames, grid)
     assert found.equations["m"] == pytest.approx({"(h^2)_x": -0.5, "(m^2/h)_x": -1}, rel=0.01)
     assert "one Riemann problem" in str(found)
+    assert found.verdict == "approximate"
     assert values[:, 0].min() == 0
     assert nrmse(values[None], frames[None, 16:]).max() < 0.005
 

@@ -90,6 +90,17 @@ def test_prints_the_momentum_equation_with_its_pressure_and_constraints():
     )
     assert found.constraints == ("u_x + v_y = 0", "w = 1 v_x - 1 u_y")
     assert "\nu_x + v_y = 0\n" in str(found)
+    assert found.verdict == "identified"
+    assert abs(found.equations["v"]["v_xx"] - 0.02) < 3 * found.uncertainty["v"]["v_xx"] < 1e-5
+
+
+def test_eddies_of_one_size_do_not_tell_viscosity_from_drag():
+    box, t = Torus(32), 0.1 * np.arange(16)[:, None, None]
+    x, y, decay = box.x[0] - 0.5 * t, box.x[1], np.exp(-0.1 * t)
+    fields = {"u": 0.5 + decay * np.sin(x) * np.cos(y), "v": -decay * np.cos(x) * np.sin(y)}
+    found = explain(*packed(fields, 0.1, box.points))
+    assert found.verdict == "approximate"
+    assert found.alternatives
 
 
 def test_only_the_velocity_has_a_pressure_though_none_is_stored():

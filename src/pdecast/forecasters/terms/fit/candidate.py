@@ -135,6 +135,16 @@ class Candidate:
         )
 
     @property
+    def leaves_noise(self) -> bool:
+        """Whether the residuals are white, and about as large as the noise was estimated to be."""
+        if not (self.data.noisy and np.all(self.errors < 1.5 * self._noise)):
+            return False
+        residuals = self.residuals[0][:, self.data.moving] / self.data.per_field(self.errors)
+        residuals = np.where(self.data.valid[self.data.moving], residuals, np.nan)
+        axes = [axis for axis, count in enumerate(residuals.shape) if axis != 1 and count > 1]
+        return all(np.nanmean(np.diff(residuals, axis=axis) ** 2) > 1.4 for axis in axes)
+
+    @property
     def good(self) -> bool:
         """Whether there is no point in looking for other terms."""
         return self._within(self.data.settings.good_error)

@@ -24,18 +24,23 @@ def fit_between_fronts(
     data: NormalisedFrames, library: Library, optimizer: Optimizer
 ) -> WeakFit | None:
     """None if there is no front, too little beside the fronts, or no exact equation there."""
-    smooth = _always_smooth(data)
-    if data.noisy or not 0.2 < smooth.mean() < 1:
+    if data.noisy or not 0.2 < _always_smooth(data).mean() < 1:
         return None
-    # Without periodic axes every stencil is local, so a front spoils only its neighbours.
-    axes = tuple(replace(axis, boundary="open") for axis in data.grid.axes)
-    data = replace(data, grid=replace(data.grid, axes=axes))
+    weak = between_fronts(data, optimizer)
+    data = weak.data
     of = Variables(data, Spectral(data.scaling, estimate_boundaries(data)["likeliest"]))
     # Only in conservation form, as (u²)_x, does u u_x move a front at the right speed.
     advective = {u * u.d(axis) for u in of.fields for axis in of.axes}
     terms = [term for term in library.terms(of) if term not in advective]
-    fit = WeakForm(data, optimizer, smooth).fit(of.discretisation, terms)[-1]
+    fit = weak.fit(of.discretisation, terms)[-1]
     return fit if fit.residual < 1e-3 else None
+
+
+def between_fronts(data: NormalisedFrames, optimizer: Optimizer) -> WeakForm:
+    # Without periodic axes every stencil is local, so a front spoils only its neighbours.
+    axes = tuple(replace(axis, boundary="open") for axis in data.grid.axes)
+    opened = replace(data, grid=replace(data.grid, axes=axes))
+    return WeakForm(opened, optimizer, _always_smooth(data))
 
 
 def with_viscosity(equation: FittedEquation, of: Variables) -> Iterator[FittedEquation]:

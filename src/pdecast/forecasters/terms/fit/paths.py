@@ -53,12 +53,17 @@ def selection_cost(windows: Windows, data: NormalisedFrames) -> float:
 
 def _panels(old: Candidate) -> int:
     """One for every two radians by which the equation turns the main modes in a frame."""
+    return int(np.clip(np.ceil(turns(old).max(initial=0) / 2), 1, MOST_PANELS))
+
+
+def turns(old: Candidate) -> Vector:
+    """The radians in a frame by which the equation turns the fastest wave of each main mode."""
     disc, linear = old.discretisation, old.stepper.linear
     modes = disc.to_modes(old.estimates[-1:])[0]
     power = np.sum(np.abs(modes[: disc.observed]) ** 2, axis=0) * (disc.wavenumber > 0)
     main = np.nan_to_num(linear)[..., power >= 0.01 * power.max()]
     rates = main if main.shape[1] == 1 else np.linalg.eigvals(np.moveaxis(main, -1, 0))
-    return int(np.clip(np.ceil(np.abs(rates.imag).max(initial=0) / 2), 1, MOST_PANELS))
+    return np.abs(rates.imag).max(axis=(0, 1) if rates is main else 1)
 
 
 def _turned_back(residual: StateArray, by: Candidate, nodes: int) -> list[StateArray]:

@@ -34,7 +34,10 @@ def forward_ols(columns: Matrix, target: Vector, penalties: Vector, most: int) -
     small = np.linalg.qr(np.column_stack([columns / norms, target / size]), mode="r")
     selection = _Selection(small[:, :-1], small[:, -1], penalties)
     most = min(most, len(target) // 3)
-    chosen = selection.exchange(selection.prune(selection.grow(most)), most)
+    grown = selection.grow(most)
+    # Pruning may drop the one good column first, once several others together can replace it.
+    starts = [selection.prune(grown), *(grown[:count] for count in range(1, len(grown)))]
+    chosen = selection.exchange(min(starts, key=selection.cost), most)
     # Large terms that all but cancel, as in a stiff reaction, help only once all are there.
     left, least = selection.left(chosen), small[-1, -1] ** 2
     if left > max(0.01, 10 * least) and len(target) > 5 * len(penalties):

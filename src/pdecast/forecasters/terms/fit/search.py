@@ -57,14 +57,14 @@ class Search:
         found = self._on_last_frames()
         if self.data.earlier is None:
             return found
-        sources = [self._plain] if self.source is self._plain else [self._plain, self.source]
-        longer = with_earlier_frames(found[0], sources, self.shortlister, self._budget())
+        sources = [self.plain] if self.source is self.plain else [self.plain, self.source]
+        longer = with_earlier_frames(found[0], sources, self.shortlister, self.budget())
         return [longer] if longer else found
 
     def _on_last_frames(self) -> list[Candidate]:
-        self._bases = [self._plain]
-        found = _Found(self.developer.develop(self._plain, budget := self._budget()), self._plain)
-        found = self._from_fast_waves(found, self._plain)
+        self._bases = [self.plain]
+        found = _Found(self.developer.develop(self.plain, budget := self.budget()), self.plain)
+        found = self._from_fast_waves(found, self.plain)
         found = self._with_solver_errors(found, with_dealiasing)
         found = self._second_stage(found, budget)
         for kind in self.own.kinds():
@@ -87,19 +87,19 @@ class Search:
     @property
     def promise(self) -> float:
         """The share of the change that the first stage's terms miss in weak form."""
-        return self._plain.residual
+        return self.plain.residual
 
     def lawless(self) -> list[str]:
         """The fields whose change the first stage's terms miss, while they give another's."""
-        residuals = self.weak.fit(self._plain.discretisation, self._plain.terms)[0].residuals
+        residuals = self.weak.fit(self.plain.discretisation, self.plain.terms)[0].residuals
         missed = self.data.moving[residuals > max(0.05, 3 * residuals.min())]
         return [self.data.names[field] for field in missed]
 
     @cached_property
-    def _plain(self) -> Shortlist:
+    def plain(self) -> Shortlist:
         return self.shortlister.of(self.first, self.guesses["likeliest"], hidden=False)
 
-    def _budget(self) -> Budget:
+    def budget(self) -> Budget:
         settings = self.data.settings
         return Budget(settings.budget + settings.budget_per_value * self.data.values[0].size)
 
@@ -110,7 +110,7 @@ class Search:
         disc = self.shortlister.discretisations(base.discretisation.boundaries, base.hidden)[0]
         if linear := from_dispersion(self.data, disc, base.terms, self.optimizer):
             start = Shortlist(base.terms, [linear], 1.0, disc)
-            candidate = self.developer.develop(start, self._budget())
+            candidate = self.developer.develop(start, self.budget())
             if candidate.beats(found.best, self._margin):
                 return _Found(candidate, start, imitates=base.hidden)
         return found
@@ -123,7 +123,7 @@ class Search:
         if best.good or best.hidden or self.data.noisy or not best.unexplained < 0.5:
             return found
         return found._replace(
-            best=seek(best.with_budget(self._budget()), found.source.terms, self.developer)
+            best=seek(best.with_budget(self.budget()), found.source.terms, self.developer)
         )
 
     def _second_stage(self, found: _Found, budget: Budget) -> _Found:
@@ -133,7 +133,7 @@ class Search:
             return found
         if len(data.values) >= FRAMES_FOR_HIDDEN_STATE and len(data.moving) <= 2:
             waves = self.shortlister.of(self.first, disc.boundaries, hidden=True)
-            if waves.residual < (0.9 if data.noisy else min(self._plain.residual, 0.7)):
+            if waves.residual < (0.9 if data.noisy else min(self.plain.residual, 0.7)):
                 self._bases.append(waves)
         richer = self._bases[1:]
         for base in self._bases:
@@ -161,7 +161,7 @@ class Search:
             faint = kind.expected and best.adequate and base is found.source and more is not base
             if faint or self.shortlister.helps(more, base):
                 developer = Developer(self.shortlister, self.guesses, thorough=faint)
-                candidate = developer.develop(more, self._budget())
+                candidate = developer.develop(more, self.budget())
                 if self._replaces(candidate, found.best) and self._needs_more_than(old, candidate):
                     found = _Found(candidate, more)
                     if candidate.good:
@@ -177,7 +177,7 @@ class Search:
             if best.good and best.hidden <= base.hidden and not is_doubtful:
                 break
             base = source if source.hidden == base.hidden and not imitates else base
-            new = with_profiles(base, self.developer, self._budget())
+            new = with_profiles(base, self.developer, self.budget())
             if new and self._replaces(new, best):
                 return new
         return None

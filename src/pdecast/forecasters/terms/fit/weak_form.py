@@ -121,11 +121,7 @@ class WeakForm:
         """
         squares = np.broadcast_to(self._blur[field], change.shape)
         for _ in range(4 if without else 2):  # A projection spreads a bad window over the others.
-            by_band = np.maximum.accumulate(self._by_band(squares.mean(axis=0)))
-            by_band += np.quantile(by_band, 0.1)
-            by_window = (squares / by_band).mean(axis=1, keepdims=True)
-            weights = (by_band * (by_window + np.quantile(by_window, 0.25))) ** -0.5
-            weights *= self._clarity[field]
+            weights = self.weights(squares, field)
             rows = np.dstack([features, change]) * weights[..., None]
             rows = without(rows, weights) if without else rows
             flat = rows.reshape(change.size, -1)
@@ -133,6 +129,13 @@ class WeakForm:
             squares = (rows @ np.append(-coefficients, 1) / (weights + 1e-300)) ** 2 + 1e-60
         residual = np.median(squares.sum(axis=1) / (np.sum(change**2, axis=1) + 1e-60)) ** 0.5
         return coefficients, float(residual)
+
+    def weights(self, squares: Tests, field: int) -> Tests:
+        """For rows with these squared errors."""
+        by_band = np.maximum.accumulate(self._by_band(squares.mean(axis=0)))
+        by_band += np.quantile(by_band, 0.1)
+        by_window = (squares / by_band).mean(axis=1, keepdims=True)
+        return (by_band * (by_window + np.quantile(by_window, 0.25))) ** -0.5 * self.clarity[field]
 
     def _by_band(self, squares: Vector) -> Vector:
         """Means over bands of test functions, which widen as the wavenumber rises."""
@@ -153,7 +156,7 @@ class WeakForm:
         return rough + 1e-6 * rough.mean(axis=1, keepdims=True) + 1e-60
 
     @cached_property
-    def _clarity(self) -> Float[np.ndarray, "field test"]:
+    def clarity(self) -> Float[np.ndarray, "field test"]:
         """Small for faint modes, where a fit would cancel the noise, not follow the field."""
         power = np.mean(self.project(self._signal) ** 2, axis=0)
         power = power.reshape(len(power), -1, 2).sum(axis=-1).repeat(2, axis=-1)

@@ -23,6 +23,8 @@ class Tracked[Kind: FluidEquation]:
     def __init__(self, equation: Kind, data: NormalisedFrames, pairs: int = 0) -> None:
         """`data` has the hidden fields too. By default the budget sets the `pairs` of frames."""
         self.equation, self.data, self.solver = equation, data, equation.solver()
+        self.rivals: list[Kind] = []
+        """Other equations that ran about as well."""
         self.pairs = pairs or self._affordable_pairs()
         self.frames, solver = data.values[-1 - self.pairs :], self.solver
         self._others = (0, *range(2, self.frames.ndim))
@@ -34,7 +36,8 @@ class Tracked[Kind: FluidEquation]:
                 break
             predictions.append(seen := solver.observe(state))
             self.states.append(solver.corrected(state, seen, self._trusted(seen, frame)))
-        self.finite, self._work = len(predictions) == self.pairs, solver.work / self.pairs
+        self.finite, self.work = len(predictions) == self.pairs, solver.work / self.pairs
+        """`work` is in rough seconds for each frame."""
 
         self.residuals = np.full_like(self.frames[1:], np.inf)
         """Each frame as predicted from those before it, less that frame."""
@@ -84,7 +87,7 @@ class Tracked[Kind: FluidEquation]:
     def tuned(self) -> "Tracked[Kind]":
         """With the coefficients refined through the solver, as far as the budget allows."""
         best, settings = self, self.data.settings
-        cost = ((len(self.equation.coefficients) + 1) * self._shot_length + self.pairs) * self._work
+        cost = ((len(self.equation.coefficients) + 1) * self._shot_length + self.pairs) * self.work
         for _ in range(min(3, int(settings.fluid_budget / (cost + 1e-9)))):
             is_close = best.unexplained < settings.good_error or best.errors.max() < SINGLE
             if is_close or not best.drift < np.inf:
@@ -95,6 +98,7 @@ class Tracked[Kind: FluidEquation]:
             best = new if gain > 1.02 else old
             if not gain > 1.2:
                 break
+        best.rivals = self.rivals
         return best
 
     def _affordable_pairs(self) -> int:

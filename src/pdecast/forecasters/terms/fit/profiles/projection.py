@@ -30,7 +30,7 @@ class CellForm(WeakForm):
         return np.full_like(squares, squares.mean())
 
     @cached_property
-    def _clarity(self) -> Float[np.ndarray, "field test"]:
+    def clarity(self) -> Float[np.ndarray, "field test"]:
         return np.ones((len(self.data.kept), 1))
 
     @cached_property

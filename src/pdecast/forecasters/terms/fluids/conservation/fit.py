@@ -117,7 +117,11 @@ def _best_run(laws: Iterable[ConservationLaw], data: NormalisedFrames) -> Tracke
 
     # A short law may owe its drift to coefficients that the weak form gave too roughly.
     close = [run for run in runs if merit(run) <= 2 * min(map(merit, runs))]
-    return min([run.tuned() for run in close] if len(close) > 1 else close, key=merit, default=None)
+    if len(close) < 2:
+        return next(iter(close), None)
+    best, *others = sorted((run.tuned() for run in close), key=merit)
+    best.rivals = [run.equation for run in others if merit(run) <= 2 * merit(best)]
+    return best
 
 
 def _settled(run: Tracked[ConservationLaw]) -> Tracked:

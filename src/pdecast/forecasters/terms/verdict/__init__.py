@@ -1,0 +1,1 @@
+"""Whether the frames identify an equation, and how well they give its coefficients."""
