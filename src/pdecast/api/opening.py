@@ -16,6 +16,7 @@ from pdecast.errors import PdecastError
 from pdecast.sources.readers.arrange import arrange
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.in_memory import open_arrays
+from pdecast.sources.readers.names import role_of
 from pdecast.sources.readers.segments import Join
 from pdecast.sources.readers.series import open_files
 
@@ -148,6 +149,8 @@ def opened(data: Data, choices: Choices, join: Join | None = None) -> xr.Dataset
     given: Any = list(data) if isinstance(data, Iterator) else data
     if (paths := paths_in(given)) is not None:
         return open_files(paths, choices, join)
+    if isinstance(given, list | tuple) and isinstance(given[0], xr.Dataset | xr.DataArray):
+        data = _end_to_end(given)
     if not isinstance(data, xr.Dataset | xr.DataArray):
         return open_arrays(given, choices)
     is_opened = "assumed" in data.attrs and "trajectory" in data.dims
@@ -156,3 +159,12 @@ def opened(data: Data, choices: Choices, join: Join | None = None) -> xr.Dataset
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name="u" if data.name is None else data.name)
     return arrange(data, choices)
+
+
+def _end_to_end(parts: Sequence[Any]) -> xr.Dataset | xr.DataArray:
+    """Frames, or stretches of a run, that are xarray data."""
+    time = next((name for name in parts[0].coords if role_of(str(name)) == "time"), "time")
+    try:
+        return xr.concat(parts, time, data_vars="all", join="exact")
+    except ValueError as error:
+        raise PdecastError(f"the frames differ in their grid or their fields ({error})") from error

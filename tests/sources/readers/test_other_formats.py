@@ -315,6 +315,18 @@ def test_a_tensor_past_the_limit_is_refused_unread():
         pdecast.forecast("large.pt", time_axis=0)
 
 
+def test_a_pair_of_starts_and_solutions_shows_which_axis_is_time():
+    runs = torch.tensor(U).permute(2, 1, 0)
+    torch.save({"x": runs[..., 0], "y": runs}, "pairs.pt")
+    np.testing.assert_array_equal(pdecast.open("pairs.pt")["y"], U.transpose(2, 0, 1))
+
+
+@pytest.mark.skipif(not REAL.exists(), reason="the third-party sample files are absent")
+def test_a_pattern_over_pyclaws_files_is_its_series():
+    folder = REAL / "pyclaw_acoustics_ascii"
+    xr.testing.assert_equal(pdecast.open(folder / "*"), pdecast.open(folder))
+
+
 @pytest.mark.skipif(not REAL.exists(), reason="the third-party sample files are absent")
 def test_neuraloperators_pairs_of_starts_and_solutions():
     path = REAL / "neuraloperator_burgers.pt"

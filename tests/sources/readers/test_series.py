@@ -56,6 +56,9 @@ TIMED = {
     "scalar.nc": lambda path, i: RUN.isel(time=i).to_netcdf(path),
     "axis.nc": lambda path, i: RUN.isel(time=[i]).to_netcdf(path),
     "zarr": lambda path, i: RUN.isel(time=i).to_zarr(path, consolidated=False),
+    "txt": lambda path, i: np.savetxt(
+        path, RUN.isel(time=i, drop=True).to_dataframe().reset_index(), header=f"t = {T[i]}\nx y u"
+    ),
     "csv": lambda path, i: RUN.isel(time=[i]).to_dataframe().to_csv(path),
 }
 UNTIMED = {
@@ -141,6 +144,17 @@ def test_what_is_the_same_in_each_file_is_static():
     data = pdecast.open("run")
     assert (list(data), data["H"].dims, data["u"].dims[2:]) == (["u", "v"], ("x",), ("x",))
     np.testing.assert_array_equal(data["v"][0], T[:, None] * X)
+
+
+def test_named_columns_are_fields_and_a_tiffs_pages_are_slices():
+    volumes = U[..., None] * np.cos(np.arange(6))
+    for i in range(3):
+        RUN.isel(time=i, y=0).assign(v=("x", i * X)).to_pandas()[["u", "v"]].to_csv(
+            f"{i}.csv", index=False
+        )
+        tifffile.imwrite(f"{i}.tif", volumes[i])
+    np.testing.assert_array_equal(pdecast.open("*.csv")["v"][0], np.arange(3)[:, None] * X)
+    np.testing.assert_array_equal(pdecast.open("*.tif")["u"][0], volumes[:3])
 
 
 def test_axes_may_be_named_with_or_without_time():
@@ -295,5 +309,7 @@ def test_arrays_in_python_have_time_first():
     made = pdecast.forecast(U[:, :, 0], 1, method="linear", dt=0.25)
     np.testing.assert_allclose(made["u"][0], 2 * U[-1, :, 0] - U[-2, :, 0], atol=1e-12)
     assert made["time"] == 3
+    frames = [RUN.isel(time=i) for i in range(12)]
+    xr.testing.assert_equal(pdecast.open(frames).isel(trajectory=0), RUN)
     with pytest.raises(PdecastError, match="differ in shape"):
         pdecast.open([U[0], U[1, :9]])

@@ -75,6 +75,7 @@ def test_a_spreadsheets_habits_change_nothing(
         (lambda path: np.savetxt(path, LONG, delimiter=", ", header="run 1\nt, x, u"), {}),
         (LONG.assign(**{f"c{n}": LONG["u"] for n in range(7)}).to_csv(), {"fields": "u"}),
         (WIDE.to_csv(), {}),
+        (WIDE.rename(index=str).to_csv(sep=";", decimal=","), {}),
         (WIDE.to_csv(index_label=r"t\x"), {}),
         (WIDE.add_prefix("x=").to_csv(), {}),
         (WIDE.T.add_prefix("t=").to_csv(index_label="x"), {}),
@@ -83,7 +84,7 @@ def test_a_spreadsheets_habits_change_nothing(
         (WIDE.to_csv(index_label=""), {"time_axis": 0}),
         (lambda path: np.savetxt(path, np.block([[0, X], [T[:, None], U]])), {"time_axis": 0}),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_layouts_with_coordinates(read, content, options):
     xr.testing.assert_equal(read(content, **options).reset_coords(drop=True), RUN)
@@ -97,12 +98,13 @@ def test_layouts_with_coordinates(read, content, options):
         lambda path: np.savetxt(path, np.column_stack([T, U])),
         pd.DataFrame(U).to_csv(),
         pd.DataFrame(U).to_csv(index=False),
+        pd.DataFrame(U).to_csv(index_label="Unnamed: 0"),
         pd.DataFrame(U).to_csv(header=False),
         pd.DataFrame(U).add_prefix("u").to_csv(index_label=False),
         pd.DataFrame(U, columns=list("abcdefgh")).to_csv(index=False),
         pd.DataFrame(U, columns=X).to_csv(index=False),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_indices_and_headers_of_a_matrix_are_no_values(read, content):
     np.testing.assert_array_equal(read(content, time_axis=0)["u"], U)
@@ -134,7 +136,9 @@ def test_blocks_of_lines_are_frames(read):
     np.testing.assert_array_equal(read("# next\n".join(blocks))["u"], frames)
 
 
-@pytest.mark.parametrize("pattern", ["%Y-%m-%d", "%Y-%m-%dT%H:%MZ", "%d.%m.%Y %H:%M", "%m/%d/%y"])
+@pytest.mark.parametrize(
+    "pattern", ["%Y-%m-%d", "%Y-%m-%dT%H:%MZ", "%d.%m.%Y %H:%M", "%m/%d/%y", "%d-%b-%y"]
+)
 def test_dates(read, pattern):
     dated = RUN.assign_coords(time=pd.date_range("2024-01-28", periods=7))
     for table in (dated.to_dataframe(), dated["u"].to_pandas()):
@@ -162,12 +166,15 @@ SCATTERED = LONG.assign(x=np.sin(np.arange(56) // 7), y=np.cos(np.arange(56) // 
         (SCATTERED[["time", "x", "y", "u"]].to_csv(index=False), "scattered points"),
         (WIDE.set_axis([f"0{d}/02/2024" for d in range(1, 8)]).to_csv(), "day or the month"),
         (pd.concat({0: WIDE, 1: WIDE, 2: WIDE}, names=["y"]).to_csv(), "repeat their t"),
+        (CLEAN.replace("0.0,0.5,", "about 0,0.5,"), "line 2 .* 'about 0'"),
+        (CLEAN.replace("0.25,0.5,", "inf,0.5,"), "line 10 .* lacks"),
+        (WIDE.rename(columns={2: "#REF!"}).to_csv(), "'#REF!' among its coordinates"),
         (pd.DataFrame(U).to_csv(), "--time-axis"),
         ("1,5\n2,5\n3,25\n", "decimal comma or a separator"),
         ("name,remark\nAnn,none\n", "no table"),
         ("time,x,u\n", "no table"),
     ],
-    ids=range(15),
+    ids=range(18),
 )
 def test_a_refusal_names_the_cause(read, content, message):
     with pytest.raises(PdecastError, match=message):

@@ -133,7 +133,8 @@ def space_coordinate(dataset: xr.Dataset, dim: str) -> tuple[str, xr.Variable | 
                 return str(key), line
             if line is None and is_position(str(key), array):
                 curved.append(str(key))
-    if curved:
+    # The only field may be called `y`.
+    if 0 < len(curved) < sum(array.ndim > 1 for array in dataset.variables.values()):
         raise not_a_box(f"the coordinates in {' and '.join(curved)} vary along several axes")
     return dim, None
 

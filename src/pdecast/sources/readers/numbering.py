@@ -1,4 +1,4 @@
-"""The numbers in the names of a series' files: their order, and the times that they stand for."""
+"""The numbers in the names and titles of a series' files, which give their order and times."""
 
 import os
 import re
@@ -17,6 +17,14 @@ DATE = re.compile(
     r"(?:[-_T .]?(\d\d)(?:[-_:]?(\d\d))?(?:[-_:]?(\d\d))?)?(?!\d)"
 )
 TIME_LABEL = re.compile(r"(?i)(?<![a-z])(t|time)[-_= ]?$")
+TIME_IN_TITLE = re.compile(
+    r"\b(?:t|[Tt]ime|TIME) *[=:] *([-+]?\d++\.?+\d*+(?:[eE][-+]?\d+)?+)(?![-:/]|,\d)"
+)
+
+
+def time_in_title(text: str) -> dict[str, float]:
+    """As an attribute, from a title or comment such as `# t = 0.5`."""
+    return {"time": float(match[1])} if (match := TIME_IN_TITLE.search(text)) else {}
 
 
 def family(path: Path) -> str:

@@ -26,7 +26,8 @@ def is_snapshot(stored: Stored, path: Path, kind: str, choices: Choices) -> bool
     arrays = _arrays(stored)
     if _states_a_time_axis(arrays, choices):
         return False
-    if choices.axes or _time_of(stored, choices) is not None:
+    # A TIFF's pages are frames only in a file that stands alone. Here they are a volume's slices.
+    if choices.axes or kind == "TIFF" or _time_of(stored, choices) is not None:
         return True
     try:
         sizes = dict(arranged(stored, path, kind, choices).sizes)

@@ -8,7 +8,13 @@ from typing import Literal
 
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import Choices
-from pdecast.sources.readers.formats import TEXT_SUFFIXES, arranged, as_stored, known_format
+from pdecast.sources.readers.formats import (
+    TEXT_SUFFIXES,
+    arranged,
+    as_stored,
+    format_of,
+    known_format,
+)
 from pdecast.sources.readers.lazy import reading
 from pdecast.sources.readers.listing import COLLECTION, entries, families, grouped
 from pdecast.sources.readers.numbering import common_name, family, in_natural_order
@@ -57,6 +63,8 @@ def files_read(paths: Sequence[Path]) -> list[Path]:
 
 def _wanted(found: Families, choices: Choices) -> tuple[Content, list[str]]:
     """The largest family of data files, and those that go with it."""
+    if claws := [p for p, files in found.items() if str(format_of(files[0])).startswith("PyClaw")]:
+        return "whole series", claws
     if set(choices.fields) <= {common_name(files) for files in found.values()}:
         choices = replace(choices, fields=(), given=())
     contents: dict[str, Content] = {}
@@ -88,8 +96,6 @@ def _wanted(found: Families, choices: Choices) -> tuple[Content, list[str]]:
 
 def _content(path: Path, choices: Choices) -> Content:
     kind = known_format(path)
-    if kind.startswith("PyClaw"):
-        return "whole series"
     # A stray file need not have the chosen fields.
     try:
         stored = as_stored(path, kind, choices)

@@ -31,7 +31,7 @@ def key_columns(table: Table, choices: Choices, path: Path) -> list[int]:
 
 def from_rows(table: Table, keys: list[int], path: Path) -> xr.Dataset:
     cells = table.cells
-    if (gaps := cells[keys].isna().any(axis="columns")).any():
+    if (gaps := cells[keys].replace([np.inf, -np.inf], np.nan).isna().any(axis="columns")).any():
         raise PdecastError(f"line {gaps.idxmax()} of {path} lacks its time or a coordinate")
     named = [name for column in cells if (name := _name(table, column))]
     if twice := [name for name in named if named.count(name) > 1]:

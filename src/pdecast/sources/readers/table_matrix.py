@@ -9,6 +9,7 @@ import xarray as xr
 from jaxtyping import Float
 
 from pdecast.errors import PdecastError
+from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.coordinates import is_monotonic
 from pdecast.sources.readers.names import role_of
 from pdecast.sources.readers.table_text import NUMBER, Table
@@ -21,7 +22,7 @@ LEAST_NUMBERED = 6
 type Coords = dict[str, xr.Variable]
 
 
-def from_matrix(table: Table, path: Path) -> xr.Dataset:
+def from_matrix(table: Table, choices: Choices, path: Path) -> xr.Dataset:
     cells, names, notes = table.cells, list(table.names), []
     if not any(names) and len(cells) > 2 and (top := _top_row(cells)) is not None:
         cells, names = cells.iloc[1:], top
@@ -37,6 +38,9 @@ def from_matrix(table: Table, path: Path) -> xr.Dataset:
     if len(texts := cells.iloc[:, start:].select_dtypes(exclude="number").columns):
         raise PdecastError(f"column {texts[0] + 1} of {path} holds text or dates; remove it")
     values = cells.iloc[:, start:].to_numpy(float)
+    words = [name for name in names[start:] if not re.fullmatch(NUMBER, name)]
+    if 0 < 2 * len(words) < values.shape[1]:
+        raise PdecastError(f"the header of {path} has {words[0]!r} among its coordinates")
 
     down = "dim_0"
     coords: Coords = {}
@@ -44,9 +48,18 @@ def from_matrix(table: Table, path: Path) -> xr.Dataset:
         down, coords = _side(cells[start - 1], names[start - 1], table.attrs(start - 1), path)
         if down == "dim_0":
             notes.append("the first column is taken as the rows' coordinates")
+    is_timeless = role_of(down) != "time" and choices.time_axis is None
+    # A few named columns are the fields of one frame.
+    if (
+        is_timeless
+        and all(words)
+        and not numbered_columns(words)
+        and 0 < len(set(words)) == values.shape[1] < LEAST_NUMBERED
+    ):
+        fields = {name: (down, column) for name, column in zip(words, values.T, strict=True)}
+        return xr.Dataset(fields, coords, {"assumed": notes})
     if 1 in values.shape:
-        name = names[-1] if values.shape[1] == 1 and names[-1] else "u"
-        return xr.Dataset({name: ("dim_0", values.ravel())}, attrs={"assumed": notes})
+        return xr.Dataset({"u": ("dim_0", values.ravel())}, attrs={"assumed": notes})
     if not start and (count := _blocks(cells.index.to_numpy())):
         frames = xr.Variable(("time", "dim_0", "dim_1"), np.stack(np.split(values, count)))
         return xr.Dataset({"u": frames}, attrs={"assumed": ["each block of lines is a frame"]})
@@ -77,7 +90,7 @@ def _by_columns(
     word, (_, numbers) = next(iter(groups.items()))
     role = role_of(word) if len(groups) == 1 else None
     is_axis = role in ("time", "space")
-    across = across or (word if is_axis else "dim_1")
+    across = across or (word if is_axis else "x" if role_of(down) == "time" else "dim_1")
     fields = {
         word if word and not is_axis else "u": ((down, across), values[:, columns])
         for word, (columns, _) in groups.items()

@@ -21,7 +21,8 @@ MAX_COLUMNS = 2**16
 # A space stands for any run of white space. Of two that fit alike, the first is taken.
 SEPARATORS = ";\t|, "
 NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
-DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d[\d:.+\-Z APM]*)?|\d{4}-\d\d"
+DAY = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][A-Z][a-z]{2}[- ]\d{2,4}"
+DATE = rf"(?:{DAY})(?:[T ]\d[\d:.+\-Z APM]*)?|\d{{4}}-\d\d"
 MISSING = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"]
 VALUE = re.compile(rf"{NUMBER}|{DATE}|[-+]?[iI]nf|{'|'.join(MISSING[1:])}")
 # A spreadsheet's errors, such as #DIV/0!, are cells.
@@ -36,6 +37,8 @@ class Table:
     names: list[str]
     """Of each column, and empty where it has none."""
     units: list[str]
+    title: str
+    """The lines above the values."""
     notes: list[str]
 
     def attrs(self, column: int) -> dict[str, str]:
@@ -70,7 +73,9 @@ def read_table(path: Path) -> Table:
     parts = [match.groups("") if (match := UNITS.fullmatch(h)) else ("", "") for h in header[kept]]
     notes = [f"what follows line {last} of {path.name} is not data"] if last < max(body) else []
     cells = cells.iloc[:, kept].set_axis(range(len(parts)), axis="columns")
-    return Table(cells, [name for name, _ in parts], [unit for _, unit in parts], notes)
+    return Table(
+        cells, [name for name, _ in parts], [unit for _, unit in parts], "\n".join(above), notes
+    )
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,12 @@ class _Shape:
     def fits(self, row: list[str], whole: bool = True) -> bool:
         kinds = [bool(VALUE.fullmatch(c)) for i, c in enumerate(row) if c and i in self.numeric]
         is_long = len(row) >= self.width or not whole
-        return is_long and bool(kinds) and kinds[0] and 2 * sum(kinds) >= len(kinds)
+        # A word in the corner heads a row of coordinates. A mistyped number does not.
+        is_typo = len(kinds) == len(self.numeric) > 2 and re.search(
+            r"^#|(?<![_a-zA-Z])(?<!: )\d\W*$", row[0]
+        )
+        starts_well = bool(kinds) and bool(kinds[0] or is_typo)
+        return is_long and starts_well and 2 * sum(kinds) >= len(kinds)
 
 
 def _text_of(path: Path) -> str:
@@ -147,7 +157,8 @@ def _common_width(data: dict[int, str], separator: str, least: int, path: Path) 
 
 def _parsed(data: dict[int, str], separator: str, width: int, path: Path) -> pd.DataFrame:
     text = "\n".join(data.values())
-    decimal = "," if re.search(r'"-?\d+,\d' if separator == "," else r"\d,\d", text) else "."
+    comma = r'"[-+]?\d+,\d+(?![\d.,])' if separator == "," else r"\d,\d+(?![\d.,])"
+    decimal = "," if re.search(comma, text) else "."
     cells = pd.read_csv(
         io.BytesIO(text.encode()), sep=r"\s+" if separator == " " else separator, decimal=decimal,
         names=range(width), index_col=False, na_values=MISSING, keep_default_na=False,
@@ -169,18 +180,33 @@ def _converted(column: pd.Series, decimal: str, path: Path) -> pd.Series:
         return _dates(texts, path)
     if texts.str.match(r"[-+($€£]*[.,]?\d").mean() < 0.5:
         return texts
+    # One column may keep its points, as an index does. They could also separate thousands.
+    if not texts.str.contains(r",|^[-+]?[1-9]\d{0,2}\.\d{3}$").any():
+        decimal = "."
     other = "." if decimal == "," else ","
     plain = texts.str.replace(other, "?").str.replace(decimal, ".")
     if (wrong := pd.to_numeric(plain, errors="coerce").isna()).any():
         line = wrong.idxmax()
-        mark = f", where the decimal mark is {decimal!r}" if other in texts[line] else ""
-        raise PdecastError(f"line {line} of {path} has {texts[line]!r} in place of a number{mark}")
+        cure = f"; keep to the decimal mark {decimal!r}, and do not separate thousands"
+        raise PdecastError(
+            f"line {line} of {path} has {texts[line]!r} in place of a number"
+            + (cure if re.search(rf"\d[{other}\s']\d", texts[line]) else "")
+        )
     return plain.astype(float)
 
 
 def _dates(texts: pd.Series, path: Path) -> pd.Series:
     distinct, readings = texts.drop_duplicates(), []
-    patterns = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%Y", "%m/%d/%Y"]
+    patterns = [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%d.%m.%Y",
+        "%d-%m-%Y",
+        "%d-%b-%Y",
+        "%d %b %Y",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+    ]
     patterns += [each.replace("Y", "y") for each in patterns[2:]]
     clocks = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
     for formats in [["ISO8601"], *([day + clock for clock in clocks] for day in patterns)]:

@@ -16,6 +16,7 @@ from pdecast.sources.readers.choices import MAX_VALUES_IN_MEMORY, Choices, check
 from pdecast.sources.readers.coordinates import not_a_box
 from pdecast.sources.readers.lattice import Lattice
 from pdecast.sources.readers.lazy import damaged
+from pdecast.sources.readers.numbering import time_in_title
 
 HEAD_BYTES = 2**16
 # A line of a legacy text file that starts with a word.
@@ -49,6 +50,8 @@ def read(path: Path, choices: Choices) -> xr.Dataset:
     axes, gridded = _on_their_grid(grid, arrays, use_cells)
     flat = {name: 0 for name, points in axes.items() if len(points) == 1}
     dataset = xr.Dataset(coords=axes, attrs={"assumed": notes if left_out else []})
+    if head.startswith(b"# vtk"):
+        dataset.attrs |= time_in_title(str(head.splitlines()[1]))
     for name, values in gridded.items():
         dataset[name] = _field(name, values)
     for name, values in _arrays(grid.GetFieldData()).items():
