@@ -2,6 +2,7 @@
 
 import json
 import os
+import tracemalloc
 from pathlib import Path
 
 import h5py
@@ -186,6 +187,19 @@ def test_only_the_files_that_are_used_are_opened(monkeypatch, timed):
     np.testing.assert_allclose(data["time"], np.arange(1000) * (0.1 if timed else 1))
     np.testing.assert_array_equal(data["u"][0, 500], np.sin(X - 500))
     assert len(opened) <= (20 if timed else 4)
+
+
+def test_a_series_past_the_limit_is_refused_unread():
+    for i in range(3):
+        with h5py.File(f"run/{i}.h5", "w") as file:
+            for name in "uv":
+                file.create_dataset(name, (2**13, 2**13), float, chunks=True)
+    tracemalloc.start()
+    with pytest.raises(PdecastError, match="past the limit"):
+        pdecast.forecast("run")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**26
 
 
 def test_a_time_that_was_taken_on_trust_is_checked_when_its_frame_is_read():

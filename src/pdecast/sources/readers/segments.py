@@ -127,7 +127,8 @@ class Segments:
         first, last = opened[0], opened[count - 1]
         shares = (numbers - numbers[0]) / (numbers[-1] - numbers[0])
         guesses = first + shares[:, None] * (float(last[0]) - float(first[0]))
-        if all(self._agree(times, guesses[number]) for number, times in opened.items()):
+        # The last stretch of a run is often shorter.
+        if all(self._agree(times, guesses[n]) for n, times in opened.items() if n < count - 1):
             guesses = guesses.astype(first.dtype if first.dtype.kind == "f" else float)
             return [opened.get(number, guess) for number, guess in enumerate(guesses)]
         return [self._times(number) for number in range(count)]

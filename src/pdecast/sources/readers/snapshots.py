@@ -52,14 +52,14 @@ class Snapshots:
     def like(cls, samples: Sequence[Stored], count: int, choices: Choices) -> Self:
         *others, last = map(_arrays, samples)
         candidates = _candidates(samples[-1])
-        varying = {
+        # Frames that are too large for a context are not read to be compared.
+        is_large = 2 * sum(last[name].size for name in candidates) > MAX_VALUES_IN_MEMORY
+        steady = {
             name
-            for name in candidates
-            if len(candidates) == 1
-            or last[name].size > MAX_VALUES_IN_MEMORY
-            or not all(name in each and each[name].equals(last[name]) for each in others)
+            for name in (candidates if len(candidates) > 1 and not is_large else ())
+            if all(name in each and each[name].equals(last[name]) for each in others)
         }
-        return cls(count, frozenset(candidates - varying if varying else ()), choices)
+        return cls(count, frozenset(steady if steady < candidates else ()), choices)
 
     def as_run(self, stored: Stored, path: Path, kind: str) -> xr.Dataset:
         """One file as trajectories of one frame, at time 0 if it states none."""
