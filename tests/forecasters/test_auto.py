@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from pdecast.errors import PdecastError
 from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.forecasters.auto import Auto
-from pdecast.forecasters.backtest import continued
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.terms.model import Terms
 from pdecast.scores import nrmse
@@ -44,12 +43,6 @@ def test_expected_error_is_close_to_the_true_one_under_noise(exact):
     forecast = Auto().forecast(frames[:, :16], 8, exact.grid)
     ratios = nrmse(forecast.values, frames[:, 16:24]) / forecast.diagnostics["expected_error"]
     assert np.abs(np.log(ratios)).max() < np.log(2)
-
-
-@pytest.mark.parametrize("power", [0.5, 1, 2])
-def test_errors_that_follow_a_power_law_are_continued_by_it(power):
-    errors = 1e-3 * np.arange(1, 33) ** power
-    assert continued(errors[:4], 32) == pytest.approx(errors)
 
 
 @pytest.mark.parametrize(("later", "method"), [(1, "model"), (1e9, "terms"), (np.nan, "terms")])

@@ -12,6 +12,7 @@ from pdecast.api.opening import Data, PathLike, Picking, context_of
 from pdecast.api.prediction import as_dataset, run_method
 from pdecast.api.preprocess.context import Context
 from pdecast.api.preprocess.earlier import lengthened
+from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.methods import METHODS
 from pdecast.imports import look_up
 from pdecast.scores import Frames
@@ -22,8 +23,12 @@ class Prediction:
     """A forecast with what it was made from, which the command prints and draws."""
 
     context: Context
-    values: Frames
+    forecast: Forecast
     dataset: xr.Dataset
+
+    @property
+    def values(self) -> Frames:
+        return self.forecast.values
 
 
 def forecast(
@@ -42,7 +47,7 @@ def forecast(
 
     `data` is a path, or comes from `pdecast.open` or from xarray. With `auto`, the result also
     holds `expected_error` and the attribute `skill`. `terms` are more candidates for the equation,
-    such as "u_x/x, sin(x)*u". `model`, `decoder` and `intervals` go with `llm`.
+    such as "u_x/x, sin(x)*u". `intervals` adds 90% bounds. `model` and `decoder` go with `llm`.
     """
     options = {"model": model and os.fspath(model), "decoder": decoder, "intervals": intervals}
     context = context_of(data, steps, **picking)
@@ -62,4 +67,4 @@ def predict(
     if look_up(METHODS, method, "method").long_record:
         context = lengthened(context)
     made = run_method(context, steps, method, Path(checkpoint) if checkpoint else None, **options)
-    return Prediction(context, made.values, as_dataset(context, made, method))
+    return Prediction(context, made, as_dataset(context, made, method))

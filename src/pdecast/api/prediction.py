@@ -1,6 +1,6 @@
 """Run a method on a context, and label its forecast as the input was labelled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -88,20 +88,10 @@ def as_dataset(context: Context, forecast: Forecast, method: str) -> xr.Dataset:
     }
     variables |= context.given
     attrs: dict[str, object] = {FORECAST_MARK: 1, "method": method}
-    if forecast.expected_error is not None:
-        if "expected_error" in variables:
-            raise PdecastError("a field is called expected_error; leave it out with --fields")
-        about = {"long_name": "estimated NRMSE at each lead", "units": "1"}
-        variables["expected_error"] = ("time", forecast.expected_error[0].astype(float), about)
-    for side, ends in {"low": forecast.low, "high": forecast.high}.items():
-        if ends is None:
-            continue
-        bounds = context.layout.unpack(ends[0])
-        for index, part in enumerate(context.layout.parts):
-            if (name := f"{part.name}_{side}") in variables:
-                raise PdecastError(f"a field is called {name}; leave it out with --fields")
-            about = {"long_name": f"{side} end of the 90% interval of {part.name}"}
-            variables[name] = (dims, bounds[:, index], source[part.field].attrs | about)
+    for name, variable in _uncertainty(context, forecast, dims):
+        if name in variables:
+            raise PdecastError(f"a field is called {name}; leave it out with --fields")
+        variables[name] = variable
     warnings = list(forecast.warnings[0] if forecast.warnings else ())
     if forecast.held is not None and (held := forecast.held[0]):
         warnings.append(f"{method} fails at t+{len(values) - held + 1}; its last frame is repeated")
@@ -114,3 +104,24 @@ def as_dataset(context: Context, forecast: Forecast, method: str) -> xr.Dataset:
     coords |= {dim: source[dim].variable for dim in dims[1:]}
     coords |= {name: each for name, each in context.static.items() if name not in variables}
     return xr.Dataset(variables, coords, attrs).drop_encoding()
+
+
+def _uncertainty(
+    context: Context, forecast: Forecast, dims: tuple[str, ...]
+) -> Iterator[tuple[str, tuple]]:
+    parts = context.layout.parts
+    if forecast.expected_error is not None:
+        about = {"long_name": "estimated NRMSE at each lead", "units": "1"}
+        yield "expected_error", ("time", forecast.expected_error[0].astype(float), about)
+    if forecast.field_errors is not None:
+        for part, errors in zip(parts, forecast.field_errors[0].T, strict=True):
+            about = {"long_name": f"estimated NRMSE of {part.name} at each lead", "units": "1"}
+            yield f"{part.name}_expected_error", ("time", errors, about)
+    for side, ends in {"low": forecast.low, "high": forecast.high}.items():
+        if ends is not None:
+            for part, bounds in zip(
+                parts, context.layout.unpack(ends[0]).swapaxes(0, 1), strict=True
+            ):
+                about = {"long_name": f"{side} end of the 90% interval of {part.name}"}
+                attrs = context.trajectory[part.field].attrs | about
+                yield f"{part.name}_{side}", (dims, bounds, attrs)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 import xarray as xr
@@ -10,6 +11,7 @@ from pdecast.api.forecasting import Prediction
 from pdecast.api.inspection import describe_context
 from pdecast.api.preprocess.context import Context
 from pdecast.api.verification import share_as_expected, verify
+from pdecast.forecasters.base import Forecast
 
 type Line = tuple[str, str]
 
@@ -43,6 +45,7 @@ def of_forecast(prediction: Prediction) -> str:
     context, forecast = prediction.context, prediction.dataset
     errors = verify(context, prediction.values)
     rows = [*_context_rows(context), ("method", _choice(forecast.attrs))]
+    rows += _candidate_rows(prediction.forecast)
     rows += [("warning", each) for each in forecast.attrs["warnings"].splitlines()]
     columns: dict[str, Any] = {
         "expected": forecast["expected_error"].values if "expected_error" in forecast else [],
@@ -50,7 +53,12 @@ def of_forecast(prediction: Prediction) -> str:
         "persistence": errors.persistence,
     }
     columns = {name: values for name, values in columns.items() if len(values)}
-    return _table([*rows, *_error_rows(columns)])
+    rows += _error_rows(columns)
+    if (by_field := prediction.forecast.field_errors) is not None and by_field.shape[2] > 1:
+        pairs = zip(context.grid.fields, by_field[0, -1], strict=True)
+        each = ", ".join(f"{name} {error:.2e}" for name, error in pairs)
+        rows.append(("fields", f"expected at t+{by_field.shape[1]}: {each}"))
+    return _table(rows)
 
 
 def of_backtest(result: xr.Dataset) -> str:
@@ -78,6 +86,24 @@ def _error_rows(columns: dict[str, Any]) -> Iterator[Line]:
         for lead in sorted(ends | {2**power for power in range(max(ends).bit_length())}):
             cells = (f"{v[lead - 1]:.2e}" if lead <= len(v) else "-" for v in columns.values())
             yield f"  t+{lead}", "".join(f"{cell:<12}" for cell in cells)
+
+
+def _candidate_rows(forecast: Forecast) -> Iterator[Line]:
+    if forecast.frames_used:
+        used = forecast.frames_used[0].items()
+        yield "frames", ", ".join(f"{name} used {count}" for name, count in used)
+    if not forecast.shares:
+        return
+    shares = forecast.shares[0]
+
+    def main(lead: int) -> list[str]:
+        most = max(share[lead] for share in shares.values())
+        return [name for name, share in shares.items() if share[lead] > most / 3]
+
+    runs = [(names, list(leads)) for names, leads in groupby(range(forecast.values.shape[1]), main)]
+    if len(runs) > 1 or len(runs[0][0]) > 1:
+        spans = [f"from t+{leads[0] + 1} {' + '.join(names)}" for names, leads in runs]
+        yield "leads", "; ".join(spans if len(spans) < 7 else [*spans[:4], "...", spans[-1]])
 
 
 def _context_rows(context: Context) -> Iterator[Line]:

@@ -16,8 +16,6 @@ class LlmOptions:
     """A language model's name on the Hugging Face Hub, or its folder. By default SmolLM2-360M."""
     decoder: Literal["median", "greedy", "sample"] | None = None
     """How each value is chosen. By default the median; greedy is faster."""
-    intervals: Annotated[bool, Parameter(negative="")] = False
-    """Also write NAME_low and NAME_high, each value's 90% interval."""
 
 
 NO_OPTIONS = LlmOptions()
@@ -39,6 +37,7 @@ def forecast(
     method: str = "auto",
     checkpoint: Path | None = None,
     terms: MoreTerms = None,
+    intervals: Annotated[bool, Parameter(negative="")] = False,
     out: Path | None = None,
     plot: Path | None = None,
     picking: Input = DEFAULTS,
@@ -55,6 +54,8 @@ def forecast(
         checkpoint's method.
     checkpoint
         The folder of a training run. With auto, its model is one more candidate.
+    intervals
+        With auto or llm, also write NAME_low and NAME_high, each value's 90% interval.
     out
         The .nc or .zarr to write. By default NAME_forecast.nc, in the current folder.
     plot
@@ -65,7 +66,9 @@ def forecast(
     context = opening.context_of(file, steps, **picking.keywords)
     destination = output.Destination(out or output.default_out(file), plot)
     destination.check(file)
-    prediction = forecasting.predict(context, steps, method, checkpoint, terms=terms, **asdict(llm))
+    prediction = forecasting.predict(
+        context, steps, method, checkpoint, terms=terms, intervals=intervals, **asdict(llm)
+    )
     destination.write(prediction)
     print(summary.of_forecast(prediction))
     print(f"\nWrote {destination.out}" + (f" and {plot}" if plot else ""))

@@ -1,44 +1,41 @@
-"""The default method: backtest every candidate on the last context frames, and use the best."""
+"""The default method: backtest every candidate, and weigh them lead by lead."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from pdecast.errors import PdecastError
-from pdecast.forecasters.backtest import (
-    Backtest,
-    Blend,
-    backtest,
-    expected_error,
-    frames_to_hold_back,
-    ranking,
-)
+from pdecast.forecasters.backtest import Backtest, far_origins, frames_to_hold_back
 from pdecast.forecasters.base import Forecast, Forecaster
+from pdecast.forecasters.blend import Blend
 from pdecast.forecasters.icnpde_fit import shipped
-from pdecast.forecasters.invariants import with_obstacles, with_signs_and_totals
+from pdecast.forecasters.statistical.base import FEWEST_FRAMES
 from pdecast.forecasters.statistical.dmd import Dmd
-from pdecast.forecasters.statistical.seasonal import Seasonal
+from pdecast.forecasters.statistical.seasonal import Seasonal, calendar_periods
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trivial import Linear, Mean, Persistence
+from pdecast.forecasters.trust.candidate import Assessor, Role
+from pdecast.forecasters.trust.combination import combined
+from pdecast.forecasters.trust.growth import RECENT
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
-FEWEST_FRAMES = 3
 # The shipped model is not tried once a method has this skill, or outside these sizes.
 NEAR_EXACT, FLUID_SKILL = 0.99, 0.3
 FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
-# From fewer frames, `dmd` and `seasonal` can pass the short backtest and still fail soon after it.
-LONG_RECORD = 24
+FEWEST_FOR_MODES = 8
+"""`dmd` needs so many frames, and `seasonal` a record that is long enough for far origins."""
 
 
 class Auto:
-    """Its forecast names the `method` that it chose, with its `skill` and `expected_error`."""
+    """Its forecast has each candidate's `shares`, and the `expected_error` of the whole."""
 
     def __init__(
-        self, learned: Mapping[str, Forecaster] | None = None, terms: Terms | None = None
+        self,
+        learned: Mapping[str, Forecaster] | None = None,
+        terms: Terms | None = None,
+        intervals: bool = False,
     ) -> None:
-        self.learned, self.terms = dict(learned or {}), terms or Terms()
+        self.learned, self.terms, self.intervals = dict(learned or {}), terms or Terms(), intervals
         self._needed = max(
             (getattr(each, "frames", 1) for each in self.learned.values()), default=1
         )
@@ -53,101 +50,82 @@ class Auto:
         return Forecast.concatenate([self._one(each[None], steps, grid) for each in context])
 
     def _one(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        """By the best method. If its rollout fails, the next goes on from the last good frame."""
-        tests, known, errors = self._backtests(context, grid), context, np.zeros(0)
-        order, used, warnings = ranking(tests, context, steps), list[Backtest](), list[str]()
-        for place, test in enumerate(order):
-            part = _sound_part(test, tests[0], context, known, steps - len(errors), grid)
-            if part.expected_error is not None:
-                used.append(test)
-                warnings += part.warnings[0] if part.warnings else []
-                inherited = errors[-1] if len(errors) else 0
-                errors = np.append(errors, np.hypot(part.expected_error[0], inherited))
-                known = np.concatenate([known, part.values], axis=1)
-            if len(errors) == steps:
-                break
-            heir = order[place + 1].name
-            warnings.append(f"{test.name} fails at t+{len(errors) + 1}; {heir} goes on from there")
-        return Forecast(
-            known[:, -steps:],
-            method=[used[0].name],
-            skill=np.array([used[0].skill(tests[0])]),
-            expected_error=errors[None],
-            warnings=[warnings],
-        )
+        trials = _Trials(context, steps, grid, self._needed)
+        terms = _FittedOnce(self.terms, context.shape[1])
+        if trials.anything_changes:
+            trials.cheap("mean", Mean(RECENT), "fallback")
+            trials.cheap("linear", Linear())
+            if context.shape[1] >= FEWEST_FOR_MODES:
+                trials.statistical("dmd", Dmd())
+            if calendar_periods(context.shape[1] - trials.held, grid):
+                trials.statistical("seasonal", Seasonal(), "calendar")
+            elif trials.far:
+                trials.statistical("seasonal", Seasonal())
+            for name, each in self.learned.items():
+                shares_terms = isinstance(each, Blend) and each.equation == Terms()
+                trials.costly(name, replace(each, equation=terms) if shares_terms else each)
+            trials.costly("terms", terms)
+            is_small = context[0, 0].size <= MOST_VALUES_PER_FRAME and min(grid.shape) > 1
+            can_learn = context.shape[1] - trials.held >= FEWEST_TO_LEARN_FROM and is_small
+            if can_learn and not trials.is_settled and shipped.NAME not in self.learned:
+                trials.costly(shipped.NAME, shipped.shipped_model())
+        forecast = combined(trials.candidates, context, grid, self.intervals)
+        return replace(forecast, frames_used=[trials.frames_used])
 
-    def _backtests(self, context: Frames, grid: Grid) -> list[Backtest]:
-        held, terms = frames_to_hold_back(context, self._needed), _FittedOnce(self.terms)
-        learned = {
-            name: replace(each, equation=terms)
-            if isinstance(each, Blend) and each.equation == Terms()
-            else each
-            for name, each in self.learned.items()
-        }
-        trivial: dict[str, Forecaster] = {
-            "persistence": Persistence(),
-            "mean": Mean(),
-            "linear": Linear(),
-        }
-        candidates = trivial | learned | {"terms": terms}
-        tests = [backtest(*each, context, held, grid) for each in candidates.items()]
-        seen, further = context.shape[1] - held, dict[str, Callable[[], Forecaster]]()
-        is_small = context[0, 0].size <= MOST_VALUES_PER_FRAME and min(grid.shape) > 1
-        if seen >= FEWEST_TO_LEARN_FROM and is_small:
-            further[shipped.NAME] = shipped.shipped_model
-        if context.shape[1] >= LONG_RECORD:
-            further |= {"dmd": Dmd, "seasonal": Seasonal}
-        if tests[0].errors.any() and not any(_settles_it(test, tests[0]) for test in tests):
-            new = (name for name in further if name not in candidates)
-            tests += [backtest(name, further[name](), context, held, grid) for name in new]
-        return tests
+
+class _Trials:
+    """The backtests on one context, and the forecasts of the methods that were of any use."""
+
+    def __init__(self, context: Frames, steps: int, grid: Grid, needed: int) -> None:
+        self.context, self.steps, self.grid = context, steps, grid
+        self.held = frames_to_hold_back(context.shape[1], needed)
+        self.far = far_origins(context.shape[1], needed)
+        self._all = [*range(1, self.held), *self.far]
+        persistence = Backtest.of(Persistence(), context, 1, grid, self.held, self._all)
+        self._assessor = Assessor(context, persistence, steps)
+        self.candidates, self.frames_used = [self._assessor.persistence], dict[str, int]()
+        self.anything_changes = any(each.any() for each in persistence.errors.values())
+        self.is_settled = False
+        """Whether one is so good that the shipped network would add nothing."""
+
+    def cheap(self, name: str, method: Forecaster, role: Role = "usual") -> None:
+        self._admit(name, method, self._test(method, self._all), role)
+
+    def statistical(self, name: str, method: Forecaster, role: Role = "usual") -> None:
+        test = self._test(method, self.far or [self.held // 2])
+        self.is_settled |= self._assessor.skill(test) >= NEAR_EXACT
+        self._admit(name, method, test, role)
+
+    def costly(self, name: str, method: Forecaster) -> None:
+        """It is tested far ahead only if the near test leaves a doubt."""
+        test = self._test(method, [])
+        if 0 < self._assessor.skill(test) < NEAR_EXACT and not self.is_settled:
+            test = test.extended(method, self.context, self.grid, self.far[:1])
+        # A fluid's equation may misplace a shock at once, but stays close when a network drifts.
+        is_fluid = test.lagged.is_fluid is not None and test.lagged.is_fluid[0]
+        self.is_settled |= self._assessor.skill(test) >= (FLUID_SKILL if is_fluid else NEAR_EXACT)
+        self._admit(name, method, test)
+
+    def _test(self, method: Forecaster, others: list[int]) -> Backtest:
+        return Backtest.of(method, self.context, self.steps, self.grid, self.held, others)
+
+    def _admit(self, name: str, method: Forecaster, test: Backtest, role: Role = "usual") -> None:
+        frames = self.context.shape[1]
+        if role == "fallback" or self._assessor.wins(test).any():
+            forecast = method.forecast(self.context, self.steps, self.grid)
+            self.candidates.append(self._assessor.candidate(name, forecast, test, role))
+            used = min(getattr(method, "context", frames), frames)
+            self.frames_used |= forecast.frames_used[0] if forecast.frames_used else {name: used}
 
 
 class _FittedOnce(dict[int, Forecast]):
     """`terms` on the first frames of one context. A blend and `auto` itself ask for the same."""
 
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
+    def __init__(self, terms: Terms, whole: int) -> None:
+        self.terms, self.whole = terms, whole
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         if (frames := context.shape[1]) not in self:
-            self[frames] = self.terms.forecast(context, steps, grid)
+            terms = replace(self.terms, ensemble=frames == self.whole)
+            self[frames] = terms.forecast(context, steps, grid)
         return self[frames]
-
-
-def _sound_part(
-    test: Backtest, persistence: Backtest, context: Frames, known: Frames, steps: int, grid: Grid
-) -> Forecast:
-    """The frames after `known` up to any failure, with their expected error if there are any."""
-    forecast = test.method.forecast(known, steps, grid)
-    values = np.where(np.isnan(context[:, -1:]), np.nan, forecast.values)
-    held = 0 if forecast.held is None else forecast.held[0]
-    if not (good := min(_believable(values, known, test.skill(persistence)), steps - held)):
-        return Forecast(values[:, :0])
-    values = with_obstacles(values[:, :good], context)
-    # An equation that holds knows better than the frames whether a sign or a total will last.
-    if not _settles_it(test, persistence):
-        values = with_signs_and_totals(values, context, grid)
-    forecast = replace(forecast, values=values)
-    return replace(forecast, expected_error=expected_error(test, forecast, context)[None])
-
-
-def _settles_it(test: Backtest, persistence: Backtest) -> bool:
-    """A fluid's equation may misplace a shock at once, but stays close when the network drifts."""
-    is_fluid = test.forecast.is_fluid is not None and test.forecast.is_fluid[0]
-    return test.skill(persistence) >= (FLUID_SKILL if is_fluid else NEAR_EXACT)
-
-
-def _believable(values: Frames, context: Frames, skill: float) -> int:
-    """How many frames stay finite and near each field's range; the more skill, the less near."""
-    cells = (0, 1, *range(3, context.ndim))
-    valid = ~np.isnan(context[:, -1:])
-    low = np.min(context, axis=cells, keepdims=True, where=valid, initial=np.inf)
-    high = np.max(context, axis=cells, keepdims=True, where=valid, initial=-np.inf)
-    span = np.maximum(high - low, 0) + 1e-3 * np.where(high >= low, np.abs(high), 0) + 1e-30
-    reach = span * 3 / max(1 - skill, 1e-4)
-    near = ((values >= low - reach) & (values <= high + reach) | ~valid).all(
-        axis=(0, *range(2, values.ndim))
-    )
-    # One that runs away is wrong well before it shows.
-    return len(near) if near.all() else int(near.argmin()) // 2

@@ -1,6 +1,6 @@
 """What every forecasting method looks like from outside."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -21,11 +21,19 @@ class Forecast:
     """In the context's units, and without the context."""
     _: KW_ONLY
     method: Sequence[str] | None = None
-    """The candidate that was chosen."""
+    """The candidate that has most say in the first leads."""
     skill: Float[np.ndarray, " batch"] | None = None
     """1 − its error / persistence's error, in the backtest."""
+    shares: Sequence[Mapping[str, Float[np.ndarray, " lead"]]] | None = None
+    """Each candidate's part in the forecast."""
+    frames_used: Sequence[Mapping[str, int]] | None = None
+    """How many of the context's last frames each method read."""
     expected_error: PerLead | None = None
     """The NRMSE to expect."""
+    field_errors: Float[np.ndarray, "batch lead field"] | None = None
+    """The same for each field."""
+    spread: Frames | None = None
+    """How far an ensemble's members are from each value, as a root mean square."""
     warnings: Sequence[Sequence[str]] | None = None
     """What went wrong on the way, in words."""
     low: Frames | None = None

@@ -4,36 +4,67 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
-from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
 type History = Float[np.ndarray, "time *space"]
+type Fields = Float[np.ndarray, "time field *space"]
+type Cells = Float[np.ndarray, "time cell"]
 
 STEADY_TOTAL = 1e-4
 """A total is kept if it changes by less than this share of what the cells do."""
+OVERRULED = 10
+"""A forecast that breaks a sign or a total by so many times its error knows that it will end."""
 
 
-def with_obstacles(values: Frames, context: Frames) -> Frames:
-    """The forecast of one context, with no change in the cells that the flow goes round."""
-    fixed = np.stack([_obstacles(past) for past in context[0].swapaxes(0, 1)])
-    return np.where(fixed, context[:, -1:], values)
+class Invariants:
+    def __init__(self, context: Fields, grid: Grid) -> None:
+        pasts = context.swapaxes(0, 1)
+        self._last = context[-1]
+        self._fixed = np.stack([_obstacles(past) for past in pasts])
+        self._free = np.isfinite(self._last) & ~self._fixed
+        self._signed = [field for field, past in enumerate(pasts) if not (past < 0).any()]
+        self._totals = {
+            field: cells[-1].sum()
+            for field, past in enumerate(pasts)
+            if all(grid.periodic)
+            and _keeps_total(cells := past[:, self._free[field]].astype(np.float64))
+        }
+
+    def imposed(self, values: Fields, errors: Float[np.ndarray, "lead field"]) -> Fields:
+        """On a forecast that is expected to have these errors, as root mean squares."""
+        result = np.where(self._fixed, self._last, values)
+        for field, free in enumerate(self._free):
+            if not free.any():
+                continue
+            cells = result[:, field, free]
+            tolerance = OVERRULED * errors[:, field] + 1e-6 * np.abs(cells).max(axis=1)
+            if field in self._signed:
+                cells = _if_close(np.maximum(cells, 0), cells, tolerance)
+            if field in self._totals:
+                cells = _if_close(_with_total(cells, self._totals[field]), cells, tolerance)
+            result[:, field, free] = cells
+        return result
+
+    def bounded(self, values: Fields, margins: Fields) -> tuple[Fields, Fields]:
+        """The ends of an interval about a forecast on which they are imposed."""
+        margins = np.where(self._fixed, 0, margins)
+        low = values - margins
+        for field in self._signed:
+            np.maximum(low[:, field], 0, out=low[:, field], where=values[:, field] >= 0)
+        return low, values + margins
 
 
-def with_signs_and_totals(values: Frames, context: Frames, grid: Grid) -> Frames:
-    """A field that was never negative stays so. Without edges, a steady total stays too."""
-    result = values.astype(np.float64)
-    for later, past in zip(result[0].swapaxes(0, 1), context[0].swapaxes(0, 1), strict=True):
-        if has_sign := not (past < 0).any():
-            np.maximum(later, 0, out=later)
-        free = np.isfinite(past[-1]) & ~_obstacles(past)
-        cells = past[:, free].astype(np.float64)
-        if all(grid.periodic) and _keeps_total(cells):
-            total, totals = cells[-1].sum(), later[:, free].sum(axis=1, keepdims=True)
-            if has_sign:
-                later[:, free] *= np.where(totals > 0, total / np.maximum(totals, 1e-300), 1)
-            else:
-                later[:, free] += (total - totals) / free.sum()
-    return result.astype(values.dtype)
+def _if_close(new: Cells, old: Cells, tolerance: Float[np.ndarray, " time"]) -> Cells:
+    is_close = np.sqrt(np.mean((new - old) ** 2, axis=1)) <= tolerance
+    return np.where(is_close[:, None], new, old)
+
+
+def _with_total(cells: Cells, total: float) -> Cells:
+    """By a factor if that keeps them positive, or else by a shift."""
+    totals = cells.sum(axis=1, keepdims=True)
+    is_positive = (cells.min(axis=1, keepdims=True) >= 0) & (totals > 0)
+    scaled = cells * total / np.where(is_positive, totals, 1)
+    return np.where(is_positive, scaled, cells + (total - totals) / cells.shape[1])
 
 
 def _obstacles(past: History) -> Bool[np.ndarray, "*space"]:
@@ -57,7 +88,7 @@ def _obstacles(past: History) -> Bool[np.ndarray, "*space"]:
     return still & is_obstacle[regions] & (len(past) > 3)
 
 
-def _keeps_total(cells: Float[np.ndarray, "time cell"]) -> bool:
+def _keeps_total(cells: Cells) -> bool:
     changes = np.diff(cells, axis=0)
     return bool(
         np.abs(changes.sum(axis=1)).max() < STEADY_TOTAL * np.linalg.norm(changes, axis=1).mean()

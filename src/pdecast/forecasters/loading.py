@@ -5,8 +5,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from pdecast.forecasters.backtest import Blend
 from pdecast.forecasters.base import Forecaster
+from pdecast.forecasters.blend import Blend
 from pdecast.forecasters.methods import METHODS, Method
 
 

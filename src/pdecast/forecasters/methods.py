@@ -59,7 +59,7 @@ METHODS = {
             "pdecast.forecasters.auto:Auto",
             selects=True,
             long_record=True,
-            options=("terms",),
+            options=("terms", "intervals"),
         ),
         _in_folder("icnpde", "Icnpde", trained=True, learning_rate=1e-2),
         _in_folder(

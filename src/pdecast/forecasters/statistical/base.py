@@ -16,11 +16,26 @@ type Amplitudes = Float[np.ndarray, "time pattern"]
 type Variants = Iterator[tuple[Hashable, Amplitudes]]
 
 FEWEST_FRAMES, MOST_FRAMES, LONGEST_BACKTEST = 3, 512, 32
+EXACT_WORK = 2**26
 SIMPLICITY = 1.02
 """The factor on the error of each later variant, so that a near tie goes to the simpler."""
 
 
+def principal_series(rows: Amplitudes) -> tuple[Amplitudes, Float[np.ndarray, " pattern"]]:
+    """The left singular vectors and the singular values that are more than rounding."""
+    if rows.size * len(rows) < EXACT_WORK or rows.shape[1] < len(rows):
+        square, floor = np.linalg.qr(rows.T, mode="r").T, 1e-12
+        left, strengths, _ = np.linalg.svd(square, full_matrices=False)
+    else:  # The method of snapshots is ten times faster, and keeps half the digits.
+        (powers, left), floor = np.linalg.eigh(rows @ rows.T), 1e-7
+        left, strengths = left[:, ::-1], np.sqrt(np.maximum(powers[::-1], 0))
+    rank = max(1, int(np.sum(strengths > floor * strengths[0])))
+    return left[:, :rank], strengths[:rank] + 1e-300
+
+
 class Statistical(ABC):
+    name: str
+
     @abstractmethod
     def variants(self, series: Amplitudes, steps: int, grid: Grid) -> Variants:
         """Each one's name and forecast, the simplest first."""
@@ -31,7 +46,8 @@ class Statistical(ABC):
                 f"too few frames: {FEWEST_FRAMES} are needed, not {context.shape[1]}"
             )
         members = [self._one(each[-MOST_FRAMES:], steps, grid) for each in context]
-        return Forecast(np.stack(members).astype(context.dtype))
+        used = [{self.name: min(context.shape[1], MOST_FRAMES)}] * len(context)
+        return Forecast(np.stack(members).astype(context.dtype), frames_used=used)
 
     def _one(
         self, frames: Float[np.ndarray, "time field *space"], steps: int, grid: Grid
@@ -41,10 +57,9 @@ class Statistical(ABC):
         swing = np.nan_to_num(cells - mean)
         # Each field counts alike, whatever its units.
         size = np.sqrt(np.mean(swing**2, axis=(0, 2)))[:, None] + 1e-300
-        left, strengths, patterns = np.linalg.svd((swing / size).reshape(len(cells), -1), False)
-        rank = max(1, int(np.sum(strengths > 1e-12 * strengths[0])))
-        series = left[:, :rank] * strengths[:rank]
-        later = self._best(series, steps, grid) @ patterns[:rank]
+        flat = (swing / size).reshape(len(cells), -1)
+        left, strengths = principal_series(flat)
+        later = self._best(left * strengths, steps, grid) / strengths @ left.T @ flat
         return (mean + size * later.reshape(steps, *mean.shape)).reshape(steps, *frames.shape[1:])
 
     def _best(self, series: Amplitudes, steps: int, grid: Grid) -> Amplitudes:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pdecast.forecasters.statistical.base import Amplitudes, Statistical, Variants
+from pdecast.forecasters.statistical.base import Amplitudes, Statistical, Variants, principal_series
 from pdecast.trajectories.grid import Grid
 
 DELAYS = (1, 2, 4, 8, 16)
@@ -15,17 +15,23 @@ RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 
 
 class Dmd(Statistical):
+    name = "dmd"
+
     def variants(self, series: Amplitudes, steps: int, grid: Grid) -> Variants:
-        strong = series[:, : RANKS[-1]]
         for delays in (each for each in DELAYS if each == 1 or 3 * each <= len(series)):
-            stacked = sliding_window_view(strong, delays, axis=0).swapaxes(1, 2)
-            left, strengths, shapes = np.linalg.svd(stacked.reshape(len(stacked), -1), False)
-            latest = shapes[:, -strong.shape[1] :]
-            for rank in (each for each in RANKS if each <= max(1, min(len(left) - 2, len(shapes)))):
+            strong = series[:, : min(RANKS[-1], 2 * RANKS[-1] // delays)]
+            stacked = sliding_window_view(strong, delays, axis=0).reshape(
+                -1, strong.shape[1] * delays
+            )
+            left, strengths = principal_series(stacked)
+            latest = (left / strengths).T @ strong[delays - 1 :]
+            for rank in (each for each in RANKS if each <= max(1, len(left) - 2)):
                 forecast = np.zeros((steps, series.shape[1]))
                 states = _continued(left[:, :rank] * strengths[:rank], steps)
                 forecast[:, : strong.shape[1]] = states @ latest[:rank]
                 yield (delays, rank), forecast
+                if rank >= len(strengths):
+                    break
 
 
 def _continued(

@@ -18,9 +18,12 @@ HARMONICS = (2, 1, 3, 6, 12)
 
 
 class Seasonal(Statistical):
+    name = "seasonal"
+
     def variants(self, series: Amplitudes, steps: int, grid: Grid) -> Variants:
         times = np.arange(1.0 - len(series), steps + 1)
-        for cycle, period in _periods(series, grid).items():
+        periods = calendar_periods(len(series), grid) or {"strongest": _strongest_period(series)}
+        for cycle, period in periods.items():
             for count in (each for each in HARMONICS if each == 1 or 2 * each <= period):
                 columns = _cycle(times, period, count)
                 yield (cycle, count, "level"), _continued(series, columns)
@@ -28,14 +31,13 @@ class Seasonal(Statistical):
                     yield (cycle, count, "trend"), _continued(series, np.c_[columns, times])
 
 
-def _periods(series: Amplitudes, grid: Grid) -> dict[str, float]:
-    """In frames. The series must span one."""
+def calendar_periods(frames: int, grid: Grid) -> dict[str, float]:
+    """The year's and the day's, in frames, if the frames have dates and span one."""
     seconds = grid.interval * (seconds_in(grid.time_unit) or np.inf)
     periods = {name: length / seconds for name, length in CALENDAR.items()}
     # Months are uneven, and a year has twelve all the same.
     periods = {name: round(n) if abs(n - round(n)) < 0.1 else n for name, n in periods.items()}
-    known = {name: period for name, period in periods.items() if 2 <= period <= len(series)}
-    return known or {"strongest": _strongest_period(series)}
+    return {name: period for name, period in periods.items() if 2 <= period <= frames}
 
 
 def _strongest_period(series: Amplitudes) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 
 import numpy as np
+from jaxtyping import Float
 
 from pdecast.forecasters.terms.discretisation.stencils import long_axes
 from pdecast.forecasters.terms.fit.candidate import Candidate
@@ -13,6 +14,7 @@ from pdecast.forecasters.terms.fluids.frames import moving_fields
 from pdecast.forecasters.terms.fluids.toolkit import Toolkit
 from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.solve.rollout import LOOKAHEAD
 
 ROUGH = 0.1
 """Frames with more roughness hold fronts or eddies that are too fine for their grid."""
@@ -55,13 +57,16 @@ class Contest:
     def past_a_shock(self, states: Series, steps: int) -> tuple[int, Tracked] | None:
         """If a rollout steepens or ends early: how many states to keep, and a law to go on by."""
         data = self.search.data
-        before = _finest_waves(data.values[-1:], data)[0]
-        finest = _finest_waves(states, data) if len(states) else np.zeros(0)
-        if len(states) == steps and finest.max() < max(STEEP, 3 * before):
+        before = finest_waves(data.values[-1:], data).max()
+        finest = finest_waves(states, data).max(axis=1) if len(states) else np.zeros(0)
+        if (onset := int(np.cumprod(finest < max(STEEP, 3 * before)).sum())) == steps:
             return None
         bound = max(0.05, 3 * min(self.candidates[0].beyond_noise, 0.1))
         law = self._best_of([each for each in self._families if each.captures_shocks], bound)
-        return (int(np.cumprod(finest < SMOOTH).sum()), law) if law else None
+        if not law or len(law.roll_out(onset + 1)) <= onset:
+            return None
+        smooth = int(np.cumprod(finest[:onset] < SMOOTH).sum())
+        return max(smooth, onset // 2, onset - LOOKAHEAD), law
 
     def _evident(self) -> Tracked | None:
         """One that needs no contest. Smooth frames of a law within the library do."""
@@ -99,11 +104,11 @@ class Contest:
         return float(np.sqrt(max(drift**2 - self.search.data.noise_share**2, 0)))
 
 
-def _finest_waves(states: Series, data: NormalisedFrames) -> np.ndarray:
-    """For each state, their largest share of any field's spread."""
+def finest_waves(states: Series, data: NormalisedFrames) -> Float[np.ndarray, "time moving"]:
+    """Their share of each field's spread."""
     fields, space = states[:, data.moving], tuple(range(2, states.ndim))
     power = np.zeros(fields.shape[:2])
     for axis in long_axes(data.grid):
         order = min(12, data.grid.shape[axis] // 2)
         power += np.mean(np.diff(fields, order, axis=2 + axis) ** 2, axis=space) / 4**order
-    return np.sqrt(power / (fields.var(axis=space) + 1e-6)).max(axis=1)
+    return np.sqrt(power / (fields.var(axis=space) + 1e-6))

@@ -8,13 +8,14 @@ import numpy as np
 
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.terms.contest import Contest
+from pdecast.forecasters.terms.continuation import Continuation
 from pdecast.forecasters.terms.discretisation.base import Scheme
 from pdecast.forecasters.terms.discretisation.schemes import Mirrored, SecondOrder, Spectral
 from pdecast.forecasters.terms.fit.regression import Optimizer, forward_ols
 from pdecast.forecasters.terms.fit.search import Search
 from pdecast.forecasters.terms.fluids.families import FAMILIES, Family
 from pdecast.forecasters.terms.fluids.toolkit import Toolkit
-from pdecast.forecasters.terms.frames import Series, Units, normalise, resample, thinned
+from pdecast.forecasters.terms.frames import Series, normalise, thinned
 from pdecast.forecasters.terms.library.base import Library
 from pdecast.forecasters.terms.library.linear import LinearTerms
 from pdecast.forecasters.terms.library.means import SpatialMeans
@@ -24,7 +25,6 @@ from pdecast.forecasters.terms.library.transport import Transport
 from pdecast.forecasters.terms.library.user import UserTerms
 from pdecast.forecasters.terms.library.varying import VaryingCoefficients
 from pdecast.forecasters.terms.settings import TermsSettings
-from pdecast.forecasters.terms.solve.rollout import roll_out
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
@@ -51,6 +51,8 @@ class Terms:
     families: Sequence[Family] | None = None
     """The equations of fluids that compete with a sum of the library's terms. By default all,
     unless the library or the discretisations are narrower than their defaults."""
+    ensemble: bool = False
+    """Whether a forecast has a `spread`, over rival equations and the solver's resolution."""
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         return Forecast.concatenate([self._continue(frames, steps, grid) for frames in context])
@@ -76,54 +78,26 @@ class Terms:
         return FAMILIES
 
     def _continue(self, frames: Series, steps: int, grid: Grid) -> Forecast:
-        values = np.repeat(frames[-1:], steps, axis=0)
         if not (contest := self.contest(frames, grid)):
-            return _forecast(values, step_error=0.0, held=0, is_fluid=False, warnings=[])
-
-        def fill(data: Units, states: list[Series], first: int = 0) -> None:
-            """From the lead `first` on. The last state is held."""
-            fields = _on_grid(data.physical(np.stack(states)), data.grid, grid)
-            leads = np.minimum(np.arange(first, steps), len(states) - 1)
-            values[first:, data.kept[data.moving]] = fields[:, data.moving][leads]
-
-        with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
-            best = contest.fluid or contest.candidates[0]
-            states = (
-                contest.fluid.roll_out(steps)
-                if contest.fluid
-                else roll_out(contest.candidates, steps)
+            values = np.repeat(frames[None, -1:], steps, axis=1)
+            return Forecast(
+                values,
+                frames_used=[{"terms": len(frames)}],
+                spread=np.zeros_like(values) if self.ensemble else None,
+                step_error=np.zeros(1),
+                held=np.zeros(1, int),
+                is_fluid=np.zeros(1, bool),
+                warnings=[[]],
             )
-            if states:
-                fill(best.data, states)
-            if not contest.fluid and (shocked := contest.past_a_shock(np.array(states), steps)):
-                smooth, law = shocked
-                if len(later := law.roll_out(steps)) >= max(len(states), 1):
-                    fill(law.data, states := later, first=smooth)
-        data = best.data
-        errors = contest.fluid.step_errors if contest.fluid else best.errors
-        errors = np.minimum(errors, data.change[data.moving])
-        sizes = data.size(data.physical(data.values[-1:])) / data.scale
-        step_error = np.sum(errors / (sizes[data.moving] + 1e-30)) / len(grid.fields)
-        held, is_fluid = steps - len(states), contest.fluid is not None
-        warnings = [f"no equation fits {name}, so it is held" for name in contest.left_out]
-        return _forecast(values, step_error, held, is_fluid, warnings)
-
-
-def _on_grid(fields: Series, own: Grid, grid: Grid) -> Series:
-    """From fewer points, or from fewer axes if nothing varies along the others."""
-    names = [axis.name for axis in own.axes]
-    fields = resample(fields, own.axes, [axis for axis in grid.axes if axis.name in names])
-    missing = (2 + index for index, axis in enumerate(grid.axes) if axis.name not in names)
-    return np.expand_dims(fields, tuple(missing))
-
-
-def _forecast(
-    values: Series, step_error: float, held: int, is_fluid: bool, warnings: list[str]
-) -> Forecast:
-    return Forecast(
-        values[None],
-        step_error=np.array([step_error]),
-        held=np.array([held]),
-        is_fluid=np.array([is_fluid]),
-        warnings=[warnings],
-    )
+        with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
+            run = Continuation(contest, frames[-1], steps, grid)
+            spread = run.spread()[None] if self.ensemble else None
+        return Forecast(
+            run.values[None],
+            frames_used=[{"terms": len(run.data.values)}],
+            spread=spread,
+            step_error=np.array([run.step_error]),
+            held=np.array([run.held]),
+            is_fluid=np.array([contest.fluid is not None]),
+            warnings=[[f"no equation fits {name}, so it is held" for name in contest.left_out]],
+        )

@@ -38,6 +38,10 @@ class Solver(ABC):
     def corrected(self, state: State, seen: Frame, wanted: Frame) -> State:
         """The state that is observed as `wanted` in place of `seen`, and keeps its fine detail."""
 
+    def coarser(self) -> "Solver | None":
+        """The same on fewer cells of its own, if it has more than the frames."""
+        return None
+
 
 class Written(NamedTuple):
     equations: dict[str, dict[str, float]]

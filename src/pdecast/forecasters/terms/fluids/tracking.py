@@ -84,6 +84,12 @@ class Tracked[Kind: FluidEquation]:
         """Up to `steps` frames: fewer if the solution breaks down."""
         return self._run(self.solver, 0, steps) if self.finite else []
 
+    def coarser_roll_out(self, steps: int) -> list[Frame]:
+        """On a coarser solver if there is one, from the last state as the frames' grid shows it."""
+        if not (solver := self.solver.coarser()):
+            return []
+        return free_run(solver, solver.start(self.solver.observe(self.states[-1])), steps)
+
     def tuned(self) -> "Tracked[Kind]":
         """With the coefficients refined through the solver, as far as the budget allows."""
         best, settings = self, self.data.settings

@@ -10,9 +10,22 @@ from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.solve.stepper import Stepper
 from pdecast.trajectories.grid import Grid
 
+LOOKAHEAD = 8
+"""A failure undoes so many frames at most. So a run goes that much further than it is asked to,
+and no frame depends on how many follow it."""
+
+
+def with_lookahead(steps: int) -> int:
+    return steps + min(steps + 1, LOOKAHEAD)
+
 
 def roll_out(candidates: list[Candidate], steps: int) -> list[Series]:
-    """Up to `steps` states. Whenever a run goes wrong, step back and go on more cautiously."""
+    """Up to `steps` states."""
+    return run_ahead(candidates, steps)[:steps]
+
+
+def run_ahead(candidates: list[Candidate], steps: int) -> list[Series]:
+    """With the lookahead. Whenever a run goes wrong, step back and go on more cautiously."""
     best, data = candidates[0], candidates[0].data
     if not best.unexplained < 1:
         return []
@@ -29,11 +42,11 @@ def roll_out(candidates: list[Candidate], steps: int) -> list[Series]:
     for candidate, substeps, viscosity in _ever_more_cautious(candidates):
         kept = len(states)
         stepper = Stepper(candidate.equation, states[-1], viscosity)
-        while len(states) <= steps:
+        while len(states) <= with_lookahead(steps):
             state = stepper.advance(states[-1], np.array([len(states) - 1.0]), substeps)
             fields = state[:, : len(data.kept)]
             if not np.abs(fields).max() < largest:
-                states = states[: (kept + len(states)) // 2]
+                states = states[: max((kept + len(states)) // 2, len(states) - LOOKAHEAD)]
                 break
             if viscosity < most_viscous and _roughness(fields, data.grid) > roughest:
                 states = states[: max(kept, len(states) - 2)]

@@ -36,12 +36,13 @@ OBSERVER_GAIN = 0.3
 class FiniteVolumes(Solver):
     conservative = True
 
-    def __init__(self, law: "ConservationLaw") -> None:
+    def __init__(self, law: "ConservationLaw", factor: int = 0) -> None:
+        """It splits each of the frames' cells `factor` times along each axis."""
         self.law, grid = law, law.units.grid
         self.formulas = formulas_of(law.balance, len(law.coefficients), tuple(grid.static))
         self._coefficients, self.rank = law.coefficients.tolist(), len(grid.axes)
         most = (MOST_FINE_CELLS[self.rank] / prod(grid.shape)) ** (1 / self.rank)
-        self.factor = next((each for each in REFINEMENTS[self.rank] if each <= most), 1)
+        self.factor = factor or next((each for each in REFINEMENTS[self.rank] if each <= most), 1)
         self._coarse, self._mesh = (
             Mesh([factor * count for count in grid.shape], grid.periodic, law.walls, law.momentum)
             for factor in (1, self.factor)
@@ -60,6 +61,10 @@ class FiniteVolumes(Solver):
             )
             both = np.concatenate([static, np.meshgrid(*points, indexing="ij")])
             self._static = list(self._mesh.flat(both, reflected=False))
+
+    def coarser(self) -> Solver | None:
+        # An odd factor keeps a fine cell at each coarse one's centre.
+        return FiniteVolumes(self.law, self.factor // 2 | 1) if self.factor > 1 else None
 
     def start(self, frame: Frame) -> State:
         means = self._of(self.formulas.to_conserved, frame)

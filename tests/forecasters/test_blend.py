@@ -3,8 +3,8 @@ import pytest
 
 from builders import unit_grid
 from pdecast.forecasters.auto import Auto
-from pdecast.forecasters.backtest import Blend
 from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.blend import Blend, power_law
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trivial import Linear
 
@@ -26,11 +26,17 @@ class Fitted:
         return Forecast(ONES[:, :steps], **self.known)
 
 
-def test_the_equation_gets_the_leads_at_which_it_should_be_better_unless_it_has_stalled():
+def test_the_equation_gets_the_leads_at_which_it_should_be_better_until_it_stalls():
     good, stalled = (Blend(Drifting(), Fitted(held), 1).forecast(ONES, 16, GRID) for held in (0, 2))
     assert good.by_terms[0, [0, 3, 15]] == pytest.approx([1 / 17, 1 / 2, 16 / 17])
     assert good.values[0, 3] == pytest.approx(1.008)
-    assert not stalled.by_terms.any()
+    np.testing.assert_array_equal(stalled.by_terms[0], [*good.by_terms[0, :14], 0, 0])
+
+
+@pytest.mark.parametrize("power", [0.5, 1, 2])
+def test_errors_that_follow_a_power_law_are_continued_by_it(power):
+    errors = 1e-3 * np.arange(1, 33) ** power
+    assert power_law(errors[:4], 32) == pytest.approx(errors)
 
 
 def test_auto_fits_terms_once_for_a_blend_and_for_itself(exact, monkeypatch):

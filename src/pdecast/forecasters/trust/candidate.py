@@ -1,0 +1,155 @@
+"""One method's forecast from the whole context, with the error to expect of it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from pdecast.forecasters.backtest import (
+    Backtest,
+    Errors,
+    History,
+    missed,
+    per_cell,
+    sizes,
+    structure_function,
+)
+from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.trust.growth import (
+    RECENT,
+    continued,
+    saturated,
+    smoothed,
+    unrelated,
+    within_lagged,
+)
+from pdecast.scores import Frames
+
+type Role = Literal["usual", "fallback", "calendar"]
+"""A fallback needs no win in its backtest, and has a share only where it is the best.
+A cycle of the calendar is known beforehand, so its win is not put down to luck."""
+
+WIN = 0.95
+"""Of persistence's error in the backtest."""
+LOST = 0.8
+"""Of the distance to an unrelated field. A forecast that should err by more says nothing."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    values: History
+    """From the lead at which it fails, its last sound frame."""
+    errors: Errors
+    trusted: Bool[np.ndarray, "lead field"]
+    """Where it may have a share: it beat persistence, and should still be related to the truth."""
+    reach: int
+    """The longest lead that it was tested at."""
+    sound: int
+    """How many frames come before any failure."""
+    skill: float
+    misses: Float[np.ndarray, "field *space"]
+    """As in its backtest."""
+    variance: History
+    """Where in space its errors should lie. Its mean is one."""
+    warnings: tuple[str, ...] = ()
+    role: Role = "usual"
+
+
+class Assessor:
+    """Judges forecasts from one context, by their backtests and by persistence's."""
+
+    def __init__(self, context: Frames, persistence: Backtest, steps: int) -> None:
+        self._context, self._past, self._test = context, context[0], persistence
+        self._measured = structure_function(self._past)
+        values = np.broadcast_to(self._past[-1].astype(np.float64), (steps, *context.shape[2:]))
+        limit = np.maximum(unrelated(values, self._past), self._measured.max(axis=0))
+        errors = np.minimum(continued(self._measured, steps), limit)
+        variance = np.broadcast_to(_pattern(persistence.misses[None]), values.shape)
+        trusted, reach = np.ones(errors.shape, bool), len(self._measured)
+        self.persistence = Candidate(
+            "persistence", values, errors, trusted, reach, steps, 0.0, persistence.misses, variance
+        )
+
+    def skill(self, test: Backtest) -> float:
+        return test.skill(self._test, self._context)
+
+    def wins(self, test: Backtest) -> Bool[np.ndarray, "lead field"]:
+        ours, theirs = map(smoothed, test.beside(self._test))
+        return ours < WIN * theirs
+
+    def candidate(
+        self, name: str, forecast: Forecast, test: Backtest, role: Role = "usual"
+    ) -> Candidate:
+        past, skill, wins = self._past, self.skill(test), self.wins(test)
+        values = np.where(np.isnan(past[-1]), np.nan, forecast.values[0].astype(np.float64))
+        steps, held = len(values), 0 if forecast.held is None else forecast.held[0]
+        sound = min(_believable(values, past, skill), steps - held)
+        values[sound:] = values[sound - 1] if sound else past[-1]
+
+        measured, apart = self._as_of_now(test), _from_lagged(values, test)
+        errors = within_lagged(measured, sizes(apart), test.held) * _after_refit(forecast, test)
+        variance = (_pattern(test.misses[None]) + _pattern(apart**2)) / 2
+        if forecast.spread is not None:
+            spread, own = forecast.spread[0], errors
+            errors = np.hypot(own, sizes(spread))
+            share = per_cell(1 - (own / (errors + 1e-300)) ** 2, spread)
+            variance += share * (_pattern(spread**2) - variance)
+
+        limit = unrelated(values, past)
+        trusted = wins[np.minimum(np.arange(steps), len(wins) - 1)]
+        if role == "fallback":  # It does not move, so it stays no nearer than it has been.
+            errors = np.maximum(errors, np.sqrt(np.mean(sizes(past[-RECENT:] - values[0]) ** 2, 0)))
+            trusted[len(wins) :] = True
+        else:
+            trusted &= np.logical_and.accumulate(errors < LOST * limit)
+        errors = saturated(errors, np.maximum(limit, 1.2 * measured.max(axis=0)))
+        errors[sound:] = np.hypot(
+            self.persistence.errors[: steps - sound], errors[sound - 1] if sound else 0
+        )
+        warnings = tuple(forecast.warnings[0] if forecast.warnings else ())
+        parts = (trusted, len(wins), sound, skill, test.misses, variance, warnings, role)
+        return Candidate(name, values, errors, *parts)
+
+    def _as_of_now(self, test: Backtest) -> Errors:
+        """Its errors, had the frames changed as much at its origins as they do at the latest."""
+        ours, theirs = test.beside(self._test)
+        now, then = (np.linalg.norm(each, axis=0) for each in (self._measured[: len(ours)], theirs))
+        return smoothed(ours) * np.where(then > 0, now / (then + 1e-300), 1)
+
+
+def _after_refit(forecast: Forecast, test: Backtest) -> float:
+    """The factor on the errors of an equation that is fitted again, with the held-back frames."""
+    if forecast.step_error is None or test.lagged.step_error is None:
+        return 1.0
+    return (forecast.step_error[0] + 1e-30) / (test.lagged.step_error[0] + 1e-30)
+
+
+def _from_lagged(values: History, test: Backtest) -> History:
+    """A time-lagged ensemble: the backtest's forecast less the real one, at the former's leads.
+
+    The two have other coefficients, other starting states and often other terms.
+    """
+    apart = np.where(np.isnan(values), np.nan, 0)
+    if len(values) > test.held:
+        apart[test.held :] = missed(test.lagged.values[0, test.held :], values[: -test.held])
+    return apart
+
+
+def _pattern(squares: History) -> History:
+    """With a mean of one in each frame and field, or else all ones."""
+    mean = per_cell(sizes(np.sqrt(squares)) ** 2, squares)
+    return np.where(mean > 0, squares / (mean + 1e-300), 1)
+
+
+def _believable(values: History, context: History, skill: float) -> int:
+    """How many frames stay finite and near each field's range; the more skill, the less near."""
+    cells = (0, *range(2, context.ndim))
+    valid = ~np.isnan(context[-1:])
+    low = np.min(context, axis=cells, keepdims=True, where=valid, initial=np.inf)
+    high = np.max(context, axis=cells, keepdims=True, where=valid, initial=-np.inf)
+    span = np.maximum(high - low, 0) + 1e-3 * np.where(high >= low, np.abs(high), 0) + 1e-30
+    reach = span * 3 / max(1 - skill, 1e-4)
+    near = (values >= low - reach) & (values <= high + reach) | ~valid
+    return int(np.cumprod(near.reshape(len(near), -1).all(axis=1)).sum())

@@ -1,0 +1,106 @@
+"""The candidates' forecasts as one, with its expected error, its bounds and its warnings."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Float
+from scipy import ndimage
+
+from pdecast.forecasters.backtest import Errors, History, per_cell, sizes
+from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.invariants import Invariants
+from pdecast.forecasters.trust.candidate import Candidate
+from pdecast.forecasters.trust.edges import EdgeDoubt
+from pdecast.forecasters.trust.growth import RECENT
+from pdecast.forecasters.trust.weights import PerCandidate, reconciled, shares
+from pdecast.scores import Frames, epsilon_of
+from pdecast.trajectories.grid import Grid
+
+HALF_WIDTH = 1.645
+"""Of a 90% interval, in deviations."""
+EVEN_SHARE = 0.3
+"""So much of the variance is spread evenly, since a pattern of errors is itself uncertain."""
+MAIN_SHARE = 0.3
+
+
+def combined(
+    candidates: Sequence[Candidate], context: Frames, grid: Grid, intervals: bool
+) -> Forecast:
+    """The first candidate is persistence."""
+    past, own = context[0], reconciled(candidates)
+    weights = shares(candidates, own, past)
+    values, errors = _blend(candidates, weights, own)
+    leaders = enumerate(weights[:, 0].argmax(axis=0))
+    misses = np.stack([candidates[leader].misses[field] for field, leader in leaders])
+    doubt = EdgeDoubt.of(values, errors, past, misses, grid)
+    if doubt.against.any():
+        follows = np.stack([sizes(each.values - values) < doubt.against / 2 for each in candidates])
+        weights = shares(candidates, np.hypot(own, follows * doubt.against), past)
+        values, errors = _blend(candidates, weights, own)
+
+    invariants, total = Invariants(past, grid), np.hypot(errors, sizes(doubt.cells))
+    values = invariants.imposed(values, errors)
+    low = high = None
+    if intervals:
+        deviation = np.hypot(_deviation(candidates, weights, errors), doubt.cells)
+        ends = invariants.bounded(values, HALF_WIDTH * deviation)
+        low, high = (each[None].astype(context.dtype) for each in ends)
+
+    scored = ~np.isnan(past[-1]).reshape(past.shape[1], -1).all(axis=1)
+    # The truth is no smaller than a large error, so a field that is zero gets a finite estimate.
+    relative = total / (np.hypot(sizes(values), 0.6 * total) + epsilon_of(context[:, -RECENT:])[0])
+    # Where nothing changes, every method is persistence.
+    moving = own[0].any(axis=0) if own[0].any() else scored
+    parts = weights[:, :, moving].mean(axis=2)
+    warnings = [*_failures(candidates, parts), *doubt.warnings]
+    for each, part in zip(candidates[1:], parts[1:], strict=True):
+        parts[0, each.sound :] += part[each.sound :]
+        part[each.sound :] = 0
+    leader = candidates[np.argmax(parts @ np.arange(1.0, len(values) + 1) ** -1)]
+    return Forecast(
+        values[None].astype(context.dtype),
+        method=[leader.name],
+        skill=np.array([leader.skill]),
+        shares=[{each.name: part for each, part in zip(candidates, parts, strict=True)}],
+        expected_error=relative[None, :, scored].mean(axis=2),
+        field_errors=relative[None],
+        warnings=[warnings],
+        low=low,
+        high=high,
+    )
+
+
+def _blend(
+    candidates: Sequence[Candidate], weights: PerCandidate, errors: PerCandidate
+) -> tuple[History, Errors]:
+    """As changes to the last frame, so that what no candidate changes stays to the last bit."""
+    last = candidates[0].values
+    values = last.copy()
+    for each, share in zip(candidates[1:], weights[1:], strict=True):
+        if share.any():
+            values += per_cell(share, last) * (each.values - last)
+            values[share == 1] = each.values[share == 1]
+    return values, np.sqrt(np.sum(weights * errors**2, axis=0))
+
+
+def _deviation(candidates: Sequence[Candidate], weights: PerCandidate, errors: Errors) -> History:
+    variance = np.zeros(candidates[0].values.shape)
+    for each, share in zip(candidates, weights, strict=True):
+        if share.any():
+            variance += per_cell(share, variance) * np.nan_to_num(each.variance, nan=1)
+    variance = ndimage.gaussian_filter(variance, 1.5, axes=tuple(range(2, variance.ndim)))
+    return per_cell(errors, variance) * np.sqrt(EVEN_SHARE + (1 - EVEN_SHARE) * variance)
+
+
+def _failures(
+    candidates: Sequence[Candidate], parts: Float[np.ndarray, "candidate lead"]
+) -> Iterator[str]:
+    """Of those that had a say."""
+    for each, part in zip(candidates, parts, strict=True):
+        if part.max() > MAIN_SHARE:
+            yield from each.warnings
+        was_main = part[each.sound - 1] > MAIN_SHARE if each.sound else each.skill > 0.5
+        if each.sound < len(part) and was_main:
+            heir = candidates[parts[:, each.sound].argmax()]
+            name = "persistence" if heir is each else heir.name
+            yield f"{each.name} fails at t+{each.sound + 1}; {name} goes on from there"
