@@ -11,6 +11,7 @@ from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.experiments.equations.solvers import Box
 from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.backtest import far_origins, structure_function
+from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trust.growth import continued
 from pdecast.scores import nrmse
@@ -75,8 +76,8 @@ def test_the_expected_error_follows_chaos():
         {"u": box.random(3, 5)},
         [box.k2 - box.k2**2],
         lambda u: [-u * box.d(u)],
-        interval=1.0,
-        substeps=20,
+        interval=1.5,
+        substeps=30,
         skip=60,
     )
     frames = with_noise(flame.frames[None], 0.02)
@@ -118,12 +119,20 @@ def test_stating_that_an_axis_is_periodic_removes_the_doubt():
     assert not stated.attrs["warnings"]
 
 
-def test_a_trend_that_will_not_last_fades():
-    frames, grid = wandering()
-    forecast = Auto().forecast(frames[None], 64, grid)
-    still = forecast.shares[0]["persistence"] + forecast.shares[0]["mean"]
-    assert still[0] < 0.5
-    assert still[-1] == pytest.approx(1)
+def test_a_method_fades_where_its_error_passes_that_of_persistence():
+    random = np.random.default_rng(2)
+    frames, bias = random.standard_normal((1, 48, 1, 200)).cumsum(axis=1), random.normal(size=200)
+
+    class Drifting:
+        def forecast(self, context, steps, grid):
+            later = frames[:, context.shape[1] :][:, :steps]
+            return Forecast(later + 0.02 * bias * np.arange(1, steps + 1)[:, None, None] ** 2)
+
+    grid = line(np.arange(200.0))
+    forecast = Auto({"drifting": Drifting()}).forecast(frames[:, :16], 32, grid)
+    ours, held = (nrmse(each, frames[:, 16:])[0] for each in (forecast.values, frames[:, 15:16]))
+    assert forecast.shares[0]["drifting"][[0, 3, 31]] == pytest.approx([1, 1, 0])
+    assert (ours < 1.2 * held).all()
 
 
 @pytest.mark.parametrize("wet", [np.s_[:0], np.s_[:15], np.s_[15:]])
@@ -152,7 +161,10 @@ def test_each_field_has_an_estimate_and_bounds_that_hold_nine_values_in_ten():
     wave = np.sin(x - 0.2 * TIMES) + 0.5 * np.cos(3 * x - 0.6 * TIMES)
     noise = {"u": 0.01, "v": 0.1}
     data = xr.Dataset(
-        {k: labelled(wave + size * random.standard_normal(wave.shape), x) for k, size in noise.items()}
+        {
+            k: labelled(wave + size * random.standard_normal(wave.shape), x)
+            for k, size in noise.items()
+        }
     )
     result = pdecast.forecast(data, 8, frames=slice(16), intervals=True)
     for name, size in noise.items():

@@ -22,6 +22,8 @@ from pdecast.trajectories.grid import Grid
 # The shipped model is not tried once a method has this skill, or outside these sizes.
 NEAR_EXACT, FLUID_SKILL = 0.99, 0.3
 FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
+EXACT = 1 - 1e-5
+"""With this skill, no further method is tried."""
 FEWEST_FOR_MODES = 8
 """`dmd` needs so many frames, and `seasonal` a record that is long enough for far origins."""
 
@@ -51,26 +53,30 @@ class Auto:
 
     def _one(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         trials = _Trials(context, steps, grid, self._needed)
-        terms = _FittedOnce(self.terms, context.shape[1])
         if trials.anything_changes:
-            trials.cheap("mean", Mean(RECENT), "fallback")
-            trials.cheap("linear", Linear())
-            if context.shape[1] >= FEWEST_FOR_MODES:
-                trials.statistical("dmd", Dmd())
-            if calendar_periods(context.shape[1] - trials.held, grid):
-                trials.statistical("seasonal", Seasonal(), "calendar")
-            elif trials.far:
-                trials.statistical("seasonal", Seasonal())
-            for name, each in self.learned.items():
-                shares_terms = isinstance(each, Blend) and each.equation == Terms()
-                trials.costly(name, replace(each, equation=terms) if shares_terms else each)
-            trials.costly("terms", terms)
-            is_small = context[0, 0].size <= MOST_VALUES_PER_FRAME and min(grid.shape) > 1
-            can_learn = context.shape[1] - trials.held >= FEWEST_TO_LEARN_FROM and is_small
-            if can_learn and not trials.is_settled and shipped.NAME not in self.learned:
-                trials.costly(shipped.NAME, shipped.shipped_model())
+            self._try_all(trials)
         forecast = combined(trials.candidates, context, grid, self.intervals)
         return replace(forecast, frames_used=[trials.frames_used])
+
+    def _try_all(self, trials: "_Trials") -> None:
+        frames, grid = trials.context.shape[1], trials.grid
+        terms, seen = _FittedOnce(self.terms, frames), frames - trials.held
+        trials.cheap("mean", Mean(RECENT), "fallback")
+        trials.cheap("linear", Linear())
+        for name, each in self.learned.items():
+            trials.costly(name, _sharing(each, terms))
+        trials.costly("terms", terms)
+        if trials.is_exact:
+            return
+        if frames >= FEWEST_FOR_MODES:
+            trials.statistical("dmd", Dmd())
+        if calendar_periods(seen, grid) or trials.far:
+            is_known = trials.far and calendar_periods(seen, grid)
+            trials.statistical("seasonal", Seasonal(), "calendar" if is_known else "usual")
+        is_small = trials.context[0, 0].size <= MOST_VALUES_PER_FRAME and min(grid.shape) > 1
+        can_learn = seen >= FEWEST_TO_LEARN_FROM and is_small and shipped.NAME not in self.learned
+        if can_learn and not trials.is_settled:
+            trials.costly(shipped.NAME, shipped.shipped_model())
 
 
 class _Trials:
@@ -85,14 +91,14 @@ class _Trials:
         self._assessor = Assessor(context, persistence, steps)
         self.candidates, self.frames_used = [self._assessor.persistence], dict[str, int]()
         self.anything_changes = any(each.any() for each in persistence.errors.values())
-        self.is_settled = False
-        """Whether one is so good that the shipped network would add nothing."""
+        self.is_settled = self.is_exact = False
+        """Whether one is so good that the shipped network would add nothing, or any method."""
 
     def cheap(self, name: str, method: Forecaster, role: Role = "usual") -> None:
         self._admit(name, method, self._test(method, self._all), role)
 
     def statistical(self, name: str, method: Forecaster, role: Role = "usual") -> None:
-        test = self._test(method, self.far or [self.held // 2])
+        test = self._test(method, self.far or [(self.held + 1) // 2])
         self.is_settled |= self._assessor.skill(test) >= NEAR_EXACT
         self._admit(name, method, test, role)
 
@@ -101,6 +107,7 @@ class _Trials:
         test = self._test(method, [])
         if 0 < self._assessor.skill(test) < NEAR_EXACT and not self.is_settled:
             test = test.extended(method, self.context, self.grid, self.far[:1])
+        self.is_exact |= self._assessor.skill(test) >= EXACT
         # A fluid's equation may misplace a shock at once, but stays close when a network drifts.
         is_fluid = test.lagged.is_fluid is not None and test.lagged.is_fluid[0]
         self.is_settled |= self._assessor.skill(test) >= (FLUID_SKILL if is_fluid else NEAR_EXACT)
@@ -114,8 +121,14 @@ class _Trials:
         if role == "fallback" or self._assessor.wins(test).any():
             forecast = method.forecast(self.context, self.steps, self.grid)
             self.candidates.append(self._assessor.candidate(name, forecast, test, role))
-            used = min(getattr(method, "context", frames), frames)
+            used = min(getattr(method, "context", 0) or frames, frames)
             self.frames_used |= forecast.frames_used[0] if forecast.frames_used else {name: used}
+
+
+def _sharing(method: Forecaster, terms: Forecaster) -> Forecaster:
+    if isinstance(method, Blend) and method.equation == Terms():
+        return replace(method, equation=terms)
+    return method
 
 
 class _FittedOnce(dict[int, Forecast]):

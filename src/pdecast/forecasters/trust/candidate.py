@@ -105,12 +105,20 @@ class Assessor:
         else:
             trusted &= np.logical_and.accumulate(errors < LOST * limit)
         errors = saturated(errors, np.maximum(limit, 1.2 * measured.max(axis=0)))
-        errors[sound:] = np.hypot(
-            self.persistence.errors[: steps - sound], errors[sound - 1] if sound else 0
-        )
+        if sound < steps:
+            since = self._while_held(
+                np.concatenate([past[-1:], values[:sound]])[-2:], steps - sound
+            )
+            errors[sound:] = np.hypot(since, errors[sound - 1] if sound else 0)
         warnings = tuple(forecast.warnings[0] if forecast.warnings else ())
         parts = (trusted, len(wins), sound, skill, test.misses, variance, warnings, role)
         return Candidate(name, values, errors, *parts)
+
+    def _while_held(self, last: History, steps: int) -> Errors:
+        """The error of holding the last frame, which may be changing faster than the context."""
+        change = sizes(last[-1:] - last[:1]) * np.arange(1, steps + 1)[:, None]
+        limit = 2**0.5 * unrelated(last[-1:], self._past)
+        return np.maximum(self.persistence.errors[:steps], saturated(change, limit))
 
     def _as_of_now(self, test: Backtest) -> Errors:
         """Its errors, had the frames changed as much at its origins as they do at the latest."""

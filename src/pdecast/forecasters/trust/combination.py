@@ -33,10 +33,7 @@ def combined(
     leaders = enumerate(weights[:, 0].argmax(axis=0))
     misses = np.stack([candidates[leader].misses[field] for field, leader in leaders])
     doubt = EdgeDoubt.of(values, errors, past, misses, grid)
-    if doubt.against.any():
-        follows = np.stack([sizes(each.values - values) < doubt.against / 2 for each in candidates])
-        weights = shares(candidates, np.hypot(own, follows * doubt.against), past)
-        values, errors = _blend(candidates, weights, own)
+    values = doubt.faded(values, past[-1])
 
     invariants, total = Invariants(past, grid), np.hypot(errors, sizes(doubt.cells))
     values = invariants.imposed(values, errors)
@@ -56,7 +53,7 @@ def combined(
     for each, part in zip(candidates[1:], parts[1:], strict=True):
         parts[0, each.sound :] += part[each.sound :]
         part[each.sound :] = 0
-    leader = candidates[np.argmax(parts @ np.arange(1.0, len(values) + 1) ** -1)]
+    leader = candidates[int(np.argmax(parts @ np.arange(1.0, len(values) + 1) ** -1))]
     return Forecast(
         values[None].astype(context.dtype),
         method=[leader.name],
@@ -101,6 +98,6 @@ def _failures(
             yield from each.warnings
         was_main = part[each.sound - 1] > MAIN_SHARE if each.sound else each.skill > 0.5
         if each.sound < len(part) and was_main:
-            heir = candidates[parts[:, each.sound].argmax()]
+            heir = candidates[int(parts[:, each.sound].argmax())]
             name = "persistence" if heir is each else heir.name
             yield f"{each.name} fails at t+{each.sound + 1}; {name} goes on from there"

@@ -4,48 +4,63 @@ Whatever reaches such an edge may leave, come back, come back upside down, or co
 end. These differ by about the signal at the edge, carried inward at the speed at which it came.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from pdecast.forecasters.backtest import History, sizes
+from pdecast.forecasters.backtest import Errors, History, per_cell, sizes
 from pdecast.trajectories.grid import Axis, Grid
 
-type Misses = Float[np.ndarray, "field *space"]
+type Frame = Float[np.ndarray, "field *space"]
+type Signal = Float[np.ndarray, "time field *along"]
 
 SHARE, LIKELY_SHARE = 0.9, 0.6
 """How much of that signal counts as error: as a rule, and if the guess is a likely one."""
-DEPTH = 3
-"""The cells of an edge. A fixed end does not move, but those beside it do."""
+DEPTHS = (1, 0.4, 0.2)
+"""What the outermost cells count for. A fixed end does not move, but those beside it do."""
 SHOWN = 3
 """A signal up to so many times the context's is of a kind that the context has shown."""
+PASSED = 0.7
+"""A signal that falls to this share of its peak is a pulse's, and not a front's."""
 
 
 @dataclass(frozen=True)
 class EdgeDoubt:
     cells: History
     """How far each value might be from what other conditions would give."""
-    against: Errors
-    """The part that counts against the forecast: that from guesses that are not likely."""
+    against: History
+    """The part for which the forecast gives way: it is about as likely to be wrong as right."""
     warnings: list[str]
 
     @classmethod
     def of(
-        cls, values: History, errors: Errors, context: History, misses: Misses, grid: Grid
+        cls, values: History, errors: Errors, context: History, misses: Frame, grid: Grid
     ) -> "EdgeDoubt":
         """For a forecast with these `errors`, whose backtest had these `misses`."""
-        cells, against, warnings = np.zeros(values.shape), np.zeros(errors.shape), []
+        cells, against, warnings = np.zeros(values.shape), np.zeros(values.shape), []
         noticed = np.maximum(errors, 1e-3 * sizes(values))
         for index, axis in enumerate(grid.axes):
-            if (axis.periodic and not axis.inferred) or len(axis.points) < 4 * DEPTH:
+            if (axis.periodic and not axis.inferred) or len(axis.points) < 4 * len(DEPTHS):
                 continue
-            is_likely = _likely_periodic(axis)
-            part = _along(index, values, context, misses) * (LIKELY_SHARE if is_likely else SHARE)
-            cells, against = np.hypot(cells, part), np.hypot(against, 0 if is_likely else sizes(part))
-            if (matters := (sizes(part) > noticed).any(axis=1)).any():
-                warnings.append(_warning(axis, int(matters.argmax()) + 1))
-        return cls(cells, against, warnings)
+            is_likely, first = _likely_periodic(axis), len(values)
+            for part, has_passed in _from_ends(index, values, context, misses):
+                part *= LIKELY_SHARE if is_likely else SHARE
+                cells = np.fmax(cells, part)
+                if not is_likely:  # A front that meets an end stays, whatever the end is like.
+                    against = np.fmax(against, part * per_cell(has_passed, part))
+                first = min([first, *np.flatnonzero((sizes(part) > noticed).any(axis=1))[:1]])
+            if first < len(values):
+                warnings.append(_warning(axis, first + 1))
+        return cls(np.where(np.isnan(values), np.nan, cells), against, warnings)
+
+    def faded(self, values: History, last: Frame) -> History:
+        """Back to the last frame, in the cells whose change is no greater than the doubt."""
+        change = values - last
+        with np.errstate(invalid="ignore"):
+            share = self.against**2 / np.maximum(change**2, self.against**2)
+        return np.where(share > 0, values - share * change, values)
 
 
 def _warning(axis: Axis, lead: int) -> str:
@@ -53,18 +68,6 @@ def _warning(axis: Axis, lead: int) -> str:
     if axis.periodic:
         guess = f"which were only guessed to join; if they do, give --periodic {axis.name}"
     return f"from t+{lead} the field reaches the ends of {axis.name}, {guess}"
-
-
-def _along(axis: int, values: History, context: History, misses: Misses) -> History:
-    doubt = np.zeros(values.shape)
-    path = np.moveaxis(np.concatenate([context[-1:], values]), 2 + axis, -1)
-    past, lines = np.moveaxis(context, 2 + axis, -1), np.moveaxis(doubt, 2 + axis, -1)
-    missed = np.sqrt(np.moveaxis(misses, 1 + axis, -1))
-    for side in (np.s_[:], np.s_[::-1]):
-        signal = _untested(*(each[..., side][..., :DEPTH] for each in (path, past, missed)))
-        if signal.any():
-            np.maximum(lines[..., side], _carried(signal, path), out=lines[..., side])
-    return np.where(np.isnan(values), np.nan, doubt)
 
 
 def _likely_periodic(axis: Axis) -> bool:
@@ -84,32 +87,45 @@ def _likely_periodic(axis: Axis) -> bool:
     return axis.periodic and not is_centred and digits(span + axis.spacing) <= digits(span)
 
 
+def _from_ends(
+    axis: int, values: History, context: History, misses: Frame
+) -> Iterator[tuple[History, Bool[np.ndarray, "lead field"]]]:
+    """The doubt from each end that has any, and whether its signal's peak has passed."""
+    path = np.moveaxis(np.concatenate([context[-1:], values]), 2 + axis, -1)
+    past, missed = np.moveaxis(context, 2 + axis, -1), np.moveaxis(misses, 1 + axis, -1)
+    for side in (np.s_[:], np.s_[::-1]):
+        signal = _untested(*(each[..., side][..., : len(DEPTHS)] for each in (path, past, missed)))
+        if signal.any():
+            strength = sizes(signal[1:])
+            has_passed = strength < PASSED * np.maximum.accumulate(strength)
+            doubt = np.moveaxis(_carried(signal, path)[..., side], -1, 2 + axis)
+            yield doubt, np.logical_or.accumulate(has_passed)
+
+
 def _untested(
     path: Float[np.ndarray, "time field *along depth"],
     past: Float[np.ndarray, "frame field *along depth"],
-    missed: Float[np.ndarray, "field *along depth"],
-) -> Float[np.ndarray, "time field *along"]:
+    misses: Float[np.ndarray, "field *along depth"],
+) -> Signal:
     """The edge's departure from its last frame, as far as the backtest has not vouched for it."""
-    departure = np.nan_to_num(np.abs(path - path[:1])).max(axis=-1)
     swing, error = (
-        np.nan_to_num(each).reshape(len(each), -1, DEPTH).max(axis=1)
-        for each in (np.ptp(past, axis=0), SHOWN * missed)
+        np.nan_to_num(each).reshape(len(each), -1, len(DEPTHS)).max(axis=1)
+        for each in (np.ptp(past, axis=0), SHOWN * np.sqrt(misses))
     )
     # An edge that moved, and was followed closely, is known to that closeness.
-    unknown = np.minimum(np.max(error / (swing + 1e-300), axis=1), 1)
+    unknown = np.max(np.minimum(error, swing) / (swing + 1e-300), axis=1)
     unknown[swing.max(axis=1) == 0] = 1
-    shape = (-1, *[1] * (departure.ndim - 2))
-    excess = np.maximum(departure - SHOWN * swing.max(axis=1).reshape(shape), 0)
-    return unknown.reshape(shape) * excess
+    shape = (-1, *[1] * (path.ndim - 3))
+    excess = np.nan_to_num(np.abs(path - path[:1])) - SHOWN * swing.max(axis=1).reshape(*shape, 1)
+    return unknown.reshape(shape) * np.max(DEPTHS * excess, axis=-1, initial=0)
 
 
 def _carried(
-    signal: Float[np.ndarray, "time field *along"],
-    path: Float[np.ndarray, "time field *along cell"],
+    signal: Signal, path: Float[np.ndarray, "time field *along cell"]
 ) -> Float[np.ndarray, "lead field *along cell"]:
+    """Each cell has what was at the edge as long ago as the forecast takes to move that far."""
     change, slope = sizes(np.diff(path, axis=0)), sizes(np.diff(path[1:], axis=-1))
-    moves = (change > 0) & (slope > 0)
-    speeds = np.max(change / (slope + 1e-300), axis=1, where=moves, initial=1e-3)
+    speeds = np.max(change / np.where(slope > 0, slope, np.inf), axis=1, initial=1e-3)
     travelled = np.append(0, np.cumsum(speeds))
     sent = travelled[1:, None] - np.arange(path.shape[-1])
     times = np.interp(sent, travelled, np.arange(len(travelled)))

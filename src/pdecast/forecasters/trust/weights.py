@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from pdecast.forecasters.backtest import MOST_HELD_BACK, History, sizes
+from pdecast.forecasters.backtest import MOST_HELD_BACK, Errors, History, sizes
 from pdecast.forecasters.trust.candidate import Candidate
 from pdecast.forecasters.trust.growth import RECENT
 
@@ -48,7 +48,8 @@ def shares(candidates: Sequence[Candidate], errors: PerCandidate, context: Histo
     # A modest expected gain is often a loss at some lead, which a part of persistence keeps small.
     is_thin = [each.reach <= MOST_HELD_BACK and each.skill < BEYOND_LUCK for each in candidates]
     ratio = (least / (errors[0] + 1e-300)) ** np.where(is_thin, THIN_EVIDENCE, 1)[best]
-    hedge = np.interp(ratio, *HEDGE) * _chanciness(context)
+    is_tested = np.arange(len(best))[:, None] < np.array([each.reach for each in candidates])[best]
+    hedge = np.interp(ratio, *HEDGE) * _chanciness(context, is_tested)
     hedge[np.array([each.role == "calendar" for each in candidates])[best]] = 0
     weights *= np.where(best > 0, 1 - hedge, 0) / (weights[1:].sum(axis=0) + 1e-300)
     weights[0] = np.maximum(1 - weights[1:].sum(axis=0), 0) * ((best == 0) | (hedge > 0))
@@ -66,10 +67,14 @@ def _ranked(candidates: Sequence[Candidate], errors: PerCandidate) -> PerCandida
     return result
 
 
-def _chanciness(context: History) -> Float[np.ndarray, " field"]:
-    """Zero for white noise in many cells, where persistence never comes close by chance."""
+def _chanciness(context: History, is_tested: Bool[np.ndarray, "lead field"]) -> Errors:
+    """Zero where persistence errs alike from frame to frame, and so never comes close by chance.
+
+    Past the leads that were tested, only white noise is known to stay so.
+    """
     recent = context[-RECENT:].astype(np.float64)
     near, far = (sizes(recent[lag:] - recent[:-lag]) for lag in (1, max(2, len(recent) // 2)))
     size = near.mean(axis=0) + 1e-300
     is_white = np.abs(np.log(far.mean(axis=0) / size + 1e-300)) < np.log(WHITE)
-    return np.where(is_white, np.interp(near.std(axis=0) / size, STEADY, (0, 1)), 1)
+    variation = np.sqrt(np.mean(np.diff(near, axis=0) ** 2, axis=0) / 2) / size
+    return np.where(is_white | is_tested, np.interp(variation, STEADY, (0, 1)), 1)
