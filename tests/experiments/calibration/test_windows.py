@@ -60,6 +60,8 @@ def test_an_equation_is_true_with_all_its_terms_and_no_others(terms, agrees):
 def test_a_law_may_be_found_for_a_product_of_the_fields():
     found = {"h": {"(h*u)_x": -1}, "(h*u)": {"(h*u^2)_x": -1, "(h^2)_x": -1}}
     assert Law("h_t = -(h*u)_x; u_t = -u*u_x - 2*h_x").agrees_with(found, 1)
+    found = {"a": {"a_x": 1}, "(b + 0.5 a^2)": {"a*a_x": 1, "b": -1}}
+    assert Law("a_t = a_x; b_t = -b").agrees_with(found, 1)
 
 
 def test_what_explain_finds_is_judged_in_its_own_notation():

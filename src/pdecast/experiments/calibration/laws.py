@@ -137,6 +137,7 @@ def _split(rate: sympy.Expr, u: sympy.Expr, box: Box) -> tuple[Any, sympy.Expr]:
 def _parsed(text: str) -> sympy.Expr:
     """Every name that is not called, and is no coordinate, is a field."""
     text = re.sub(r"_([xyt]+)\b", lambda found: f".diff({','.join(found[1])})", text)
+    text = re.sub(r"(?<=\d) (?=[A-Za-z(])", "*", text)
     names = set(re.findall(r"\b[A-Za-z]\w*\b(?!\()", text)) - {"x", "y", "t"}
     known = {name: sympy.Function(name)(*VARIABLES) for name in names}
     known |= {each.__name__: each for each in Operator.__subclasses__()}
