@@ -138,7 +138,7 @@ def test_complex_fields_are_split_unless_the_imaginary_part_is_round_off():
 def test_a_mask_constant_fields_and_a_large_mean_survive_auto():
     u = field(wave)
     data = xr.Dataset({"sea": u.where(u.x > 1), "zero": 0 * u, "p": (1e4 + u).astype("f4")})
-    result = pdecast.forecast(data, 4, frames=slice(-16, None))
+    result = pdecast.forecast(data, 4)
     assert (result["sea"].isnull() == (u.x <= 1)).all()
     assert (result["zero"] == 0).all()
     assert abs(result["p"] - 1e4 - field(wave, result["time"].values)).max() < 0.05

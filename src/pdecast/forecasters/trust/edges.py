@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from pdecast.forecasters.backtest import Errors, History, per_cell, sizes
+from pdecast.forecasters.trust.growth import RECENT
 from pdecast.trajectories.grid import Axis, Grid
 
 type Frame = Float[np.ndarray, "field *space"]
@@ -24,6 +25,7 @@ SHOWN = 3
 """A signal up to so many times the context's is of a kind that the context has shown."""
 PASSED = 0.7
 """A signal that falls to this share of its peak is a pulse's, and not a front's."""
+TURNS_BACK = 0.9
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class EdgeDoubt:
                 part *= LIKELY_SHARE if is_likely else SHARE
                 cells = np.fmax(cells, part)
                 if not is_likely:  # A front that meets an end stays, whatever the end is like.
-                    against = np.fmax(against, part * per_cell(has_passed, part))
+                    is_pulse = has_passed | _comes_and_goes(context[-RECENT:])
+                    against = np.fmax(against, part * per_cell(is_pulse, part))
                 first = min([first, *np.flatnonzero((sizes(part) > noticed).any(axis=1))[:1]])
             if first < len(values):
                 warnings.append(_warning(axis, first + 1))
@@ -85,6 +88,12 @@ def _likely_periodic(axis: Axis) -> bool:
     span = float(np.ptp(axis.points))
     is_centred = abs(axis.points[0] / axis.spacing % 1 - 0.5) < 0.01
     return axis.periodic and not is_centred and digits(span + axis.spacing) <= digits(span)
+
+
+def _comes_and_goes(frames: History) -> Bool[np.ndarray, " field"]:
+    """Whether cells turn back, as they do when a pulse passes."""
+    net, swing = (sizes(each[None])[0] for each in (frames[-1] - frames[0], np.ptp(frames, axis=0)))
+    return net < TURNS_BACK * swing
 
 
 def _from_ends(
