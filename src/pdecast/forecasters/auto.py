@@ -52,7 +52,7 @@ class Auto:
         return Forecast.concatenate([self._one(each[None], steps, grid) for each in context])
 
     def _one(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        trials = _Trials(context, steps, grid, self._needed)
+        trials = _Trials(context, steps, grid, self._needed, self.intervals)
         if trials.anything_changes:
             self._try_all(trials)
         forecast = combined(trials.candidates, context, grid, self.intervals)
@@ -82,13 +82,15 @@ class Auto:
 class _Trials:
     """The backtests on one context, and the forecasts of the methods that were of any use."""
 
-    def __init__(self, context: Frames, steps: int, grid: Grid, needed: int) -> None:
+    def __init__(
+        self, context: Frames, steps: int, grid: Grid, needed: int, intervals: bool
+    ) -> None:
         self.context, self.steps, self.grid = context, steps, grid
         self.held = frames_to_hold_back(context.shape[1], needed)
         self.far = far_origins(context.shape[1], needed)
         self._all = [*range(1, self.held), *self.far]
         persistence = Backtest.of(Persistence(), context, 1, grid, self.held, self._all)
-        self._assessor = Assessor(context, persistence, steps)
+        self._assessor = Assessor(context, persistence, steps, intervals)
         self.candidates, self.frames_used = [self._assessor.persistence], dict[str, int]()
         self.anything_changes = any(each.any() for each in persistence.errors.values())
         self.is_settled = self.is_exact = False

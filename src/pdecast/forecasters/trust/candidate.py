@@ -51,8 +51,8 @@ class Candidate:
     skill: float
     misses: Float[np.ndarray, "field *space"]
     """As in its backtest."""
-    variance: History
-    """Where in space its errors should lie. Its mean is one."""
+    variance: History | None
+    """Where in space its errors should lie, if that is asked. Its mean is one."""
     warnings: tuple[str, ...] = ()
     role: Role = "usual"
 
@@ -60,7 +60,8 @@ class Candidate:
 class Assessor:
     """Judges forecasts from one context, by their backtests and by persistence's."""
 
-    def __init__(self, context: Frames, persistence: Backtest, steps: int) -> None:
+    def __init__(self, context: Frames, persistence: Backtest, steps: int, intervals: bool) -> None:
+        self._intervals = intervals
         self._context, self._past, self._test = context, context[0], persistence
         self._measured = structure_function(self._past)
         values = np.broadcast_to(self._past[-1].astype(np.float64), (steps, *context.shape[2:]))
@@ -90,12 +91,15 @@ class Assessor:
 
         measured, apart = self._as_of_now(test), _from_lagged(values, test)
         errors = within_lagged(measured, sizes(apart), test.held) * _after_refit(forecast, test)
-        variance = (_pattern(test.misses[None]) + _pattern(apart**2)) / 2
+        own = errors
         if forecast.spread is not None:
-            spread, own = forecast.spread[0], errors
-            errors = np.hypot(own, sizes(spread))
-            share = per_cell(1 - (own / (errors + 1e-300)) ** 2, spread)
-            variance += share * (_pattern(spread**2) - variance)
+            errors = np.hypot(own, sizes(forecast.spread[0]))
+        variance = None
+        if self._intervals:
+            variance = (_pattern(test.misses[None]) + _pattern(apart**2)) / 2
+            if forecast.spread is not None:
+                share = per_cell(1 - (own / (errors + 1e-300)) ** 2, values)
+                variance += share * (_pattern(forecast.spread[0] ** 2) - variance)
 
         limit = unrelated(values, past)
         trusted = wins[np.minimum(np.arange(steps), len(wins) - 1)]

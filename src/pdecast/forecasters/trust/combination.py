@@ -83,7 +83,7 @@ def _blend(
 def _deviation(candidates: Sequence[Candidate], weights: PerCandidate, errors: Errors) -> History:
     variance = np.zeros(candidates[0].values.shape)
     for each, share in zip(candidates, weights, strict=True):
-        if share.any():
+        if share.any() and each.variance is not None:
             variance += per_cell(share, variance) * np.nan_to_num(each.variance, nan=1)
     variance = ndimage.gaussian_filter(variance, 1.5, axes=tuple(range(2, variance.ndim)))
     return per_cell(errors, variance) * np.sqrt(EVEN_SHARE + (1 - EVEN_SHARE) * variance)
