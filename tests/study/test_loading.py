@@ -84,7 +84,10 @@ def test_a_bad_study_is_refused_naming_the_key(plan, changes, message):
     ("config", "message"),
     [
         ({"stdy": "smoke"}, "stdy: unknown key"),
-        ({"study": "smok"}, "study: 'smok' is neither a file nor one of gpu, laptop, paper"),
+        (
+            {"study": "smok"},
+            "study: 'smok' is neither a file nor one of benchmark, gpu, laptop, paper",
+        ),
         ({"device": "gpu"}, "device: "),
         ({"pdebench": {"miror": "x"}}, "pdebench.miror: unknown key"),
         ({"pdebench": {"mirror": "/data"}}, "pdebench: mirror must be"),
@@ -221,7 +224,7 @@ from planning import STUDIES, Planned
 pathlib.Path("config.yaml").write_text("{{}}")
 for path in STUDIES.glob("*.yaml"):
     plan = Planned({{"study": path.stem}})
-    assert plan.prompts or plan.trainings
+    assert plan.prompts or plan.trainings or plan.trials
 print(sorted({{"torch", "transformers", "dedalus", "clawpack", "matplotlib"}} & set(sys.modules)))
 """
     assert (

@@ -21,6 +21,8 @@ COLOURS = {
     "auto": "#56b4e9",
     "icnpde": "#44aa99",
     "icnpde_fit": "#117733",
+    "icnpde_fit_shipped": "#117733",
+    "pysindy": "#aa3377",
     "icnpde_published": "#88ccee",
     "icnpde_fixed": "#999933",
     "avit": "#d55e00",

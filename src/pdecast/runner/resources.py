@@ -17,7 +17,7 @@ from pdecast.study.run_matrix import RunSpec
 from pdecast.study.selection import Selection, TrialShard
 from pdecast.study.slurm import Needs
 from pdecast.study.sweeps import Sweep
-from pdecast.trajectories.splits import STARTS_FOR_INTERVALS
+from pdecast.trajectories.splits import STARTS_FOR_INTERVALS, held_out
 from pdecast.trajectories.store import open_store
 from pdecast.trajectories.summary import Extent
 
@@ -149,7 +149,8 @@ class Sizing:
         entry, extent = shard.entry, self._extent(shard.entry.dataset)
         scoring, context = entry.evaluation, self.study.context
         frames = max(1, min(max(scoring.horizons), extent.frames - context))
-        count = max(extent.held_out, STARTS_FOR_INTERVALS if scoring.split == "any" else 0)
+        count = held_out(self.study.split_of(entry.dataset), extent.trajectories)
+        count = max(count, STARTS_FOR_INTERVALS if scoring.split == "any" else 0)
         rollouts = math.ceil(count / shard.share[1]) * scoring.windows
         minutes = SCORING_MINUTES + (context + frames) * extent.cells * SCORING_MINUTES_PER_CELL
         if entry.run:

@@ -198,7 +198,7 @@ def _check_together(study: Study, methods: Mapping[str, Method]) -> None:
         check_variants(study, name)
     if study.tuning:
         check_known("tuning.dataset", [study.tuning.dataset], {**EQUATIONS, **study.datasets})
-    RunMatrix(study)
+    _check_splits(study, RunMatrix(study))
     learned = {
         m for each in study.experiments.values() if DATASET in each.datasets for m in each.models
     }
@@ -207,6 +207,18 @@ def _check_together(study: Study, methods: Mapping[str, Method]) -> None:
             raise PdecastError(
                 f"llm.sweeps.{name}.methods: no experiment trains {method} on {DATASET}"
             )
+
+
+def _check_splits(study: Study, matrix: RunMatrix) -> None:
+    for entry in matrix.entries(study.experiments):
+        learned = entry.run.datasets if entry.run else ()
+        validated = [entry.dataset] if entry.evaluation.split in ("train", "validation") else []
+        for name in (*learned, *validated):
+            if study.split_of(name) == "all_test":
+                raise PdecastError(
+                    f"experiments.{entry.experiment}: {entry.model} needs training or validation "
+                    f"data, and the split of {name} is all_test"
+                )
 
 
 def _entries_by_dataset(settings: Any, where: str) -> Iterator[tuple[str, dict[str, Any]]]:

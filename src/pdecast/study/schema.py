@@ -13,7 +13,7 @@ from pdecast.training.settings import TrainingSettings
 from pdecast.trajectories.splits import SplitRule
 from pdecast.validation import MayBeBlank
 
-Exhibit = Literal["errors", "curves", "rollouts", "stencils", "embedding"]
+Exhibit = Literal["errors", "curves", "rollouts", "stencils", "embedding", "published"]
 
 
 def _as_list(value: Any) -> Any:
@@ -54,7 +54,7 @@ class Experiment(Settings):
 
     @property
     def forecasts(self) -> bool:
-        return bool({"errors", "rollouts", "stencils"} & set(self.show))
+        return bool({"errors", "rollouts", "stencils", "published"} & set(self.show))
 
 
 @dataclass(frozen=True, kw_only=True)

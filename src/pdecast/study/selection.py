@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pdecast.errors import PdecastError
+from pdecast.experiments.rivals import RIVALS
 from pdecast.forecasters.methods import BASELINES, METHODS, Method
 from pdecast.sources.simulate.spline.problems import DATASET
 from pdecast.storage.fingerprint import digest
@@ -18,6 +19,7 @@ from pdecast.study.own_code import own_method, own_metric
 from pdecast.study.run_matrix import Entry, RunMatrix, RunSpec
 from pdecast.study.schema import Study
 from pdecast.study.sweeps import WHOLE, select_llm
+from pdecast.trajectories.splits import held_out
 from pdecast.validation import check_known, plain, validate
 
 SPEED = "speed"
@@ -72,7 +74,8 @@ class Selection:
         }
 
     def shards_of(self, entry: Entry) -> dict[str, TrialShard]:
-        count = math.ceil(self.datasets[entry.dataset].extent.held_out / entry.evaluation.per_shard)
+        rule, extent = self.study.split_of(entry.dataset), self.datasets[entry.dataset].extent
+        count = math.ceil(held_out(rule, extent.trajectories) / entry.evaluation.per_shard)
         # The size of a shard changes no error, so it is kept out of names and keys.
         entry = replace(entry, evaluation=replace(entry.evaluation, per_shard=1))
         way = f"{entry.dataset}-{digest([entry.after_training, plain(entry.evaluation)])}"
@@ -134,7 +137,8 @@ class Selection:
 def select(given: dict[str, Any], shipped_studies: Path) -> Selection:
     """From Snakemake's `config`. Anything in it or in the study that cannot work is refused."""
     config: Config = validate(Config, given)
-    methods = METHODS | {name: own_method(name, each) for name, each in config.own_models.items()}
+    own = {name: own_method(name, each) for name, each in config.own_models.items()}
+    methods = METHODS | RIVALS | own
     path = find_study(config.study, shipped_studies)
     study = load_study(path, shipped_studies, config, methods)
     _check_names(study, config)

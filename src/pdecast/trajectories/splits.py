@@ -13,12 +13,13 @@ from pdecast.errors import PdecastError
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 
-SplitRule = Literal["by_start", "by_time", "auto", "published"]
+SplitRule = Literal["by_start", "by_time", "auto", "published", "all_test"]
 """
 - by_start: trajectories from one start stay together, and exact repeats count once.
 - by_time: every trajectory is cut into three stretches, so no window crosses a cut.
 - auto: by_start, or by_time if there are too few starts.
 - published: the papers' split, in stored order and with its repeats. It leaks.
+- all_test: every distinct trajectory is for testing, so nothing can be trained.
 """
 
 MIN_STARTS = len(SPLITS)
@@ -41,6 +42,8 @@ def split(dataset: xr.Dataset, rule: SplitRule, context: int) -> dict[Split, xr.
         dataset = dataset.isel(trajectory=np.unique(dataset["content_id"], return_index=True)[1])
     if rule == "by_time":
         return _by_time(dataset, context, name)
+    if rule == "all_test":
+        return dict.fromkeys(SPLITS, dataset.isel(trajectory=slice(0))) | {"test": dataset}
 
     labels = _published(dataset) if rule == "published" else _by_start(dataset["start_id"].values)
     parts = {each: dataset.isel(trajectory=labels == n) for n, each in enumerate(SPLITS)}
@@ -70,6 +73,11 @@ def settled(rule: SplitRule, dataset: xr.Dataset) -> SplitRule:
 
 def fewest_frames(rule: SplitRule, window: int) -> int:
     return window * (len(SPLITS) if rule == "by_time" else 1)
+
+
+def held_out(rule: SplitRule, trajectories: int) -> int:
+    """About how many the test split has."""
+    return trajectories if rule == "all_test" else math.ceil(trajectories / 10)
 
 
 def fills_all_splits(rule: SplitRule, items: int) -> bool:

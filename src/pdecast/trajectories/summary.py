@@ -37,11 +37,6 @@ class Extent:
     def cells(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def held_out(self) -> int:
-        """The trajectories of the validation or the test split."""
-        return math.ceil(self.trajectories / 10)
-
 
 def summarise_dataset(dataset: xr.Dataset, rule: SplitRule, context: int) -> dict[str, Any]:
     parts, grid = split(dataset, rule, context), grid_of(dataset)

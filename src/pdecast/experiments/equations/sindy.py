@@ -38,10 +38,12 @@ MOST_SAMPLES = 20_000
 
 class Sindy:
     seconds = 0.0
-    """The processor time of the last forecast, inside PySINDy alone."""
+    """The processor time of the last context, inside PySINDy alone."""
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        (frames,) = context
+        return Forecast.concatenate([self._one(each, steps, grid) for each in context])
+
+    def _one(self, frames: Series, steps: int, grid: Grid) -> Forecast:
         data = normalise(frames, grid, Terms().settings)
         scheme = Spectral if all(grid.periodic) else SecondOrder
         candidates, self.seconds = [], 0.0

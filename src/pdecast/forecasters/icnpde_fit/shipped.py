@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from pdecast.forecasters.base import Forecaster
+from pdecast.forecasters.loading import with_partner
 
 NAME = "icnpde_fit"
 WEIGHTS = Path(__file__).with_name("shipped.safetensors")
@@ -18,3 +19,8 @@ def shipped_model() -> Forecaster:
     model = load_model(WEIGHTS)[1]
     assert isinstance(model, IcnpdeFit)
     return model
+
+
+def shipped_blend() -> Forecaster:
+    """With `terms`, as `--method icnpde_fit` forecasts."""
+    return with_partner(shipped_model())

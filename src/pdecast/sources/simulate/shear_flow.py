@@ -36,6 +36,8 @@ class ShearFlow(Equation):
     layers: Some[Count] = (2, 4)
     blobs: Some[Count] = (2, 3, 4, 5)
     widths: Some[Positive] = (0.25, 0.5, 1, 2, 4)
+    stride: Count = 1
+    """From one run's place in the list of fluids to the next one's. With 9, four runs span it."""
 
     def __post_init__(self) -> None:
         if any(count % 2 for count in self.layers):
@@ -62,7 +64,7 @@ class ShearFlow(Equation):
         rounds, place = divmod(index, len(self.starts))
         order = np.random.default_rng(seed).permutation(len(self.starts))
         layers, blobs, width = self.starts[order[place]]
-        reynolds, schmidt = self.fluids[(place + rounds) % len(self.fluids)]
+        reynolds, schmidt = self.fluids[(self.stride * place + rounds) % len(self.fluids)]
         start = layered_start(grid, layers=layers, blobs=blobs, width=width)
         frames = solve(start, grid, viscosity=1 / reynolds, diffusivity=1 / (reynolds * schmidt))
         return Run(
