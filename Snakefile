@@ -32,7 +32,7 @@ rule data:
         stage(
             "data",
             rules.take_census.output,
-            done_by=["simulate", "download", "assemble", "import_files"],
+            done_by=["simulate", "download", "assemble", "generate", "import_files"],
         ),
 
 

@@ -9,7 +9,7 @@ exported() {
         sed -e '/nodefaults/d' -e '/- -e \./d' -e '/^variables:/,$d'
 }
 
-for pair in default:pdecast gpu:gpu cuda12:cuda12; do
+for pair in default:pdecast gpu:gpu cuda12:cuda12 apebench:apebench; do
     name=${pair#*:}
     if [ "${1:-}" = --check ]; then
         exported "${pair%:*}" "$name" | diff "$name.yaml" -

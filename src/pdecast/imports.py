@@ -37,6 +37,8 @@ def module_of(reference: str) -> str:
 
 
 def not_installed(package: str) -> str:
+    if package == "apebench":
+        return "apebench is not installed; start the study with PDECAST_ENV=apebench ./run study"
     if package in EXTRAS:
         return f"{package} is not installed; get it with: pip install 'pdecast[{EXTRAS[package]}]'"
     # The solvers need compilers and MPI, which pip does not bring.

@@ -1,5 +1,6 @@
 DATASETS, RECIPES = selection.datasets, STUDY.datasets
 OWN_DATASETS = [name for name, each in DATASETS.items() if each.versions]
+GENERATED = [name for name in DATASETS if RECIPES[name].source == "apebench"]
 
 workflow.register_resource("raw_files", CONFIG.pdebench.at_once)
 
@@ -82,7 +83,7 @@ rule assemble:
     log:
         LOGS / "assemble/{dataset}.log",
     wildcard_constraints:
-        dataset=one_of(name for name in DATASETS if name not in OWN_DATASETS),
+        dataset=one_of(name for name in DATASETS if name not in OWN_DATASETS + GENERATED),
     priority: BEFORE_SHORT_JOBS
     conda:
         environment_for(sizing.assembly)
@@ -102,6 +103,30 @@ rule assemble:
         ),
     script:
         "../scripts/assemble.py"
+
+
+rule generate:
+    """Make one of APEBench's test sets with its own package."""
+    output:
+        manifest=RESULTS / "data/{dataset}.json",
+    log:
+        LOGS / "generate/{dataset}.log",
+    wildcard_constraints:
+        dataset=one_of(GENERATED),
+    priority: BEFORE_SHORT_JOBS
+    conda:
+        str(ENVIRONMENTS / "apebench.yaml")
+    threads: threads_for(sizing.generation)
+    resources:
+        **resources_for(sizing.generation),
+    params:
+        name=lambda w: w.dataset,
+        trajectories=lambda w: RECIPES[w.dataset].trajectories,
+        frames=lambda w: RECIPES[w.dataset].frames,
+        seed=lambda w: RECIPES[w.dataset].seed,
+        cache=cached(lambda w: CONFIG.data_dir / w.dataset, version=STUDY.recipe_version.data),
+    script:
+        "../scripts/generate.py"
 
 
 rule import_files:

@@ -25,6 +25,8 @@ from pdecast.trajectories.splits import Split
 
 JOURNAL, SAMPLE = f"rollouts{JOURNAL_SUFFIX}", "sample.nc"
 ROW_LABELS = ["trajectory", "start_id", "horizon"]
+SUMMED = "nrmse_summed"
+"""Over fields. With `gmean`, every lead has a row that holds it."""
 SAFEGUARDS = ("by_terms", "damped", "fell_back")
 """The fields of a `Forecast` that become metrics if a method has them."""
 SAMPLED = {"theta": ("weight",), "stencils": ("filter", "input")}
@@ -45,6 +47,8 @@ class EvaluationSettings(Settings):
     """Held-out trajectories per job."""
     shift: Natural = 0
     """Cells by which context and truth are moved along every periodic axis."""
+    gmean: bool = False
+    """Whether to give APEBench's score too, over all the leads up to the last horizon."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +166,9 @@ class _Task:
                 for h in self.horizons
             ]
             rows[0] |= {name: float(each[member]) for name, each in control.items()}
+            if self.settings.gmean:
+                summed = len(self.grid.fields) * scores["nrmse"][member].astype(float)
+                rows += [where | {"horizon": h, SUMMED: each} for h, each in enumerate(summed, 1)]
             lines.append({"rollout": rollout, "seconds": seconds, "rows": rows})
         return forecast, truth, lines
 

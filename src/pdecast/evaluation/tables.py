@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from pdecast.evaluation.geometric_mean import geometric_means
 from pdecast.evaluation.intervals import LABELS, NAMES, interval_of, resampled_means, summarise
+from pdecast.evaluation.rollouts import SUMMED
 
 TASK = ["experiment", "dataset", "split", "horizon"]
 COLUMNS = [
@@ -84,7 +86,11 @@ def tables(
         if "embedding" in each["show"]
         and (file.parent.name, file.stem) == (each["run"], f"embedding-{each['dataset']}")
     ]
-    return pd.concat(map(summarise, [rows, *readouts])), compare(rows)
+    whole = []
+    if SUMMED in rows:
+        whole = [geometric_means(rows.dropna(subset=SUMMED))]
+        rows = rows.dropna(subset="nrmse").drop(columns=SUMMED)
+    return pd.concat([*map(summarise, [rows, *readouts]), *whole]), compare(rows)
 
 
 def _readouts(contexts: pd.DataFrame, entry: dict[str, Any]) -> pd.DataFrame:

@@ -23,7 +23,8 @@ def source_of(recipe: Json) -> str:
         return (
             "simulated here and downloaded as stand-in files" if recipe["stand_in"] else "PDEBench"
         )
-    return "your own files" if recipe["source"] == "files" else "simulated here"
+    others = {"files": "your own files", "apebench": "APEBench"}
+    return others.get(recipe["source"], "simulated here")
 
 
 def size_of(results: Results) -> Size:

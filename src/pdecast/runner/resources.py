@@ -27,6 +27,8 @@ MB_PER_CELL = 32e-6
 PAPER_CELLS = 128**2
 # Per frame and cell^1.5, since a finer grid also takes shorter steps.
 SOLVER_MINUTES, DEDALUS_MINUTES = 1e-9, 2e-8
+# Per frame and cell.
+APEBENCH_MINUTES = 1e-8
 # Per cell of a training sample, or of a frame in a rollout.
 GPU_MINUTES, CPU_MINUTES = 1e-7, 1e-6
 # To read and score a rollout: for each, and per cell of each frame.
@@ -57,6 +59,13 @@ class Sizing:
     def download(self, dataset: str, part: str) -> Needs:
         small = self.study.datasets[dataset].stand_in
         return Needs(PYTHON_MB, 0) if small else Needs(2 * PYTHON_MB, 120)
+
+    def generation(self, dataset: str) -> Needs:
+        """All the trajectories are in memory at once, and some follow a warm-up of 500 frames."""
+        extent = self._extent(dataset)
+        cells = extent.trajectories * extent.cells
+        minutes = 1 + (500 + extent.frames) * cells * APEBENCH_MINUTES
+        return Needs(PYTHON_MB + 2 * extent.frames * cells * MB_PER_CELL, minutes)
 
     def assembly(self, dataset: str) -> Needs:
         recipe, extent = self.study.datasets[dataset], self._extent(dataset)

@@ -12,12 +12,13 @@ from pkgutil import resolve_name
 from rich.filesize import decimal
 
 from pdecast.errors import PdecastError
+from pdecast.sources.apebench import SCENARIOS
 from pdecast.sources.download.catalogue import CATALOGUE, File, read_catalogue
 from pdecast.sources.download.fetch import copies_at_hand
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.storage.fingerprint import file_version
 from pdecast.study.config import Config, expand_path
-from pdecast.study.recipes import Downloaded, Own, Simulated
+from pdecast.study.recipes import Downloaded, Generated, Own, Simulated
 from pdecast.study.schema import Study
 from pdecast.trajectories.splits import SPLIT_BY_FILE, fewest_frames, fills_all_splits
 from pdecast.trajectories.subsample import check_subsampling
@@ -29,7 +30,7 @@ USUAL_SHAPE, USUAL_FRAMES, USUAL_FIELDS = (128, 128), 200, 4
 
 @dataclass(frozen=True)
 class DatasetSpec:
-    """It has one kind of part. The keys of the first two are the rules' wildcard `part`."""
+    """It has one kind of part, or none. The keys of the first two are the rules' wildcard `part`."""
 
     extent: Extent
     spans: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -48,6 +49,12 @@ def dataset_spec(name: str, study: Study, config: Config) -> DatasetSpec:
         frames = recipe.frames or USUAL_FRAMES
         extent = Extent(len(paths), frames, USUAL_FIELDS, shape, (False,) * len(shape))
         return DatasetSpec(extent, versions={path: _version(path) for path in paths})
+
+    if isinstance(recipe, Generated):
+        _check_room(name, study, recipe.frames, recipe.trajectories)
+        fields, shape = len(SCENARIOS[name].fields), SCENARIOS[name].shape
+        periodic = (True,) * len(shape)
+        return DatasetSpec(Extent(recipe.trajectories, recipe.frames, fields, shape, periodic))
 
     equation = resolve_name(EQUATIONS[name])
     space = len(equation.fields), recipe.grid, (equation.boundary == "periodic",) * len(recipe.grid)

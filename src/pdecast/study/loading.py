@@ -9,17 +9,20 @@ from typing import Any
 from pdecast.errors import PdecastError
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.forecasters.methods import BASELINES, METHODS, Method
+from pdecast.sources.apebench import SCENARIOS
 from pdecast.sources.download.catalogue import LAYOUTS
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.sources.simulate.spline.problems import DATASET
 from pdecast.study.config import Config, read_yaml
 from pdecast.study.own_code import with_own_models
-from pdecast.study.recipes import Downloaded, Own, Recipe, Simulated
+from pdecast.study.recipes import Downloaded, Generated, Own, Recipe, Simulated
 from pdecast.study.run_matrix import RunMatrix
 from pdecast.study.schema import Experiment, Study
 from pdecast.study.sweeps import load_llm
 from pdecast.study.variants import check_variants
 from pdecast.validation import check_known, check_name, merge, plain, validate, with_preset
+
+BUILT_IN = (*EQUATIONS, *SCENARIOS)
 
 
 def find_study(name: str, shipped: Path, beside: Path = Path(), key: str = "study") -> Path:
@@ -115,9 +118,11 @@ def _drop_outdated_rates(inherited: dict[str, Any], content: dict[str, Any]) -> 
 
 
 def _recipe(name: str, given: Any) -> Recipe:
-    check_known("datasets", [name], EQUATIONS)
+    check_known("datasets", [name], BUILT_IN)
     where = f"datasets.{name}"
     given = validate(dict[str, Any], given, where)
+    if name in SCENARIOS:
+        return validate(Generated, given, where)
     source = given.get("source", "simulate")
     check_known(
         f"{where}.source", [source], ["simulate", "download"] if name in LAYOUTS else ["simulate"]
@@ -135,7 +140,7 @@ def _with_own_data(study: Study, own: Mapping[str, Own]) -> Study:
     """A data set that no experiment lists is learned on its own, by the first one's models."""
     for name in own:
         check_name(name, "own_datasets")
-        if name in EQUATIONS:
+        if name in BUILT_IN:
             raise PdecastError(f"own_datasets.{name}: a built-in data set has that name")
     experiments = dict(study.experiments)
     listed = {name for each in experiments.values() for name in each.datasets}
@@ -197,7 +202,7 @@ def _check_together(study: Study, methods: Mapping[str, Method]) -> None:
         check_known(f"experiments.{name}.models", experiment.models, methods)
         check_variants(study, name)
     if study.tuning:
-        check_known("tuning.dataset", [study.tuning.dataset], {**EQUATIONS, **study.datasets})
+        check_known("tuning.dataset", [study.tuning.dataset], [*BUILT_IN, *study.datasets])
     _check_splits(study, RunMatrix(study))
     learned = {
         m for each in study.experiments.values() if DATASET in each.datasets for m in each.models

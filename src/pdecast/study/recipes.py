@@ -1,4 +1,4 @@
-"""Where a data set comes from, as a config declares it: a solver, PDEBench, or the user's files."""
+"""Where a config says that a data set comes from: a solver, a benchmark, or the user's files."""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
@@ -7,6 +7,7 @@ from annotated_types import Ge
 
 from pdecast.errors import PdecastError
 from pdecast.settings import Count, Natural, Positive, Settings, Some
+from pdecast.sources.apebench import TEST_SEED
 from pdecast.sources.simulate.base import Equation
 from pdecast.trajectories.grid import Sampling
 from pdecast.trajectories.splits import MIN_STARTS, SplitRule
@@ -68,6 +69,17 @@ class Downloaded(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Generated(Settings):
+    """By APEBench's package. The data set's name says which scenario."""
+
+    source: Literal["apebench"] = "apebench"
+    trajectories: Count = 30
+    frames: Count = 116
+    seed: Natural = TEST_SEED
+    split: SplitRule | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Own(Settings):
     source: Literal["files"] = "files"
     files: str | Some[str]
@@ -89,4 +101,4 @@ class Own(Settings):
     periodic: bool | str | tuple[str, ...] | None = None
 
 
-type Recipe = Simulated[Equation] | Downloaded | Own
+type Recipe = Simulated[Equation] | Downloaded | Generated | Own
