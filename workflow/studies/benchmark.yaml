@@ -41,6 +41,23 @@ datasets:
     physics: {stride: 9}
   euler: {<<: *square, per_shard: 1, frames: 200, interval: 0.015, solver_grid: [512, 512]}
 
+  # APEBench's test sets. Methods are developed on other seeds.
+  ape_1d_dispersion: &line {source: apebench, trajectories: 30}
+  ape_1d_kdv: *line
+  ape_1d_ks: *line
+  ape_1d_burgers: *line
+  ape_2d_anisotropic: &box {source: apebench, trajectories: 3}
+  ape_2d_kolmogorov: *box
+  ape_2d_gray_scott: *box
+  ape_2d_burgers: *box
+  ape_2d_ks: *box
+  ape_2d_ks_coarse: *box
+  ape_3d_advection: *box
+  ape_3d_gray_scott: *box
+  ape_3d_swift_hohenberg: *box
+  ape_3d_burgers: *box
+  ape_3d_ks: *box
+
 # Each rollout is saved as it ends.
 evaluation: {batch_size: 1, per_shard: 4}
 
@@ -55,4 +72,24 @@ experiments:
       - compressible_ns
       - shear_flow
       - euler
+    show: [published, errors, rollouts]
+  apebench:
+    models: *rivals
+    datasets:
+      - ape_1d_dispersion
+      - ape_1d_kdv
+      - ape_1d_ks
+      - ape_1d_burgers
+      - ape_2d_anisotropic
+      - ape_2d_kolmogorov
+      - ape_2d_gray_scott
+      - ape_2d_burgers
+      - ape_2d_ks
+      - ape_2d_ks_coarse
+      - ape_3d_advection
+      - ape_3d_gray_scott
+      - ape_3d_swift_hohenberg
+      - ape_3d_burgers
+      - ape_3d_ks
+    evaluation: {horizons: [1, 4, 16, 32, 100], windows: 1, per_shard: 30, gmean: true}
     show: [published, errors, rollouts]
