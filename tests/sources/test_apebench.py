@@ -20,7 +20,6 @@ def test_the_scenarios_are_those_of_the_published_table():
 
 
 def test_without_the_package_it_says_which_environment_has_it(monkeypatch):
-    monkeypatch.setattr("os.environ", {})
     monkeypatch.setattr("pdecast.imports.find_spec", lambda name: None)
     with pytest.raises(PdecastError, match=r"PDECAST_ENV=apebench \./run study"):
         generate("ape_1d_kdv", 1, 2, TEST_SEED)
@@ -53,4 +52,6 @@ def test_a_scenario_has_the_fields_that_are_named(name):
     from apebench.scenarios import scenario_dict
 
     ours = SCENARIOS[name]
-    assert scenario_dict[ours.key](num_spatial_dims=len(ours.shape)).num_channels == len(ours.fields)
+    assert scenario_dict[ours.key](num_spatial_dims=len(ours.shape)).num_channels == len(
+        ours.fields
+    )

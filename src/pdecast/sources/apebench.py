@@ -1,6 +1,5 @@
 """The test sets of APEBench (Koehler et al., 2024), made by its own package."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,9 +42,6 @@ SCENARIOS = {
 
 def generate(name: str, trajectories: int, frames: int, seed: int) -> xr.Dataset:
     """The first so many trajectories that follow from the seed."""
-    # JAX has changed its random stream since the benchmark was published.
-    os.environ["JAX_THREEFRY_PARTITIONABLE"] = "0"
-    os.environ["JAX_PLATFORMS"] = "cpu"
     scenario = SCENARIOS[name]
     theirs = optional("apebench").scenarios.scenario_dict[scenario.key](
         num_spatial_dims=len(scenario.shape),
@@ -58,4 +54,6 @@ def generate(name: str, trajectories: int, frames: int, seed: int) -> xr.Dataset
     points = stepper.domain_extent * np.arange(stepper.num_points) / stepper.num_points
     axes = tuple(Axis(axis, points, "periodic") for axis in "xyz"[: len(scenario.shape)])
     grid = Grid(axes, stepper.dt, scenario.fields, name)
-    return make_trajectories(np.asarray(theirs.get_test_data()), grid)
+    # JAX has changed its random stream since the benchmark was published.
+    with optional("jax").threefry_partitionable(False):
+        return make_trajectories(np.asarray(theirs.get_test_data()), grid)

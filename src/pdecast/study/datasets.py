@@ -30,7 +30,7 @@ USUAL_SHAPE, USUAL_FRAMES, USUAL_FIELDS = (128, 128), 200, 4
 
 @dataclass(frozen=True)
 class DatasetSpec:
-    """It has one kind of part, or none. The keys of the first two are the rules' wildcard `part`."""
+    """At most one kind of part. The keys of the first two are the rules' wildcard `part`."""
 
     extent: Extent
     spans: dict[str, tuple[int, int]] = field(default_factory=dict)

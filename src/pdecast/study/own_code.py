@@ -21,7 +21,11 @@ from pdecast.validation import check_known, check_name, validate
 USUAL_EXPERIMENTS = ("joint", "single", "finetune", "own")
 # The columns of a run's errors.csv, and the metrics of the embedding.
 TAKEN = {*LABELS, *ROW_LABELS, *SAFEGUARDS, *READOUTS, "nrmse", "vrmse", "drift", "diverged"}
-TAKEN |= {"show", "swap_penalty", *(f"nrmse_{part}" for part in (*BANDS, "swapped", "summed", "gmean"))}
+TAKEN |= {
+    "show",
+    "swap_penalty",
+    *(f"nrmse_{part}" for part in (*BANDS, "swapped", "summed", "gmean")),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
