@@ -7,6 +7,7 @@ from pdecast.errors import PdecastError
 
 if TYPE_CHECKING:
     from pdecast.api.backtesting import backtest
+    from pdecast.api.equation import Equation, load_equation
     from pdecast.api.explaining import explain
     from pdecast.api.forecasting import forecast
     from pdecast.api.opening import inspect, open
@@ -14,22 +15,26 @@ if TYPE_CHECKING:
     from pdecast.forecasters.base import Forecast
 
 __all__ = [
+    "Equation",
     "Forecast",
     "PdecastError",
     "backtest",
     "explain",
     "forecast",
     "inspect",
+    "load_equation",
     "open",
     "train",
 ]
 
 _HOMES = {
+    "Equation": "api.equation",
     "Forecast": "forecasters.base",
     "backtest": "api.backtesting",
     "explain": "api.explaining",
     "forecast": "api.forecasting",
     "inspect": "api.opening",
+    "load_equation": "api.equation",
     "open": "api.opening",
     "train": "api.training",
 }

@@ -2,33 +2,21 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import xarray as xr
 
 from pdecast.api.opening import Data, PathLike, Picking, context_of
-from pdecast.api.prediction import as_dataset, run_method
+from pdecast.api.prediction import Prediction, as_dataset, run_method
 from pdecast.api.preprocess.context import Context
 from pdecast.api.preprocess.earlier import lengthened
-from pdecast.forecasters.base import Forecast
+from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import METHODS
 from pdecast.imports import look_up
-from pdecast.scores import Frames
 
-
-@dataclass(frozen=True)
-class Prediction:
-    """A forecast with what it was made from, which the command prints and draws."""
-
-    context: Context
-    forecast: Forecast
-    dataset: xr.Dataset
-
-    @property
-    def values(self) -> Frames:
-        return self.forecast.values
+if TYPE_CHECKING:
+    from pdecast.api.equation import Equation
 
 
 def forecast(
@@ -41,6 +29,7 @@ def forecast(
     model: PathLike | None = None,
     decoder: str | None = None,
     intervals: bool = False,
+    equation: "Equation | PathLike | None" = None,
     **picking: Unpack[Picking],
 ) -> xr.Dataset:
     """Predict the `steps` frames that follow `frames`, which are by default the last 16.
@@ -48,17 +37,29 @@ def forecast(
     `data` is a path, or comes from `pdecast.open` or from xarray. With `auto`, the result also
     holds `expected_error` and the attribute `skill`. `terms` are more candidates for the equation,
     such as "u_x/x, sin(x)*u". `intervals` adds 90% bounds. `model` and `decoder` go with `llm`.
+    `equation` is a result of `pdecast.explain`, or its file. It is solved in place of any method.
     """
     options = {"model": model and os.fspath(model), "decoder": decoder, "intervals": intervals}
+    if equation is not None:
+        check_alone(method, checkpoint=checkpoint, terms=terms, **options)
+        return solved(equation, data, steps, **picking).labelled()
     context = context_of(data, steps, **picking)
-    result = predict(context, steps, method, checkpoint, terms=terms, **options).dataset
-    result = result.assign_attrs(assumed=list(context.notes))
-    # Dates went in, so dates come out.
-    kind = context.trajectory["time"].encoding.get("decoded_as")
-    if kind is None:
-        return result
-    dates = xr.coders.CFDatetimeCoder(use_cftime=kind == "O")
-    return xr.decode_cf(result, decode_times=dates, decode_timedelta=kind == "m")
+    return predict(context, steps, method, checkpoint, terms=terms, **options).labelled()
+
+
+def check_alone(method: str, **options: Any) -> None:
+    """An equation is itself the method."""
+    if others := [key for key, value in ({"method": method != "auto"} | options).items() if value]:
+        raise PdecastError(f"--equation is solved as it is, so it takes no --{others[0]}")
+
+
+def solved(
+    equation: "Equation | PathLike", data: Data, steps: int, **picking: Unpack[Picking]
+) -> Prediction:
+    from pdecast.api.equation import Equation, load_equation  # SymPy is slow to import.
+
+    found = equation if isinstance(equation, Equation) else load_equation(equation)
+    return found.predict(data, steps, **picking)
 
 
 def predict(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import xarray as xr
 
-from pdecast.api.forecasting import Prediction
+from pdecast.api.prediction import Prediction
 from pdecast.errors import PdecastError, plain_message
 from pdecast.sources.readers.listing import matches
 from pdecast.sources.readers.numbering import common_name
@@ -110,6 +110,10 @@ def _is_ours(path: Path) -> bool:
         if path.suffix == ".csv":
             with path.open(encoding="utf-8") as table:
                 return table.readline(100).rstrip() == ",".join(BACKTEST_COLUMNS)
+        if path.suffix == ".json":
+            from pdecast.api.equation import is_equation
+
+            return is_equation(path)
         is_zarr = path.suffix == ".zarr"
         options: dict = (
             {"engine": "zarr", "consolidated": False} if is_zarr else {"engine": "netcdf4"}

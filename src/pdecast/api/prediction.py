@@ -1,7 +1,7 @@
 """Run a method on a context, and label its forecast as the input was labelled."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from pdecast.forecasters.base import Forecast, Forecaster
 from pdecast.forecasters.loading import load_forecaster, new_forecaster
 from pdecast.forecasters.methods import METHODS
 from pdecast.imports import look_up
+from pdecast.scores import Frames
 from pdecast.sources.readers.choices import check_size
 from pdecast.trajectories.contract import FORECAST_MARK, space_dims
 from pdecast.trajectories.grid import Grid
@@ -23,6 +24,29 @@ if TYPE_CHECKING:
     from pdecast.forecasters.terms.model import Terms
 
 MAX_STEPS = 10_000
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A forecast with what it was made from, which the command prints and draws."""
+
+    context: Context
+    forecast: Forecast
+    dataset: xr.Dataset
+
+    @property
+    def values(self) -> Frames:
+        return self.forecast.values
+
+    def labelled(self) -> xr.Dataset:
+        """As Python's functions return it."""
+        result = self.dataset.assign_attrs(assumed=list(self.context.notes))
+        # Dates went in, so dates come out.
+        kind = self.context.trajectory["time"].encoding.get("decoded_as")
+        if kind is None:
+            return result
+        dates = xr.coders.CFDatetimeCoder(use_cftime=kind == "O")
+        return xr.decode_cf(result, decode_times=dates, decode_timedelta=kind == "m")
 
 
 def load_method(name: str, checkpoint: Path | None, grid: Grid, **asked: Any) -> Forecaster:

@@ -7,8 +7,8 @@ from typing import Any
 
 import xarray as xr
 
-from pdecast.api.forecasting import Prediction
 from pdecast.api.inspection import describe_context
+from pdecast.api.prediction import Prediction
 from pdecast.api.preprocess.context import Context
 from pdecast.api.verification import share_as_expected, verify
 from pdecast.forecasters.base import Forecast

@@ -38,6 +38,7 @@ def forecast(
     checkpoint: Path | None = None,
     terms: MoreTerms = None,
     intervals: Annotated[bool, Parameter(negative="")] = False,
+    equation: Path | None = None,
     out: Path | None = None,
     plot: Path | None = None,
     picking: Input = DEFAULTS,
@@ -56,6 +57,8 @@ def forecast(
         The folder of a training run. With auto, its model is one more candidate.
     intervals
         With auto or llm, also write NAME_low and NAME_high, each value's 90% interval.
+    equation
+        The file from `explain --save`. It is solved in place of any method, from one frame.
     out
         The .nc or .zarr to write. By default NAME_forecast.nc, in the current folder.
     plot
@@ -63,12 +66,16 @@ def forecast(
     """
     from pdecast.api import forecasting, opening, output, summary
 
-    context = opening.context_of(file, steps, **picking.keywords)
     destination = output.Destination(out or output.default_out(file), plot)
-    destination.check(file)
-    prediction = forecasting.predict(
-        context, steps, method, checkpoint, terms=terms, intervals=intervals, **asdict(llm)
-    )
+    options = {"terms": terms, "intervals": intervals, **asdict(llm)}
+    if equation:
+        forecasting.check_alone(method, checkpoint=checkpoint, **options)
+        destination.check(file)
+        prediction = forecasting.solved(equation, file, steps, **picking.keywords)
+    else:
+        context = opening.context_of(file, steps, **picking.keywords)
+        destination.check(file)
+        prediction = forecasting.predict(context, steps, method, checkpoint, **options)
     destination.write(prediction)
     print(summary.of_forecast(prediction))
     print(f"\nWrote {destination.out}" + (f" and {plot}" if plot else ""))

@@ -117,7 +117,7 @@ def as_dates(times: Times, attrs: dict[Any, Any]) -> np.ndarray | None:
 def _monthly(times: Times, attrs: dict[Any, Any], steady: Clock) -> Clock | None:
     """A clock for frames at the same place in every month, or in every n-th month."""
     dates = as_dates(times, attrs)
-    if dates is None:
+    if dates is None or len(dates) < 2:
         return None
     import cftime
 

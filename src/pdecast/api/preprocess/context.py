@@ -3,15 +3,17 @@
 Once its frames are chosen, all is inferred from those, so later ones cannot sway a forecast.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 from jaxtyping import Bool
 
-from pdecast.api.preprocess.clock import Clock, evened, find_clock, is_nearly_even
+from pdecast.api.preprocess.clock import Clock, clock_with, evened, find_clock, is_nearly_even
 from pdecast.api.preprocess.frames import FrameIndices, read_frames, select
-from pdecast.api.preprocess.layout import Layout, Packed, find_layout
+from pdecast.api.preprocess.layout import Layout, Packed, Stored, find_layout
 from pdecast.api.preprocess.uneven import interpolated
 from pdecast.api.preprocess.unwritten import unwritten_note, written_frames
 from pdecast.errors import PdecastError
@@ -40,12 +42,20 @@ class Context:
     """The context as it was before its given fields were taken out."""
 
 
+class Known(NamedTuple):
+    """What an equation settles, so that even one frame is a context."""
+
+    layout: Callable[[xr.Dataset, Stored], Layout]
+    interval: float
+
+
 def prepare(
     dataset: xr.Dataset,
     frames: slice | None = None,
     every: int = 1,
     trajectory: int | None = None,
     stop: int | None = None,
+    known: Known | None = None,
 ) -> Context:
     chosen = pick_trajectory(dataset, trajectory)
     times = chosen["time"].values.astype(float)
@@ -54,18 +64,22 @@ def prepare(
         stop = written_frames(chosen)
         notes += [unwritten_note(stop, len(times))] if stop < len(times) else []
     selection = select(times, frames, every, stop)
-    if len(selection.context) < 2:
+    if len(selection.context) < (1 if known else 2):
         repeats = f", and {selection.skipped} that repeat a time" if selection.skipped else ""
         raise PdecastError(
             f"too few frames: the context has {len(selection.context)} of the file's "
             f"{len(times)}{repeats}; even the simplest forecast needs 2"
         )
     stored = read_frames(chosen, selection.context)
-    layout = find_layout(chosen, stored)
+    layout = (known.layout if known else find_layout)(chosen, stored)
     packed = layout.pack(stored)
     names = tuple(part.name for part in layout.parts)
     mask = _fixed_mask(packed, names, selection)
-    even, clock, mended = _on_a_clock(packed, chosen["time"][selection.context])
+    time = chosen["time"][selection.context]
+    if known and len(time) == 1:
+        even, clock, mended = packed, clock_with(time, known.interval), ""
+    else:
+        even, clock, mended = _on_a_clock(packed, time)
     grid = Grid(
         axes=tuple(alignment.axis for alignment in layout.alignments),
         interval=clock.interval,

@@ -28,7 +28,7 @@ def later_frames(context: Context, steps: int) -> Packed:
     times, wanted = stored_times[indices[: len(frames)]], clock.at(np.arange(1, steps + 1))
     shared = min(len(times), steps)
     # A rounded interval drifts, over many leads, by more than any one time is rounded.
-    drift = clock.tolerance * (1 + np.arange(shared) / (len(context.frames) - 1))
+    drift = clock.tolerance * (1 + np.arange(shared) / max(len(context.frames) - 1, 1))
     if (np.abs(times[:shared] - wanted[:shared]) <= drift).all():
         return frames[:shared]
     lead_in = context.frames[-SPLINE_DEGREE:]

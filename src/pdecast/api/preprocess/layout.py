@@ -82,7 +82,7 @@ def find_layout(dataset: xr.Dataset, stored: Stored) -> Layout:
     """Work out the layout from the context's frames, `stored`, and from no others."""
     parts = real_fields(stored)
     coordinates = [dataset[dim] for dim in space_dims(dataset)]
-    ascending = Layout(parts, tuple(map(_ascending, coordinates)))
+    ascending = Layout(parts, tuple(map(in_ascending_order, coordinates)))
     frames = ascending.pack(stored)
     pairs = enumerate(zip(ascending.alignments, coordinates, strict=True))
     return Layout(parts, tuple(_with_boundary(a, c, frames, index) for index, (a, c) in pairs))
@@ -116,7 +116,7 @@ def _gathered(frames: Packed, indices: list[Int[np.ndarray, " cell"]]) -> Packed
     return frames
 
 
-def _ascending(coordinate: xr.DataArray) -> Alignment:
+def in_ascending_order(coordinate: xr.DataArray) -> Alignment:
     name, points = str(coordinate.name), coordinate.values.astype(float)
     if not np.isfinite(points).all():
         raise PdecastError(f"the coordinates of {name} have gaps; --dx replaces them")

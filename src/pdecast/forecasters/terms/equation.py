@@ -16,7 +16,7 @@ from pdecast.forecasters.terms.discretisation.band import Band
 from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.discretisation.boundaries import BoundaryCondition, Prony
 from pdecast.forecasters.terms.evaluator import Evaluator
-from pdecast.forecasters.terms.expression import Expression, Field, Given, Static
+from pdecast.forecasters.terms.expression import Expression, Field, Given, Static, Time
 from pdecast.forecasters.terms.frames import Units
 from pdecast.forecasters.terms.solve.stepping import Stepping
 from pdecast.storage.atomic import write_json
@@ -29,12 +29,18 @@ _MALFORMED = (OSError, ValueError, LookupError, TypeError, AttributeError, Recur
 class PDE(ABC):
     """An equation of any kind. It can be saved, and `solve.solution.solve` takes it."""
 
+    @property
+    @abstractmethod
+    def grid(self) -> Grid:
+        """That of the frames which it was fitted to."""
+
     @abstractmethod
     def check(self) -> None:
         """Fail if a term names a missing field or axis."""
 
-    def save(self, path: Path | str) -> None:
-        write_json(Path(path), {"version": FILE_VERSION, "equation": _encode(self)})
+    def save(self, path: Path | str, **more: Any) -> None:
+        """`more` are further keys of the file."""
+        write_json(Path(path), {"version": FILE_VERSION, **more, "equation": _encode(self)})
 
     @staticmethod
     def load(path: Path | str) -> "PDE":
@@ -77,6 +83,17 @@ class FittedEquation(PDE):
     ) -> "FittedEquation":
         return cls(disc, tuple(entries), np.array(list(entries.values())))
 
+    @property
+    def grid(self) -> Grid:
+        return self.discretisation.grid
+
+    @property
+    def is_driven(self) -> bool:
+        """Whether an end or a source follows the time since the last frame fitted."""
+        nodes = (node for _, term in self.entries for node in (term, *term.nodes))
+        ends = self.discretisation.boundaries.values()
+        return Time() in nodes or any(end.kind == "driven" for end in ends)
+
     def with_coefficients(self, coefficients: Float[np.ndarray, " entry"]) -> "FittedEquation":
         """Entries whose coefficient is zero are dropped."""
         used = np.flatnonzero(coefficients)
@@ -108,13 +125,13 @@ class FittedEquation(PDE):
             if start < scaling.given_times[0] - 1e-6 or end > scaling.given_times[-1] + 1e-6:
                 raise PdecastError(f"the given field {name} does not cover all the steps")
 
-    def save(self, path: Path | str) -> None:
+    def save(self, path: Path | str, **more: Any) -> None:
         """Static and given fields are saved with it only if it uses them."""
         disc = self.discretisation
         static = {name: disc.grid.static[name] for name in self.names_of(Static)}
         given = {name: disc.grid.given[name] for name in self.names_of(Given)}
         scaling = replace(disc.scaling, grid=replace(disc.grid, static=static, given=given))
-        PDE.save(replace(self, discretisation=replace(disc, scaling=scaling)), path)
+        PDE.save(replace(self, discretisation=replace(disc, scaling=scaling)), path, **more)
 
     def check(self) -> None:
         disc = self.discretisation

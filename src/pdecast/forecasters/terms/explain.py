@@ -86,8 +86,9 @@ def _away_from_the_ends(search: Search, unexplained: float) -> Explanation | Non
     equation = readable(search.plain.equations[0], data.values[-1:], search.promise)
     trial = _from_frames(equation, search.weak, search)
     best = search.developer.better_boundaries(Candidate(trial.equation, data, search.budget()))
-    found = Explanation.of(trial.judge(), best.unexplained)
-    return replace(found, equation=best.equation) if fits(best) else None
+    found = Explanation.of(trial.judge(), best.unexplained if fits(best) else search.promise)
+    is_shown = fits(best) or search.promise < CLOSE
+    return replace(found, equation=best.equation, between_ends=not fits(best)) if is_shown else None
 
 
 def _from_frames(equation: FittedEquation, weak: WeakForm, search: Search) -> Trial:

@@ -1,19 +1,23 @@
 """The fitted equation and the verdict on it, for people to read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from pdecast.forecasters.terms.equation import PDE, FittedEquation
-from pdecast.forecasters.terms.fluids.equation import FluidEquation, Written
-from pdecast.forecasters.terms.notation import as_text, in_physical_units
+from pdecast.forecasters.terms.fit.regression import Vector
+from pdecast.forecasters.terms.fluids.equation import FluidEquation
+from pdecast.forecasters.terms.notation import Written, as_text, in_physical_units, written
 from pdecast.forecasters.terms.verdict.judgement import LEAST_UNCERTAIN, Judgement
 
 type Equations = dict[str, dict[str, float]]
 type Verdict = Literal["identified", "approximate", "none"]
 
 MOST_ALTERNATIVES = 3
+CANCELLED = 0.01
+"""Parts have cancelled if their sum is less than this share of them."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,24 @@ class Explanation:
     """Other equations that fit as well or better, of the same order in time."""
     doubts: tuple[str, ...] = ()
     """The tests that the equation failed, in words."""
+    between_ends: bool = False
+    """Whether no boundary conditions were found for it, so that `unexplained` omits the ends."""
 
     @classmethod
     def of(cls, judgement: Judgement, unexplained: float, noise: float = 0.0) -> Self:
         equation = judgement.equation
-        equations, constraints, estimated = _written(equation)
+        equations, constraints, estimated, _ = written_out(equation)
+        missed = max(unexplained - noise, noise / 30, LEAST_UNCERTAIN)
+        equations, uncertainty = _with_uncertainty(
+            equation, equations, judgement.uncertainty, missed
+        )
         others: list[Equations] = []
         for each in judgement.alternatives:
             if len(others) < MOST_ALTERNATIVES:
-                other = _written(each).equations
+                other = written_out(each).equations
+                if isinstance(each, FittedEquation):
+                    shares = np.full(len(each.coefficients), min(10 * missed, CANCELLED / 10))
+                    other = _with_uncertainty(each, other, shares, missed)[0]
                 others += [] if _names(other) in map(_names, [equations, *others]) else [other]
         return cls(
             equations,
@@ -62,7 +75,7 @@ class Explanation:
             equation=equation,
             estimated=estimated or judgement.estimated,
             constraints=constraints,
-            uncertainty=_uncertainty(judgement, equations, max(unexplained - noise, noise / 30)),
+            uncertainty=uncertainty,
             alternatives=others,
             doubts=tuple(judgement.doubts),
         )
@@ -109,6 +122,8 @@ class Explanation:
         remark = f"; noise alone would leave {_share(self.noise)}" if self.noise else ""
         if self.between_fronts:
             remark = ", away from fronts that are too sharp for the grid"
+        if self.between_ends:
+            remark = ", away from the ends, whose conditions were not found"
         lines.append(f"This leaves {share} of the change unexplained{remark}.")
         if shares := [
             spread / abs(self.equations[name][term])
@@ -132,39 +147,46 @@ class Explanation:
         ]
 
 
-def _written(equation: PDE) -> Written:
+def written_out(equation: PDE) -> Written:
     if isinstance(equation, FluidEquation):
         return equation.written()
     assert isinstance(equation, FittedEquation)
-    return Written(in_physical_units(equation), ())
+    return written(equation)
 
 
 def _names(equations: Equations) -> list[set[str]]:
     return [set(terms) for terms in equations.values()]
 
 
-def _uncertainty(judgement: Judgement, equations: Equations, missed: float) -> Equations:
-    """Of the terms as they are written, each of which may hold several coefficients.
+def _with_uncertainty(
+    equation: PDE, equations: Equations, shares: Vector, missed: float
+) -> tuple[Equations, Equations]:
+    """The terms as they are written, and their uncertainties, given each coefficient's as a share.
 
-    One that holds none, such as a pressure's, is as uncertain as the share of the change `missed`.
+    A term may hold several coefficients, and is left out if these cancel. One that holds none,
+    such as a pressure's, is as uncertain as the share of the change that is `missed`.
     """
-    equation = judgement.equation
-    sums = {name: dict.fromkeys(terms, 0.0) for name, terms in equations.items()}
-    for alone, share in zip(np.diag(equation.coefficients), judgement.uncertainty, strict=True):
+    parts = list(_parts(equation, equations))
+    kept: Equations = {name: {} for name in equations}
+    uncertainty: Equations = {name: {} for name in equations}
+    for index, (name, terms) in enumerate(equations.items()):
+        for term, value in terms.items():
+            sizes = np.abs([part[index].get(term, 0.0) for part in parts])
+            spread = float(sizes @ shares) or missed * abs(value)
+            if abs(value) > min(3 * spread, CANCELLED * sizes.sum()):
+                kept[name][term], uncertainty[name][term] = value, spread
+    return kept, uncertainty
+
+
+def _parts(equation: Any, equations: Equations) -> Iterator[list[dict[str, float]]]:
+    """What each coefficient adds to the terms of each equation."""
+    for alone in np.diag(equation.coefficients):
         if isinstance(equation, FittedEquation):
-            parts = [*in_physical_units(equation.with_coefficients(alone)).values()]
+            yield [*in_physical_units(equation.with_coefficients(alone)).values()]
         else:
             moved = replace(equation, coefficients=equation.coefficients + 1e-3 * alone)
-            pairs = zip(_written(moved).equations.values(), equations.values(), strict=True)
-            parts = [{t: 1e3 * (new.get(t, c) - c) for t, c in old.items()} for new, old in pairs]
-        for total, part in zip(sums.values(), parts, strict=True):
-            for term in total.keys() & part.keys():
-                total[term] += float(share * abs(part[term]))
-    missed = max(missed, LEAST_UNCERTAIN)
-    return {
-        name: {term: sums[name][term] or missed * abs(value) for term, value in terms.items()}
-        for name, terms in equations.items()
-    }
+            pairs = zip(written_out(moved).equations.values(), equations.values(), strict=True)
+            yield [{t: 1e3 * (new.get(t, c) - c) for t, c in old.items()} for new, old in pairs]
 
 
 def _percent(share: float) -> str:

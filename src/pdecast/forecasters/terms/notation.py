@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import floor, log10
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy
 from sympy.core.function import AppliedUndef
@@ -15,8 +15,20 @@ from pdecast.forecasters.terms.expression import Derivative, Mean, Values
 from pdecast.forecasters.terms.frames import Units
 
 
+class Written(NamedTuple):
+    equations: dict[str, dict[str, float]]
+    constraints: tuple[str, ...]
+    estimated: tuple[str, ...]
+    symbols: Mapping[str, sympy.Expr]
+    """What each key of `equations`, and each term, stands for."""
+
+
 def in_physical_units(equation: FittedEquation) -> dict[str, dict[str, float]]:
     """For each moving field, the coefficient of each term in its highest time derivative."""
+    return written(equation).equations
+
+
+def written(equation: FittedEquation) -> Written:
     disc, scaling = equation.discretisation, equation.discretisation.scaling
     values = Symbolic(scaling, disc.origins[disc.observed :])
     rates: dict[int, list[tuple[float, sympy.Expr]]] = {field: [] for field in scaling.moving}
@@ -25,7 +37,8 @@ def in_physical_units(equation: FittedEquation) -> dict[str, dict[str, float]]:
             origin = disc.origins[field]
             unit = scaling.scale[origin] / disc.grid.interval**disc.time_order
             rates[origin].append((unit * weight, values(summand)))
-    return {scaling.names[field]: values.named(parts) for field, parts in rates.items()}
+    equations = {scaling.names[field]: values.named(parts) for field, parts in rates.items()}
+    return Written(equations, (), (), values.symbols)
 
 
 def rounded(value: float, uncertainty: float = 0.0) -> float:
@@ -72,6 +85,8 @@ class Symbolic(Values):
         static |= {name: sympy.Function(name)(*coordinates, time) for name in grid.given}
         super().__init__(fields, (*coordinates, time), static)
         self.time = time
+        self.symbols = dict(zip(scaling.names, self.physical, strict=True))
+        """The fields and the terms that were `named`, by their names."""
 
     def unknown(self, name: str) -> sympy.Expr:
         """A field that is not among the frames, such as a pressure."""
@@ -84,7 +99,8 @@ class Symbolic(Values):
         for weight, part in parts:
             expanded = multiplied_out(part)
             for term in sorted(expanded, key=printer.term_order):
-                sums[printer.doprint(term)] += weight * float(expanded[term])
+                self.symbols[name := printer.doprint(term)] = term
+                sums[name] += weight * float(expanded[term])
         return {term: float(value) for term, value in sums.items() if value}
 
     def mean(self, node: Mean) -> Any:

@@ -52,7 +52,9 @@ class KalmanFilter:
         # With a hidden velocity, the equation's errors enter through that.
         added = self.data.settings.process_noise * change * np.where(seen & disc.hidden, 1e-4, 1)
         doubt = signal * self._noise / (signal + self._noise)
-        covariance = _diagonal(np.where(seen, doubt, change)).astype(propagators[0].dtype)
+        # A first velocity is a one-sided difference, with 6.5 times the variance of the noise.
+        unknown = change + 6.5 * doubt**2 / self._noise
+        covariance = _diagonal(np.where(seen, doubt, unknown)).astype(propagators[0].dtype)
 
         history = []
         for _ in self._observed[1:]:

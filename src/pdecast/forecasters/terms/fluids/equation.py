@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float
@@ -10,6 +10,7 @@ from jaxtyping import Float
 from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.equation import PDE
 from pdecast.forecasters.terms.frames import Units, resample
+from pdecast.forecasters.terms.notation import Written
 from pdecast.trajectories.grid import Grid
 
 type Frame = Float[np.ndarray, "field *space"]
@@ -43,12 +44,6 @@ class Solver(ABC):
         return None
 
 
-class Written(NamedTuple):
-    equations: dict[str, dict[str, float]]
-    constraints: tuple[str, ...]
-    estimated: tuple[str, ...] = ()
-
-
 @dataclass(frozen=True, eq=False)
 class FluidEquation(PDE):
     units: Units
@@ -73,6 +68,10 @@ class FluidEquation(PDE):
         fields = units.grid.fields[: len(units.grid.fields) - len(units.kept) + count]
         kept, shift, scale = (each[:count] for each in (units.kept, units.shift, units.scale))
         return Units(replace(units.grid, fields=fields), kept, shift, scale, units.moving)
+
+    @property
+    def grid(self) -> Grid:
+        return self.stored.grid
 
     def regridded(self, grid: Grid) -> Self:
         """On other points in the same box."""

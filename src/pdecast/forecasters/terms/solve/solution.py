@@ -1,17 +1,20 @@
 """Solve an equation from any state, to a tolerance, and say why the solution stopped."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from jaxtyping import Float
 
 from pdecast.errors import PdecastError
+from pdecast.forecasters.terms.discretisation.base import StateArray
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.fluids.equation import FluidEquation
 from pdecast.forecasters.terms.fluids.tracking import free_run
 from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.solve.integrators import ETDRK4, Integrator
+from pdecast.forecasters.terms.solve.start import last_slope, starting_state
 from pdecast.forecasters.terms.solve.stepper import Stepper
 from pdecast.trajectories.grid import Grid
 
@@ -32,6 +35,7 @@ def solve(
     grid: Grid | None = None,
     *,
     velocity: Start | None = None,
+    earlier: Series | None = None,
     time: float = 0.0,
     integrator: Integrator = ETDRK4,
     tolerance: float = 1e-8,
@@ -41,22 +45,22 @@ def solve(
     """The `steps` frames after `start`, which is NaN where masked.
 
     Another `grid` may have other points in the same box, and another interval. An equation for
-    u_tt needs u_t as `velocity`. Driven boundaries need the `time` since the last frame fitted.
+    u_tt needs u_t as `velocity`, or `earlier` frames that lead up to `start`. Enough of those also
+    rid the start of noise. Driven boundaries need the `time` since the last frame fitted.
     Its static fields replace the equation's, and its given ones begin at `start`.
     Substeps are doubled until a frame changes by less than `tolerance`, in fields of size one.
     The equation's own `stepping` is kept instead, on the points and at the interval of its fit.
     `damped` removes growth that persists to the finest modes, as a forecast does.
-    A fluid's equation has a solver of its own, which takes only `grid` and `velocity`.
+    A fluid's equation has a solver of its own, which takes only `grid`, `velocity` and `earlier`.
     """
-    own = (
-        equation.stored.grid
-        if isinstance(equation, FluidEquation)
-        else equation.discretisation.grid
-    )
-    grid, unit = grid or own, own.interval
+    grid, unit = grid or equation.grid, equation.grid.interval
     shape = (len(grid.fields), *grid.shape)
     if start.shape != shape:
         raise PdecastError(f"the start has the shape {start.shape}, but the grid has {shape}")
+    if velocity is not None:
+        earlier = None
+    elif earlier is not None and len(earlier):
+        velocity = last_slope(np.concatenate([earlier, start[None]])) / grid.interval
     if isinstance(equation, FluidEquation):
         return _solve_fluid(equation.regridded(grid), start, steps, grid.interval / unit, velocity)
     fitted = equation.discretisation
@@ -64,6 +68,11 @@ def solve(
         raise PdecastError(f"an equation of second order in time needs a velocity of shape {shape}")
     disc = fitted.regridded(replace(grid, interval=unit, mask=~np.isfinite(start)))
     scaling, span = disc.scaling, grid.interval / unit
+    if disc.band and not disc.band.before:
+        # Frames that ended at the band may only have begun so. It would freeze finer waves.
+        sizes = np.abs(disc.to_modes(scaling.scaled(start[None])))
+        if np.max(sizes * (1 - disc.band.weights(grid.shape))) > 1e-3 * sizes.max():
+            disc = replace(disc, band=None)
     if grid is not fitted.grid:
         scaling = replace(scaling, given_from=time / unit, given_step=span)
     stepping = equation.stepping if span == 1 and grid.shape == fitted.grid.shape else None
@@ -77,16 +86,27 @@ def solve(
     values, substeps = np.repeat(start[None].astype(np.float64), steps, axis=0), 2
     with np.errstate(all="ignore"):
         stepper = Stepper(equation, state, 0, integrator, damped)
-        for index in range(steps):
-            now = np.array([time / unit + index * span])
+
+        def advance(state: StateArray, frame: int) -> StateArray:
+            nonlocal substeps
+            now = np.array([time / unit + frame * span])
             coarse = stepper.advance(state, now, substeps / 2 / span, span=span)
             fine = stepper.advance(state, now, substeps / span, span=span)
             while not np.abs(fine - coarse).max() < tolerance * max(1, np.abs(state).max()):
                 if (substeps := 2 * substeps) > most_substeps:
-                    finite = np.isfinite(fine).all()
-                    return Solution(values[:index], "too many substeps" if finite else "diverged")
+                    break
                 coarse, fine = fine, stepper.advance(state, now, substeps / span, span=span)
-            state, values[index, scaling.kept] = fine, scaling.physical(fine)[0]
+            return fine
+
+        if earlier is not None and len(earlier):
+            frames = scaling.scaled(np.concatenate([earlier, start[None]]))
+            state = starting_state(stepper, frames, state, span, partial(advance, frame=-1))
+        for index in range(steps):
+            state = advance(state, index)
+            if substeps > most_substeps:
+                finite = np.isfinite(state).all()
+                return Solution(values[:index], "too many substeps" if finite else "diverged")
+            values[index, scaling.kept] = scaling.physical(state)[0]
     return Solution(values, "finished")
 
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pdecast.forecasters.terms.expression import Function
+from pdecast.forecasters.terms.fluids.conservation.formulas import Coefficient
 from pdecast.forecasters.terms.fluids.conservation.law import ConservationLaw
 from pdecast.forecasters.terms.fluids.equation import FluidEquation
 from pdecast.forecasters.terms.fluids.incompressible.equation import FlowEquation
@@ -37,6 +39,7 @@ def judge_fluid(run: Tracked, toolkit: Toolkit) -> Judgement[FluidEquation]:
         found.alternatives += _exchanges(run, toolkit)
     else:
         found.doubt("a viscosity cannot be told from the grid's own", not shown.all())
+        found.doubt("a fitted power or denominator can imitate others", _is_shaped(equation))
     return found
 
 
@@ -46,6 +49,16 @@ def _shown(equation: FluidEquation) -> np.ndarray:
         return np.array([not isinstance(term[0][1], Upwinding) for term in equation.terms], bool)
     assert isinstance(equation, ConservationLaw)
     return ~np.isin(np.arange(len(equation.coefficients)), equation.faint)
+
+
+def _is_shaped(law: FluidEquation) -> bool:
+    assert isinstance(law, ConservationLaw)
+    nodes = (node for row in law.balance.fluxes for flux in row for node in flux.nodes)
+    return any(
+        node.exponent % 0.5 or any(isinstance(each, Coefficient) for each in node.nodes)
+        for node in nodes
+        if isinstance(node, Function)
+    )
 
 
 def _evidence(run: Tracked) -> Evidence:

@@ -71,7 +71,9 @@ class Run(NamedTuple):
 class Trial:
     """The evidence of some runs on an equation, on the library's other terms, and on probes."""
 
-    def __init__(self, equation: FittedEquation, runs: Sequence[Run], search: Search) -> None:
+    def __init__(
+        self, equation: FittedEquation, runs: Sequence[Run], search: Search, probed: bool = True
+    ) -> None:
         self.equation, self.runs, self.search = equation, runs, search
         disc, self.data = equation.discretisation, runs[0].weak.data
         of = Variables(self.data, disc)
@@ -79,7 +81,7 @@ class Trial:
         library = [term for kind in kinds for term in kind.terms(of)]
         self.terms = list(dict.fromkeys([*(term for _, term in equation.entries), *library]))
         self._own = len(self.terms)
-        self.terms = list(dict.fromkeys([*self.terms, *Probes().terms(of)]))
+        self.terms = list(dict.fromkeys([*self.terms, *(Probes().terms(of) if probed else ())]))
         self._in_library = np.arange(len(self.terms)) < self._own
         self._penalties = np.array([complexity(term) for term in self.terms])
         self.estimated = [n for n in equation.names_of(Static) if n not in self.data.grid.static]
@@ -94,12 +96,15 @@ class Trial:
         """Equations to try in its place, as it may have terms for the noise or for its scheme."""
         if self.estimated:
             return []
-        pruned = filter(None, map(self._pruned, self._by_scheme))
-        found = [min(pruned, key=lambda each: (len(each[0].entries), each[1]))[0]]
+        pruned = list(filter(None, map(self._pruned, self._by_scheme)))
+        shortest, left = min(pruned, key=lambda each: (len(each[0].entries), each[1]))
+        found = [shortest]
         if all(each.noisy for each in self.evidence.values()):
-            found += [self._reselected(least) for least in (0, NOISE_PENALTY)]
+            found += [self.reselected(least) for least in (0, NOISE_PENALTY)]
         distinct = {frozenset(each.entries): each for each in found}
-        return [each for terms, each in distinct.items() if terms != {*self.equation.entries}]
+        others = [each for terms, each in distinct.items() if terms != {*self.equation.entries}]
+        is_closer = left + EXACT < pruned[0][1] / 10
+        return others or ([shortest] if is_closer else [])
 
     def _pruned(self, disc: Discretisation) -> tuple[FittedEquation, float] | None:
         """In this scheme without needless terms, and what it leaves. None if that is much more."""
@@ -115,14 +120,18 @@ class Trial:
             equation, left = self.with_fit(target, fit, equation), left + fit.left
         return equation, left
 
-    def _reselected(self, least: float) -> FittedEquation:
+    def reselected(self, least: float) -> FittedEquation:
         """With each term charged what noise could gain it, or the `least` penalty."""
         equation = self.equation
         for target, evidence in self.evidence.items():
             own = self._fit(target)[1]
-            penalties = self._penalties * max(least, (evidence.margin(own) / own.left) ** 2 / 1.4)
-            fit = evidence.selected(self.search.optimizer, penalties, 0, self._in_library)
-            old, new = (2 * np.log(each.left) + penalties[each.chosen].sum() for each in (own, fit))
+            chance = (evidence.margin(own) / own.left) ** 2 / 1.4 if evidence.noisy else 0
+            penalties = self._penalties * max(least, chance)
+            fit = evidence.selected(self.search.optimizer, penalties, EXACT, self._in_library)
+            old, new = (
+                np.log(each.left**2 + EXACT**2) + penalties[each.chosen].sum()
+                for each in (own, fit)
+            )
             if fit.chosen and new < old - penalties.min() / 2:
                 equation = self.with_fit(target, fit, equation)
         return equation
@@ -130,6 +139,12 @@ class Trial:
     def judge(self) -> Judgement[FittedEquation]:
         equation = self.equation
         found = Judgement(equation, np.zeros(len(equation.entries)))
+        nodes = (node for _, term in equation.entries for node in (term, *term.nodes))
+        has_derivatives = any(isinstance(node, Derivative) for node in nodes)
+        summands = (summand for _, summand in equation.summands())
+        degree = max(
+            (sum(isinstance(n, Field) for n in each.nodes) for each in summands), default=0
+        )
         found.estimated = tuple(self.estimated)
         for target, evidence in self.evidence.items():
             at, fit = self._fit(target)
@@ -140,7 +155,9 @@ class Trial:
             richer = self._richer(evidence, fit)
             found.doubt("a further term fits clearly better", richer is not None)
             if evidence.noisy:
-                found.doubt("the noise could hide a term", evidence.margin(fit) > POWER)
+                # Beside a reaction, diffusion does little. So does a long series's next term.
+                is_weak = evidence.margin(fit) > POWER or not has_derivatives or degree > 3
+                found.doubt("the noise could hide a term", is_weak)
             else:
                 is_close = fit.left < min(CLOSE, fit.effects.min(initial=1) / GAP)
                 found.doubt("what it leaves could hide a term", not is_close)

@@ -11,9 +11,9 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.expression import Derivative, Field, Function
 from pdecast.forecasters.terms.fluids.conservation.continuity import End, flux_for
 from pdecast.forecasters.terms.fluids.conservation.formulas import Balance
-from pdecast.forecasters.terms.fluids.equation import FluidEquation, Frame, Solver, Written
+from pdecast.forecasters.terms.fluids.equation import FluidEquation, Frame, Solver
 from pdecast.forecasters.terms.fluids.frames import Components
-from pdecast.forecasters.terms.notation import Symbolic, as_text, multiplied_out
+from pdecast.forecasters.terms.notation import Symbolic, Written, as_text, multiplied_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class ConservationLaw(FluidEquation):
     def written(self) -> Written:
         writer = _Writer(self)
         equations = dict(map(writer.equation, range(len(self.balance.conserved))))
-        return Written(equations, tuple(writer.constraints()))
+        return Written(equations, tuple(writer.constraints()), (), writer.symbols)
 
 
 class _Writer(Symbolic):
@@ -77,6 +77,9 @@ class _Writer(Symbolic):
         terms = sorted(density.keys() - {"1"}, key=len)
         unit = 1 / density[terms[0]]
         name = as_text({term: unit * density[term] for term in terms}).removeprefix("1 ")
+        if name not in self.units.names:
+            name = f"({name})"
+            self.symbols[name] = sum(unit * density[term] * self.symbols[term] for term in terms)
 
         unit /= self.units.grid.interval
         parts = [(unit, self(self.balance.sources[index]))]
@@ -84,7 +87,7 @@ class _Writer(Symbolic):
             for term, number in multiplied_out(self(flux)).items():
                 slope = sympy.Derivative(term, x) if self._whole and term != 1 else term.diff(x)
                 parts.append((-unit * self.law.length * float(number), slope))
-        return name if name in self.units.names else f"({name})", self.named(parts)
+        return name, self.named(parts)
 
     def constraints(self) -> Iterator[str]:
         """The formulas of the fields that are functions of the conserved ones."""

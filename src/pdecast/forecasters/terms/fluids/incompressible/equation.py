@@ -9,7 +9,7 @@ import sympy
 
 from pdecast.forecasters.terms.expression import Field, InverseLaplacian, Values
 from pdecast.forecasters.terms.fit.profiles.assembly import harmonics
-from pdecast.forecasters.terms.fluids.equation import FluidEquation, Frame, Written
+from pdecast.forecasters.terms.fluids.equation import FluidEquation, Frame
 from pdecast.forecasters.terms.fluids.frames import Components, unused
 from pdecast.forecasters.terms.fluids.incompressible.library import (
     Advection,
@@ -21,7 +21,7 @@ from pdecast.forecasters.terms.fluids.incompressible.library import (
 from pdecast.forecasters.terms.fluids.incompressible.solver import FlowSolver
 from pdecast.forecasters.terms.fluids.incompressible.space import Box
 from pdecast.forecasters.terms.fluids.incompressible.structure import CURL, Structure, uncurled
-from pdecast.forecasters.terms.notation import Symbolic, as_text
+from pdecast.forecasters.terms.notation import Symbolic, Written, as_text
 from pdecast.trajectories.grid import Grid
 
 SOURCE_TOLERANCE = 0.01
@@ -111,7 +111,7 @@ class _Writer:
             for field, parts in sorted(rates.items())
             if field not in hidden
         }
-        return Written(equations, constraints, estimated)
+        return Written(equations, constraints, estimated, values.symbols)
 
     def _unnamed_sources(self) -> Iterator[str]:
         """The estimated sources that are no few sines and cosines. Others are written as those."""
