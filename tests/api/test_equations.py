@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -331,3 +332,14 @@ def test_runs_must_be_alike():
         pdecast.explain([run, run.rename(u="v")])
     with pytest.raises(PdecastError, match="takes all, or numbers"):
         pdecast.explain(run, trajectory="both")
+
+
+def test_the_manuals_example(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/equations.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], names := {})
+    assert str(names["heat"]).startswith("u_t = 0.1 u_xx\n")
+    assert names["heat"].verdict == "identified"
+    last, k = names["solution"]["u"][-1], np.pi * np.arange(1, 40, 2)[:, None]
+    series = 8 / k**3 * np.exp(-0.1 * k**2 * float(last["time"])) * np.sin(k * last["x"].values)
+    np.testing.assert_allclose(last, series.sum(axis=0), atol=1e-4)

@@ -87,18 +87,26 @@ def contexts_of(
     else:
         datasets = [opened(each, choices) for each in sources[: MOST_RUNS + 1]]
     picked = [(each, index) for each in datasets for index in _indices(trajectory, each)]
-    contexts = [
-        lengthened(prepare_with_inputs(each, checked_slice(frames), every, index, choices.given))
-        for each, index in picked[:MOST_RUNS]
-    ]
+
+    def prepared(walls: set[str]) -> Iterator[Context]:
+        for each, index in picked[:MOST_RUNS]:
+            stated = {name: each[name].assign_attrs(boundary="wall") for name in walls}
+            picks = (checked_slice(frames), every, index, choices.given)
+            yield lengthened(prepare_with_inputs(each.assign_coords(stated), *picks))
+
+    contexts = list(prepared(set()))
     first = contexts[0]
     for other in contexts:
         if _kind(other) != _kind(first):
             raise PdecastError(f"one run has {_kind(first)}, and another {_kind(other)}")
+    # The ends of one run may join up by chance, as those of a whole sine between walls do.
+    axes = [axis for each in contexts for axis in each.grid.axes if axis.inferred]
+    if walls := {a.name for a in axes if a.periodic} & {a.name for a in axes if not a.periodic}:
+        contexts = list(prepared(walls))
     if len(contexts) > 1:
         which = "the first " if len(picked) > MOST_RUNS else ""
         note = f"{which}{len(contexts)} runs are fitted together; this is the first"
-        contexts[0] = replace(first, notes=(*first.notes, note))
+        contexts[0] = replace(contexts[0], notes=(*first.notes, note))
     return contexts
 
 

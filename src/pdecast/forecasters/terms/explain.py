@@ -75,7 +75,13 @@ def _of_terms(contest: Contest, frames: Series, grid: Grid, model: Terms | None)
             return replace(rest, without_equation=(*lawless, *rest.without_equation))
     if not fits(best):
         return Explanation({}, min(best.unexplained, 1.0))
-    return _revised(best, search)
+    best, trial, passed_over = _revised(best, search)
+    if best.hidden and best.data is search.data and search.data.noisy and search.first_order.length:
+        # The time derivative of an equation holds too, and its filter forgives wrong ends.
+        plain = _revised(search.first_order, search)
+        if plain[0].unexplained < 1.02 * best.unexplained:
+            best, trial, passed_over = plain
+    return of_trial(trial, [best], passed_over)
 
 
 def _away_from_the_ends(search: Search, unexplained: float) -> Explanation | None:
@@ -114,8 +120,11 @@ def _between_fronts(search: Search, best: Candidate) -> Explanation | None:
     return replace(found, between_fronts=True, equation=equation)
 
 
-def _revised(best: Candidate, search: Search) -> Explanation:
-    """The paths and the ends suited any false terms, so a proposal is tried afresh."""
+def _revised(best: Candidate, search: Search) -> tuple[Candidate, Trial, list[FittedEquation]]:
+    """With its trial, and any proposals that only the weak form prefers.
+
+    The paths and the ends suited any false terms, so a proposal is tried afresh.
+    """
     equation = readable(best.equation, best.estimates[-1:], best.beyond_noise)
     trial = Trial(equation, [Run.along(best, search)], search)
     for _ in range(MOST_REVISIONS):
@@ -124,9 +133,9 @@ def _revised(best: Candidate, search: Search) -> Explanation:
         new = best_of(_settled(each, best, search) for each in proposals)
         worst = 1.02 * best.unexplained if best.data.noisy else max(2 * best.unexplained, CLOSE)
         if not (new.length and new.unexplained < worst):
-            return of_trial(trial, [best], [] if best.data.noisy else proposals)
+            return best, trial, [] if best.data.noisy else proposals
         best, trial = new, Trial(new.equation, [Run.along(new, search)], search)
-    return of_trial(trial, [best])
+    return best, trial, []
 
 
 def _settled(equation: FittedEquation, old: Candidate, search: Search) -> Candidate:

@@ -59,7 +59,7 @@ class _Joint:
 
     def explain(self, lead: Contest) -> Explanation:
         best: list[Candidate] = []
-        for start in self._starts(lead.candidates[0].equation):
+        for start in self._starts(lead):
             new = self._improved(start)
             best = new if not best or _cost(new) < _cost(best) else best
             if all(each.good or each.leaves_noise for each in best) and not best[0].hidden:
@@ -74,12 +74,17 @@ class _Joint:
                 best, trial = new, self._trial(new[0].equation, new)
         return of_trial(trial, best)
 
-    def _starts(self, own: FittedEquation) -> Iterator[FittedEquation]:
-        """The first run's own equation, and then the weak form's in each order and scheme."""
+    def _starts(self, lead: Contest) -> Iterator[FittedEquation]:
+        """The first run's equation and its rivals, then the weak form's by order and scheme."""
+        alone = lead.candidates[0]
+        own = alone.equation
         first, datas = self.searches[0], [each.data for each in self.searches]
         # An estimated profile is known only on the first run's points.
         if not own.names_of(Static) or all(d.grid.shape == own.grid.shape for d in datas):
             yield own
+            if fits(alone):
+                trial = Trial(own, [Run.along(alone, lead.search)], lead.search, probed=False)
+                yield from trial.judge().alternatives[:MOST_ALTERNATIVES]
         enough = min(len(data.values) for data in datas) >= FRAMES_FOR_HIDDEN_STATE
         for hidden in (False, True) if enough and len(first.data.moving) <= 2 else (False,):
             for disc in first.shortlister.discretisations(first.guesses["likeliest"], hidden):

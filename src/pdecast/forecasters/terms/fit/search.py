@@ -51,6 +51,8 @@ class Search:
         """The first stage's terms, in equations of each order in time that has promised."""
         self.source: Shortlist
         """After a run, what the best equation was developed from."""
+        self.first_order: Candidate
+        """After a run, the best one in the first stage's terms and with no hidden velocity."""
 
     def run(self) -> list[Candidate]:
         """The best equation, and then any runners-up."""
@@ -65,6 +67,7 @@ class Search:
         self._bases = [self.plain]
         found = _Found(self.developer.develop(self.plain, budget := self.budget()), self.plain)
         found = self._from_fast_waves(found, self.plain)
+        self.first_order = found.best
         found = self._with_solver_errors(found, with_dealiasing)
         found = self._second_stage(found, budget)
         for kind in self.own.kinds():

@@ -145,6 +145,11 @@ class Trial:
         degree = max(
             (sum(isinstance(n, Field) for n in each.nodes) for each in summands), default=0
         )
+        observed = {Field(index) for index in range(equation.discretisation.observed)}
+        is_a_rate = all(observed.isdisjoint((t, *t.nodes)) for _, t in equation.entries)
+        found.doubt(
+            "it is the time derivative of another", is_a_rate and equation.discretisation.hidden
+        )
         found.estimated = tuple(self.estimated)
         for target, evidence in self.evidence.items():
             at, fit = self._fit(target)
