@@ -190,3 +190,16 @@ def test_uneven_frames_are_refused_where_it_is_not(data, cause):
 )
 def test_an_imaginary_part_is_rounding_if_it_is_small_and_has_no_structure(u, fields):
     assert len(context_of(run(u)).grid.fields) == fields
+
+
+@pytest.mark.parametrize(("fill", "frames"), [(np.nan, 41), (np.nan, 48), (0.0, 48)])
+def test_a_frame_that_was_begun_and_not_finished(fill, frames):
+    u = blank(exact(), 41, fill)[:frames]
+    u[40, 20:] = fill
+    assert context_of(run(u, T[:frames])).selection.context[-1] == 39
+
+
+def test_unwritten_frames_between_boundary_values():
+    u = blank(exact(), 40)
+    u[:, [0, -1]] = 5, 1
+    assert context_of(run(u)).selection.context[-1] == 39

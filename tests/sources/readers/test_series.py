@@ -327,3 +327,90 @@ def test_arrays_in_python_have_time_first():
     xr.testing.assert_equal(pdecast.open(frames).isel(trajectory=0), RUN)
     with pytest.raises(PdecastError, match="differ in shape"):
         pdecast.open([U[0], U[1, :9]])
+
+
+@pytest.mark.parametrize("save", [np.save, lambda path, values: np.savetxt(f"{path}.txt", values)])
+def test_coordinates_in_files_of_their_own(save):
+    save_steps()
+    for name, values in {"t": T, "x": X, "y": Y}.items():
+        save(f"run/{name}", values)
+    xr.testing.assert_allclose(pdecast.open("run")["u"][0], RUN["u"])
+    save("run/t", T[:-1])
+    with pytest.raises(PdecastError, match="11 times, and there are 12 frames"):
+        pdecast.open("run")
+
+
+def test_a_file_for_each_array():
+    for name, values in {"u": U[:, 0], "t": T, "y": Y}.items():
+        np.save(f"run/{name}", values)
+    wanted = RUN["u"].isel(x=0, drop=True)
+    xr.testing.assert_allclose(pdecast.open("run")["u"][0], wanted)
+    np.save("run/v", 2 * U[:, 0])
+    assert "--fields u,v" in pdecast.open("run").attrs["assumed"][-1]
+    xr.testing.assert_allclose(pdecast.open("run", fields="u,v")["v"][0], 2 * wanted)
+
+
+def test_files_that_share_no_field_are_one_run():
+    both = RUN.assign(p=2 * RUN["u"])
+    for name, part in {"wind": both[["u"]], "pressure": both[["p"]]}.items():
+        for year in (0, 1):
+            part.isel(time=slice(6 * year, 6 * year + 6)).to_netcdf(f"run/{name}_{year}.nc")
+    xr.testing.assert_allclose(pdecast.open("run").isel(trajectory=0), both)
+    assert list(pdecast.open("run", fields="p")) == ["p"]
+    assert len(series.separate_runs([Path("run")], Choices(), None)) == 1
+    Path("run/wind_1.nc").unlink()
+    with pytest.raises(PdecastError, match="differ in their times"):
+        pdecast.open("run")
+
+
+def test_a_rising_field_beside_its_points_is_kept():
+    front = np.tanh(X - 3 - T[:, None])
+    for number, u in enumerate(front):
+        np.savetxt(f"run/{number}.dat", np.c_[X, u, u**2])
+    opened = pdecast.open("run")
+    np.testing.assert_allclose(opened["u0"][0], front)
+    np.testing.assert_allclose(opened["x"], X)
+
+
+@pytest.mark.parametrize("pattern", ["%Y%m", "%Y_%m"])
+def test_months_in_the_names(pattern):
+    months = xr.date_range("2023-07", periods=12, freq="MS")
+    for month, u in zip(months, U, strict=True):
+        np.save(f"run/sst_{month:{pattern}}.npy", u)
+    np.testing.assert_array_equal(xr.decode_cf(pdecast.open("run"))["time"], months)
+
+
+def test_a_time_that_is_an_attribute_of_length_one():
+    for number in range(12):
+        with h5py.File(f"run/{number}.h5", "w") as file:
+            file["u"], file.attrs["time"] = U[number], T[[number]]
+    np.testing.assert_allclose(pdecast.open("run")["time"], T)
+
+
+def test_paraviews_list_of_a_series():
+    save_steps()
+    files = [{"name": f"step_{number}.npy", "time": t} for number, t in enumerate(T)]
+    Path("run/step.series").write_text(json.dumps({"file-series-version": "1.0", "files": files}))
+    np.testing.assert_allclose(pdecast.open("run")["time"], T)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda n, u: tifffile.imwrite(f"run/{n}.tif", u, extratags=[(42113, "s", 0, "-9999")]),
+        lambda n, u: np.savetxt(f"run/{n}.asc", u, header="NODATA_value -9999", comments=""),
+    ],
+    ids=["GeoTIFF", "ESRI"],
+)
+def test_a_rasters_missing_cells_are_masked(save):
+    masked = np.where(X[:, None] * Y > 5, np.nan, U)
+    for number, u in enumerate(masked):
+        save(number, np.nan_to_num(u, nan=-9999))
+    np.testing.assert_allclose(pdecast.open("run")["u"][0], masked)
+
+
+def test_dicts_and_tensors_as_libraries_give_them():
+    scipy.io.savemat("run.mat", {"u": U[:, 0].T, "t": T, "y": Y})
+    opened = pdecast.open(scipy.io.loadmat("run.mat"))
+    xr.testing.assert_allclose(opened["u"][0], RUN["u"].isel(x=0, drop=True))
+    np.testing.assert_allclose(pdecast.open(torch.tensor(U, requires_grad=True))["u"][0], U)

@@ -186,3 +186,72 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     os.truncate(path, 2**28 + 1)
     with pytest.raises(PdecastError, match="bytes, past the limit"):
         pdecast.open(path)
+
+
+def blocks(title, columns, gap="\n\n"):
+    """A block of lines for each frame, with its points in the first column."""
+    tables = (pd.DataFrame(columns(u)).to_csv(sep=" ", index=False, header=False) for u in U)
+    return gap.join(title.format(t) + table for t, table in zip(T, tables, strict=True))
+
+
+def comsol(separator):
+    names = separator.join(f"T (K) @ t={t:g}{separator}c (mol/m^3) @ t={t:g}" for t in T)
+    values = np.column_stack([X, *(each for u in U for each in (u, u**2))])
+    rows = pd.DataFrame(values).to_csv(index=False, header=False).replace(",", separator)
+    return f"% Model:  heat.mph\n% Nodes:  8\n% x{separator}{names}\n{rows}"
+
+
+@pytest.mark.parametrize(
+    ("content", "field"),
+    [
+        (blocks("# t = {}\n", lambda u: np.c_[X, u]), "u"),
+        (blocks("# time: {}\n# x h q\n", lambda u: np.c_[X, u, u**2]), "h"),
+        (blocks(" t = {}\n", lambda u: np.c_[X, u, u**2], gap=""), "u0"),
+        (blocks("ZONE I=8, SOLUTIONTIME={}\n", lambda u: np.c_[X, u], gap=""), "u"),
+        (comsol(","), "T"),
+        (comsol("     "), "T"),
+        (LONG.pivot(index="time", columns="x").to_csv(), "u"),
+        (LONG.to_csv(index=False, float_format="%.16E").replace("E", "D"), "u"),
+    ],
+    ids=["gnuplot", "named", "bare titles", "zones", "COMSOL csv", "COMSOL", "pivot", "Fortran"],
+)
+def test_other_programs_tables(read, content, field):
+    xr.testing.assert_allclose(read(content)[field], RUN["u"])
+
+
+def test_frames_in_2d_as_blocks_or_as_columns(read):
+    field = RUN["u"] * xr.DataArray(2 + Y, {"y": Y})
+    rows = field.to_dataframe("u")
+    wide = rows["u"].unstack("time").to_csv()
+    scans = [[rows.loc[t].loc[[x]].to_csv(sep=" ", header=False) for x in X] for t in T]
+    gnuplot = "# x y u\n" + "\n\n".join("\n".join(frame) for frame in scans)
+    for content in (wide, gnuplot):
+        xr.testing.assert_allclose(read(content, dt=0.25)["u"], field)
+
+
+def test_dates_across_the_top(read):
+    days = pd.date_range("2024-01-29", periods=7)
+    opened = read(pd.DataFrame(U.T, pd.Index(X, name="x"), days).to_csv())
+    np.testing.assert_allclose(opened["u"], U)
+    np.testing.assert_array_equal(xr.decode_cf(opened)["time"], days)
+
+
+def test_numbered_temperatures_are_no_times(read):
+    opened = read(WIDE.set_axis([f"T{n}" for n in range(8)], axis="columns").to_csv())
+    np.testing.assert_allclose(opened["T"], U)
+
+
+def test_a_ramp_that_decays_is_no_row_of_coordinates(read):
+    u = X / (1 + 4 * T[:, None])
+    np.testing.assert_allclose(read(lambda path: np.savetxt(path, u), time_axis=0)["u"], u)
+
+
+def test_octaves_variables_are_not_run_together(read):
+    text = "# Created by Octave 9\n# name: u\n 1 2 3\n 4 5 6\n\n# name: x\n 0 1 2\n"
+    with pytest.raises(PdecastError, match="save it with -v7"):
+        read(text, time_axis=0)
+
+
+@pytest.mark.parametrize("frame", [LONG, LONG.set_index(["time", "x"]), WIDE])
+def test_a_data_frame_is_read_as_its_file_would_be(frame):
+    xr.testing.assert_allclose(pdecast.open(frame)["u"][0], RUN["u"])

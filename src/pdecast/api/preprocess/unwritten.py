@@ -1,11 +1,13 @@
 """Find the last frames of a file that were allocated and never written.
 
 They hold NaN, or one value throughout: zero or a fill value. A field can also truly become
-uniform, as when rain stops, but it then fades first.
+uniform, as when rain stops, but it then fades first. A frame that was begun and not finished
+counts as unwritten.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import repeat
 from typing import Literal
 
 import numpy as np
@@ -29,14 +31,22 @@ def written_frames(trajectory: xr.Dataset) -> int:
     count = trajectory.sizes["time"]
     if min(count, DEFAULT_FRAMES) * frame_size(trajectory) > MAX_VALUES_IN_MEMORY:
         return count
+    # Boundary values are often set for all frames before the first step.
+    inner = {dim: slice(1, -1) for dim, n in trajectory.sizes.items() if dim != "time" and n > 4}
+    trajectory = trajectory.isel(inner)
 
     def frame(index: int) -> list[np.ndarray]:
         return list(read_frames(trajectory, np.array([index])).values())
 
+    def finished(stop: int, levels: Iterable[complex | None]) -> int:
+        parts = zip(frame(stop - 2), frame(stop - 1), levels, strict=False) if stop > 2 else ()
+        return stop - any(_ends_early(*each) for each in parts)
+
     count = _before_tail(count, lambda i: any(np.isnan(f).all() for f in frame(i))) or count
+    count = finished(count, repeat(None))
     if None in (levels := list(map(_level, frame(count - 1)))):
         return count
-    start = _before_tail(count, lambda i: list(map(_level, frame(i))) == levels)
+    start = finished(_before_tail(count, lambda i: list(map(_level, frame(i))) == levels), levels)
     if start < 2:
         return count
     before = read_frames(trajectory, np.arange(max(start - LEAD_IN, 0), start))
@@ -73,6 +83,15 @@ def _before_tail(count: int, is_blank: Callable[[int], bool]) -> int:
             return bisect_left(range(count), True, probe + 1, blank_from, key=is_blank)
         blank_from = probe
     return 0
+
+
+def _ends_early(previous: np.ndarray, values: np.ndarray, level: complex | None) -> bool:
+    """Whether the cells that are stored last hold `level` or NaN, as none did a frame before."""
+    present = ~np.isnan(previous)
+    blank = np.isnan(values) if level is None else values == level
+    tails = (blank.ravel(order)[present.ravel(order)] for order in ("C", "F"))
+    is_tail = any(tail.any() and tail[tail.argmax() :].all() for tail in tails)
+    return is_tail and not (previous == level).any()
 
 
 def _level(values: np.ndarray) -> complex | None:

@@ -11,7 +11,7 @@ from pdecast.errors import PdecastError
 from pdecast.sources.readers.arrange import arrange
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.lazy import reading
-from pdecast.sources.readers.unlabelled import Bare, label
+from pdecast.sources.readers.unlabelled import Arrays, Bare, label
 
 # Readers are imported on demand: their libraries together take longer to load than most files.
 READERS = {
@@ -68,6 +68,12 @@ def open_trajectories(path: Path, choices: Choices) -> xr.Dataset:
     """Open a file, or a solver's folder, lazily. `arrange.py` says what comes back."""
     kind = known_format(path)
     return arranged(as_stored(path, kind, choices), path, kind, choices)
+
+
+def arrays_in(stored: Stored) -> Arrays:
+    if isinstance(stored, Bare):
+        return stored.arrays
+    return {str(name): array for name, array in stored.variables.items()}
 
 
 def as_stored(path: Path, kind: str, choices: Choices) -> Stored:

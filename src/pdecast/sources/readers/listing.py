@@ -1,6 +1,7 @@
 """Which files a folder, a pattern or a list stands for."""
 
 import glob
+import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -12,7 +13,7 @@ from pdecast.sources.readers.formats import TEXT_SUFFIXES, format_of
 from pdecast.sources.readers.lazy import reading
 from pdecast.sources.readers.numbering import family, in_natural_order
 
-COLLECTION = ".pvd"
+COLLECTIONS = (".pvd", ".series")
 
 
 def matches(sources: Sequence[Path]) -> list[Path]:
@@ -52,7 +53,10 @@ def entries(paths: Sequence[Path]) -> list[Path]:
 
 def families(files: Sequence[Path]) -> dict[str, list[Path]]:
     """The data files by the pattern of their names, the largest series first."""
-    found = grouped((each for each in files if not each.name.startswith(".")), family)
+    # A `.pvtu` stands for its `.vtu` pieces.
+    pieces = {each.suffix.replace(".p", ".") for each in files if each.suffix.startswith(".pvt")}
+    shown = (each for each in files if not each.name.startswith(".") and each.suffix not in pieces)
+    found = grouped(shown, family)
     readable = {
         pattern: members
         for pattern, members in found.items()
@@ -67,31 +71,29 @@ def families(files: Sequence[Path]) -> dict[str, list[Path]]:
     return {pattern: readable[pattern] for pattern in sorted(readable, key=rank)}
 
 
-def grouped[Key: Hashable](
-    paths: Iterable[Path], key: Callable[[Path], Key]
-) -> dict[Key, list[Path]]:
+def grouped[Item, Key: Hashable](
+    items: Iterable[Item], key: Callable[[Item], Key]
+) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
-    for path in paths:
-        groups[key(path)].append(path)
+    for item in items:
+        groups[key(item)].append(item)
     return dict(groups)
 
 
 def collection(path: Path) -> dict[Path, float]:
     """The files that a ParaView collection lists, with their times."""
     with reading(path):
-        listed = [
-            (
-                path.parent / each.attrib["file"],
-                float(each.get("timestep", place)),
-                each.get("part"),
-            )
-            for place, each in enumerate(ElementTree.parse(path).iter("DataSet"))
-        ]
+        if path.suffix == ".pvd":
+            sets = [each.attrib for each in ElementTree.parse(path).iter("DataSet")]
+            name, time = "file", "timestep"
+        else:
+            sets, name, time = json.loads(path.read_bytes())["files"], "name", "time"
+        listed = {path.parent / each[name]: float(each.get(time, n)) for n, each in enumerate(sets)}
     if not listed:
         raise PdecastError(f"{path} lists no files")
-    if len({part for *_, part in listed}) > 1:
+    if len({each.get("part") for each in sets}) > 1:
         raise PdecastError(f"{path} has several parts at each time; name the files of one")
-    return {file: time for file, time, _ in listed}
+    return listed
 
 
 def _is_plain_folder(path: Path) -> bool:

@@ -13,12 +13,12 @@ import xarray as xr
 DECIMAL = re.compile(r"((?:(?<![^_=/])-|(?<=\bt)-)?\d+(?:[.p]\d+)?(?:[eE][+-]?\d\d?(?!\d))?)")
 WHOLE = re.compile(r"(\d+)")
 DATE = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)(?:[-_.]?(\d\d)[-_.]?(\d\d)|-(\d\d))"
+    r"(?<!\d)((?:19|20)\d\d)(?:[-_.]?(\d\d)[-_.]?(\d\d)|[-_.]?(\d\d))"
     r"(?:[-_T .]?(\d\d)(?:[-_:]?(\d\d))?(?:[-_:]?(\d\d))?)?(?!\d)"
 )
 TIME_LABEL = re.compile(r"(?i)(?<![a-z])(t|time)[-_= ]?$")
 TIME_IN_TITLE = re.compile(
-    r"\b(?:t|[Tt]ime|TIME) *[=:] *([-+]?\d++\.?+\d*+(?:[eE][-+]?\d+)?+)(?![-:/]|,\d)"
+    r"\b(?:t|[Tt]ime|TIME|SOLUTIONTIME) *[=:] *([-+]?\d++\.?+\d*+(?:[eE][-+]?\d+)?+)(?![-:/]|,\d)"
 )
 
 
@@ -95,6 +95,9 @@ def _dates(paths: Sequence[Path]) -> xr.Variable | None:
         except ValueError:
             return None
         dates.append(midnight + timedelta(hours=clock[0], minutes=clock[1], seconds=clock[2]))
+    # 200001, 200002, ... may as well count a solver's steps.
+    if match and match[4] and dates[0].year == dates[-1].year and "-" not in match[0]:
+        return None
     hours = np.array([(date - dates[0]) / timedelta(hours=1) for date in dates])
     if (np.diff(hours) <= 0).any():
         return None

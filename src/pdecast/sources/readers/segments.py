@@ -172,6 +172,9 @@ class Segments:
         note = (
             "the files cover the same times, and are taken as trajectories; --join says otherwise"
         )
+        stems = [path.stem for path in self.paths]
+        if all(map(str.isalpha, stems)) and len(set(stems)) == len(stems):
+            note += f", and so does --fields {','.join(stems)} if each is a field"
         return xr.Dataset(
             self._gathered(field_names(self.model), "trajectory", places),
             {dim: self.model.variables[dim] for dim in ("time", *space_dims(self.model))}

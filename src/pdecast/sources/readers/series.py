@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
 from pdecast.errors import PdecastError
+from pdecast.sources.readers.beside import coordinates_among, with_coordinates
+from pdecast.sources.readers.by_field import Runs, merged
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.formats import (
     Stored,
@@ -19,17 +21,14 @@ from pdecast.sources.readers.formats import (
     open_trajectories,
 )
 from pdecast.sources.readers.lazy import reading
-from pdecast.sources.readers.listing import (
-    COLLECTION,
-    collection,
-    grouped,
-    matches,
-)
+from pdecast.sources.readers.listing import COLLECTIONS, collection, grouped, matches
+from pdecast.sources.readers.names import role_of
 from pdecast.sources.readers.numbering import common_name, family
 from pdecast.sources.readers.segments import Join, Segments, Times, follow_each_other
 from pdecast.sources.readers.snapshots import Snapshots, is_snapshot
 from pdecast.sources.readers.sorting import sorted_out
-from pdecast.trajectories.contract import FORECAST_MARK, field_names
+from pdecast.sources.readers.unlabelled import Arrays
+from pdecast.trajectories.contract import FORECAST_MARK
 
 
 def open_files(sources: Sequence[Path], choices: Choices, join: Join | None = None) -> xr.Dataset:
@@ -42,23 +41,20 @@ def open_files(sources: Sequence[Path], choices: Choices, join: Join | None = No
     # Stored times show gaps and the order of the files, so `dt` only scales them in the end.
     stored = replace(choices, dt=None)
     runs, notes = sorted_out(paths, stored)
-    if len(runs) == 1:
-        dataset = _opened(runs[0], stored, join)
-    else:
-        by_first = {run[0]: run for run in runs}
-        segments = Segments(list(by_first), lambda first: _opened(by_first[first], stored))
-        dataset = segments.joined(join)
+    dataset = merged(runs, stored, partial(_joined, join=join)) or _joined(runs, stored, join)
     dataset.attrs |= {"name": common_name(paths), "assumed": [*dataset.attrs["assumed"], *notes]}
     return _spaced(dataset, choices.dt) if choices.dt else dataset
 
 
-def separate_runs(sources: Sequence[Path], choices: Choices, join: Join | None) -> list[list[Path]]:
+def separate_runs(sources: Sequence[Path], choices: Choices, join: Join | None) -> Runs:
     """The files of each run. Unlike a data set's trajectories, runs may differ in their times."""
     paths = matches(sources)
     if join == "time" or (len(paths) == 1 and _stands_alone(paths[0])):
         return [paths]
     stored = replace(choices, dt=None)
     runs, _ = sorted_out(paths, stored)
+    if merged(runs, stored, _joined):
+        return [paths]
     if join or len(runs) == 1:
         return runs
     times = [_opened(run, stored)["time"].copy() for run in runs]
@@ -66,40 +62,62 @@ def separate_runs(sources: Sequence[Path], choices: Choices, join: Join | None) 
 
 
 def _stands_alone(path: Path) -> bool:
-    return format_of(path) is not None if path.is_dir() else path.suffix != COLLECTION
+    return format_of(path) is not None if path.is_dir() else path.suffix not in COLLECTIONS
+
+
+def _joined(runs: Runs, choices: Choices, join: Join | None = None) -> xr.Dataset:
+    if len(runs) == 1:
+        return _opened(runs[0], choices, join)
+    by_first = {run[0]: run for run in runs}
+    return Segments(list(by_first), lambda first: _opened(by_first[first], choices)).joined(join)
 
 
 def _opened(files: list[Path], choices: Choices, join: Join | None = None) -> xr.Dataset:
     """One file, or the files of one series of frames."""
-    if files[0].suffix == COLLECTION:
+    if files[0].suffix in COLLECTIONS:
         listed = collection(files[0])
-        return _of_frames(list(listed), choices, None, np.array(list(listed.values())))
-    if len(files) == 1:
-        return open_trajectories(files[0], choices)
+        return _of_frames(list(listed), {}, choices, None, np.array(list(listed.values())))
+    beside = coordinates_among(files[1:])
+    files = [file for file in files if file not in beside]
     series = {k: v for k, v in grouped(files, family).items() if len(v) > 1}
-    return _of_fields(series, choices) if len(series) > 1 else _of_frames(files, choices, join)
+    if len(series) > 1:
+        return _of_series(series, list(beside), choices)
+    return _of_frames(files, {file.stem: array for file, array in beside.items()}, choices, join)
 
 
 def _of_frames(
-    files: list[Path], choices: Choices, join: Join | None, times: Times | None = None
+    files: list[Path],
+    beside: Arrays,
+    choices: Choices,
+    join: Join | None,
+    times: Times | None = None,
 ) -> xr.Dataset:
-    if len(files) == 1:
-        return open_trajectories(files[0], choices)
     kind = known_format(files[0])
+    first = as_stored(files[0], kind, choices)
 
     @lru_cache(3)
     def stored(path: Path) -> Stored:
-        found = as_stored(path, known_format(path), choices)
-        if FORECAST_MARK in found.attrs and FORECAST_MARK not in samples[0].attrs:
+        found = first if path == files[0] else as_stored(path, known_format(path), choices)
+        if FORECAST_MARK in found.attrs and FORECAST_MARK not in first.attrs:
             raise PdecastError(f"{path} is an earlier forecast, named like the frames; move it")
-        return found
+        return with_coordinates(found, beside)
 
-    samples = [as_stored(files[0], kind, choices)]
-    samples += [stored(path) for path in dict.fromkeys([files[1], files[-1]])]
+    def as_run(path: Path) -> xr.Dataset:
+        return arranged(stored(path), path, kind, choices)
+
+    if len(files) == 1:
+        return as_run(files[0])
     with reading(files[0]):
-        if not is_snapshot(samples[0], files[0], kind, choices):
-            segments = Segments(files, lambda path: arranged(stored(path), path, kind, choices))
-            return segments.joined(join, times)
+        if not is_snapshot(first, files[0], kind, choices):
+            return Segments(files, as_run).joined(join, times)
+        for name in [name for name in beside if role_of(name) == "time"]:
+            times = beside.pop(name).values.ravel()
+            if len(times) != len(files):
+                raise PdecastError(
+                    f"the file {name} has {len(times)} times, and there are {len(files)} frames; "
+                    f"name the frames alone, as {family(files[0])}"
+                )
+        samples = [stored(path) for path in dict.fromkeys([*files[:2], files[-1]])]
         snapshots = Snapshots.like(samples, len(files), choices)
     segments = Segments(files, lambda path: snapshots.as_run(stored(path), path, kind))
     return _in_its_plane(segments.joined(join, times), choices)
@@ -117,32 +135,16 @@ def _in_its_plane(dataset: xr.Dataset, choices: Choices) -> xr.Dataset:
     return dataset.drop_vars(idle) if len(idle) < len(dataset) else dataset
 
 
-def _of_fields(series: dict[str, list[Path]], choices: Choices) -> xr.Dataset:
+def _of_series(series: dict[str, list[Path]], beside: list[Path], choices: Choices) -> xr.Dataset:
     """Series such as `u_*.npy` and `v_*.npy`, which may as well be two runs."""
-    by_name = {common_name(files): files for files in series.values()}
-    if len(by_name) < len(series) or not choices.fields or set(choices.fields) - by_name.keys():
-        cure = f", or give --fields {','.join(by_name)} if each is a field"
-        raise PdecastError(
-            f"the series {', '.join(series)} are mixed; name one by its pattern"
-            + (cure if len(by_name) == len(series) else "")
-        )
-    first, *others = (
-        _of_frames(by_name[name], replace(choices, fields=(), given=()), None)
-        for name in choices.fields
+    if dataset := merged([[*files, *beside] for files in series.values()], choices, _joined):
+        return dataset
+    names = [common_name(files) for files in series.values()]
+    cure = f", or give --fields {','.join(names)} if each is a field"
+    raise PdecastError(
+        f"the series {', '.join(series)} are mixed; name one by its pattern"
+        + (cure if len(set(names)) == len(names) else "")
     )
-    fields = {}
-    for name, each in zip(choices.fields, [first, *others], strict=True):
-        if (
-            len(field_names(each)) > 1
-            or each.sizes != first.sizes
-            or not each.coords.equals(first.coords)
-        ):
-            raise PdecastError(
-                f"the files of {name} must hold one field, at the times and on the grid of "
-                f"{choices.fields[0]}"
-            )
-        fields[name] = each.variables[field_names(each)[0]]
-    return first.drop_vars(field_names(first)).assign(fields)
 
 
 def _spaced(dataset: xr.Dataset, dt: float) -> xr.Dataset:

@@ -13,7 +13,7 @@ from pdecast.errors import PdecastError
 from pdecast.sources.readers.ambiguity import MAX_COMPONENTS
 from pdecast.sources.readers.choices import MAX_VALUES_IN_MEMORY, Choices
 from pdecast.sources.readers.coordinates import time_coordinate
-from pdecast.sources.readers.formats import Stored, arranged
+from pdecast.sources.readers.formats import Stored, arranged, arrays_in
 from pdecast.sources.readers.lazy import stacked, unpacked
 from pdecast.sources.readers.names import role_of, stem
 from pdecast.sources.readers.unlabelled import Arrays, Bare, frame_counts
@@ -23,7 +23,7 @@ NOT_THE_TIME = ("T", "nt", "Nt", "NT")
 
 
 def is_snapshot(stored: Stored, path: Path, kind: str, choices: Choices) -> bool:
-    arrays = _arrays(stored)
+    arrays = arrays_in(stored)
     if _states_a_time_axis(arrays, choices):
         return False
     # A TIFF's pages are frames only in a file that stands alone. Here they are a volume's slices.
@@ -50,7 +50,7 @@ class Snapshots:
 
     @classmethod
     def like(cls, samples: Sequence[Stored], count: int, choices: Choices) -> Self:
-        *others, last = map(_arrays, samples)
+        *others, last = map(arrays_in, samples)
         candidates = _candidates(samples[-1])
         # Frames that are too large for a context are not read to be compared.
         is_large = 2 * sum(last[name].size for name in candidates) > MAX_VALUES_IN_MEMORY
@@ -64,7 +64,7 @@ class Snapshots:
     def as_run(self, stored: Stored, path: Path, kind: str) -> xr.Dataset:
         """One file as trajectories of one frame, at time 0 if it states none."""
         arrays = {
-            n: a for n, a in _arrays(stored).items() if a.size > 1 or not _is_time(n, a.attrs)
+            n: a for n, a in arrays_in(stored).items() if a.size > 1 or not _is_time(n, a.attrs)
         }
         # Axes are told apart by their lengths, so time gets one that no other has.
         lengths = {length for array in arrays.values() for length in array.shape}
@@ -83,12 +83,6 @@ class Snapshots:
         return run if time is None else run.assign_coords(time=time)
 
 
-def _arrays(stored: Stored) -> Arrays:
-    if isinstance(stored, Bare):
-        return stored.arrays
-    return {str(name): array for name, array in stored.variables.items()}
-
-
 def _leaf(name: str) -> str:
     return name.rpartition("/")[2]
 
@@ -98,7 +92,7 @@ def _candidates(stored: Stored) -> set[str]:
     coords = () if isinstance(stored, Bare) else stored.coords
     arrays = {
         name: array
-        for name, array in _arrays(stored).items()
+        for name, array in arrays_in(stored).items()
         if array.size > 1 and array.dtype.kind in "iufc" and name not in coords
     }
     largest = max((array.size for array in arrays.values()), default=0)
@@ -140,11 +134,11 @@ def _is_time(name: str, attrs: Mapping[Any, Any] | None = None) -> bool:
 def _time_of(stored: Stored, choices: Choices) -> xr.Variable | None:
     """The time that a file states as a scalar or as an attribute."""
     scalars = {
-        k: xr.Variable((), v)
+        k: xr.Variable((), np.squeeze(v))
         for k, v in stored.attrs.items()
-        if isinstance(v, np.number | float | int)
+        if isinstance(v, np.ndarray | np.number | float | int) and np.size(v) == 1
     }
-    scalars |= {name: array for name, array in _arrays(stored).items() if array.size == 1}
+    scalars |= {name: array for name, array in arrays_in(stored).items() if array.size == 1}
     names = [n for n, a in scalars.items() if n == choices.time_axis or _is_time(n, a.attrs)]
     for name in sorted(names, key=lambda n: (n != choices.time_axis, "valid" not in n)):
         time = xr.Variable("time", scalars[name].values.ravel(), scalars[name].attrs)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from pdecast.errors import PdecastError
+from pdecast.sources.readers.beside import coordinates_among
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.formats import (
     TEXT_SUFFIXES,
@@ -16,7 +17,8 @@ from pdecast.sources.readers.formats import (
     known_format,
 )
 from pdecast.sources.readers.lazy import reading
-from pdecast.sources.readers.listing import COLLECTION, entries, families, grouped
+from pdecast.sources.readers.listing import COLLECTIONS, entries, families, grouped
+from pdecast.sources.readers.names import role_of
 from pdecast.sources.readers.numbering import common_name, family, in_natural_order
 from pdecast.sources.readers.snapshots import is_snapshot
 from pdecast.trajectories.contract import FORECAST_MARK
@@ -29,10 +31,16 @@ MOST_SHOWN = 5
 
 
 def sorted_out(paths: Sequence[Path], choices: Choices) -> tuple[list[list[Path]], list[str]]:
-    """The files that make up each run or stretch of one, and a note on other data files."""
+    """The files that make up each run or stretch of one, and a note on other data files.
+
+    Files of coordinates come last in each run that lies in or under their folder.
+    """
     files = entries(paths)
-    if listed := [[file] for file in files if file.suffix == COLLECTION]:
+    if listed := [[file] for file in files if file.suffix in COLLECTIONS]:
         return listed, []
+    if len(beside := coordinates_among(files)) == len(files):
+        beside = {}
+    files = [file for file in files if file not in beside]
     if not (found := families(files)):
         named = paths[0] if len(paths) == 1 else f"the list from {paths[0]} on"
         raise PdecastError(f"{named} holds no file in a format that is read")
@@ -47,10 +55,16 @@ def sorted_out(paths: Sequence[Path], choices: Choices) -> tuple[list[list[Path]
     folders = list(grouped(chosen, lambda file: file.parent).values())
     if content == "whole series":
         return [folder[:1] for folder in folders], []
-    if content == "frame":
+    # `u.npy` and `v.npy` are no frames if `t.npy` lies beside them, or they are the chosen fields.
+    are_whole = len(chosen) == len(wanted) and (
+        any(role_of(each.stem) == "time" for each in beside)
+        or any(each.stem in choices.fields for each in chosen)
+    )
+    if content == "frame" and not are_whole:
         runs = folders if len(folders) < len(chosen) else [chosen]
     else:
         runs = [[file] for file in chosen]
+    runs = [[*run, *(each for each in beside if each.parent in run[0].parents)] for run in runs]
     return runs, _left_out({pattern: found[pattern] for pattern in found if pattern not in wanted})
 
 

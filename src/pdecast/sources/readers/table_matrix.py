@@ -31,10 +31,10 @@ def from_matrix(table: Table, choices: Choices, path: Path) -> xr.Dataset:
     # `t\x` in the corner names both axes.
     if len(corner := re.split(r"\s*[\\/]\s*", names[0])) == 2 and all(map(role_of, corner)):
         names[0], across = corner
+    start = int(len(names) > 1 and _is_margin(cells, names))
     # An index may stand before the coordinates.
-    start = 0
-    while start < min(2, len(names) - 1) and _is_margin(cells.iloc[:, start:], names[start:]):
-        start += 1
+    if start and len(names) > 2 and (any(names) or counts_up(cells[0].to_numpy())):
+        start += _is_margin(cells.iloc[:, 1:], names[1:])
     if len(texts := cells.iloc[:, start:].select_dtypes(exclude="number").columns):
         raise PdecastError(f"column {texts[0] + 1} of {path} holds text or dates; remove it")
     values = cells.iloc[:, start:].to_numpy(float)
@@ -49,7 +49,9 @@ def from_matrix(table: Table, choices: Choices, path: Path) -> xr.Dataset:
         if down == "dim_0":
             notes.append("the first column is taken as the rows' coordinates")
     is_timeless = role_of(down) != "time" and choices.time_axis is None
-    # A few named columns are the fields of one frame.
+    # A few columns are the fields of one frame, if they are named or stand beside its points.
+    if is_timeless and coords and not any(names):
+        words = [f"u{place}" for place in range(values.shape[1])]
     if (
         is_timeless
         and all(words)
@@ -58,11 +60,16 @@ def from_matrix(table: Table, choices: Choices, path: Path) -> xr.Dataset:
     ):
         fields = {name: (down, column) for name, column in zip(words, values.T, strict=True)}
         return xr.Dataset(fields, coords, {"assumed": notes})
+    count, times = table.blocks()
+    if count and not start and len(cells) == len(table.cells):
+        frames = np.stack(np.split(values, count)).squeeze()
+        return xr.Dataset(
+            {"u": (("time", "dim_0", "dim_1")[: frames.ndim], frames)},
+            {} if times is None else {"time": times},
+            {"assumed": ["each block of lines is a frame"]},
+        )
     if 1 in values.shape:
         return xr.Dataset({"u": ("dim_0", values.ravel())}, attrs={"assumed": notes})
-    if not start and (count := _blocks(cells.index.to_numpy())):
-        frames = xr.Variable(("time", "dim_0", "dim_1"), np.stack(np.split(values, count)))
-        return xr.Dataset({"u": frames}, attrs={"assumed": ["each block of lines is a frame"]})
     dataset = _by_columns(values, names[start:], down, across)
     return dataset.assign_coords(coords).assign_attrs(assumed=notes)
 
@@ -88,7 +95,10 @@ def _by_columns(
     everything = np.arange(len(names))
     groups = numbered_columns(names) or {"": (everything, everything)}
     word, (_, numbers) = next(iter(groups.items()))
-    role = role_of(word) if len(groups) == 1 else None
+    # Beside a column of times, `T1`, `T2`, ... are temperatures.
+    role = (
+        role_of(word) if len(groups) == 1 and not role_of(word) == role_of(down) == "time" else None
+    )
     is_axis = role in ("time", "space")
     across = across or (word if is_axis else "x" if role_of(down) == "time" else "dim_1")
     fields = {
@@ -149,18 +159,21 @@ def holds_coordinates(lines: Float[np.ndarray, "line point"]) -> bool:
         return False
     if len(lines) < 4 or counts_up(lines[0]):
         return len(lines) > 1
+    if _is_a_transient(np.nan_to_num(np.diff(lines[:4], axis=0))):
+        return False
     outer, inner = np.nan_to_num(np.abs(np.diff(lines[:4], 2, axis=0))).mean(axis=1)
     is_even = np.allclose(np.diff(lines[0]), lines[0, 1] - lines[0, 0], rtol=0.02, atol=0)
     return bool(outer > (1.5 if is_even else 10) * inner + 1e-4 * np.ptp(lines[0]))
+
+
+def _is_a_transient(steps: Float[np.ndarray, "3 point"]) -> bool:
+    """Whether the steps between lines point one way and shrink steadily, as a ramp's decay does."""
+    first, second, third = np.abs(steps).sum(axis=1)
+    is_aligned = steps[0] @ np.sign(steps[1]) > 0.5 * first
+    return bool(is_aligned and third < second and first * third < 3 * second**2)
 
 
 def counts_up(values: np.ndarray) -> bool:
     """Whether these are 0, 1, 2, ... or 1, 2, 3, ..."""
     is_number = values.dtype.kind in "iuf" and len(values) > 1
     return is_number and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-
-
-def _blocks(lines: np.ndarray) -> int:
-    """How many blocks of one length the rows come in, between blank lines or comments."""
-    lengths = np.diff([0, *np.flatnonzero(np.diff(lines) > 1) + 1, len(lines)])
-    return len(lengths) if len(lengths) > 2 and lengths.min() == lengths.max() > 1 else 0

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import pandas as pd
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.choices import MAX_VALUES_IN_MEMORY, check_bytes, check_size
 from pdecast.sources.readers.names import role_of
+from pdecast.sources.readers.numbering import TIME_IN_TITLE
 
 # A value takes at least a digit and a separator.
 MAX_BYTES = 2 * MAX_VALUES_IN_MEMORY
@@ -27,6 +28,7 @@ MISSING = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "NULL", 
 VALUE = re.compile(rf"{NUMBER}|{DATE}|[-+]?[iI]nf|{'|'.join(MISSING[1:])}")
 # A spreadsheet's errors, such as #DIV/0!, are cells.
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)+")
+FORTRAN_EXPONENT = re.compile(r"[dD](?<=[\d.].)(?=[-+]\d)")
 UNITS = re.compile(r"(?s)(.+?)\s*(?:[(\[](.*)[)\]])?")
 
 
@@ -37,17 +39,35 @@ class Table:
     names: list[str]
     """Of each column, and empty where it has none."""
     units: list[str]
-    title: str
+    title: str = ""
     """The lines above the values."""
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
+    times: dict[int, float] = field(default_factory=dict)
+    """From titles and comments such as `# t = 0.5`, by the number of their line."""
 
     def attrs(self, column: int) -> dict[str, str]:
         return {"units": self.units[column]} if self.units[column] else {}
 
+    def blocks(self) -> tuple[int, np.ndarray | None]:
+        """How many equal blocks the rows come in, if three or more, and their titles' times."""
+        lines = self.cells.index.to_numpy()
+        titled = dict(
+            zip(np.searchsorted(lines, list(self.times)), self.times.values(), strict=True)
+        )
+        titled.pop(len(lines), None)
+        gaps = np.diff(lines, prepend=lines[0])
+        # gnuplot has one blank line between a frame's rows, and two between frames.
+        for starts in (list(titled), *([0, *np.flatnonzero(gaps > least)] for least in (2, 1))):
+            lengths = np.diff([*starts, len(lines)])
+            if len(starts) > 2 and lengths.min() * len(starts) == len(lines) > len(starts):
+                is_timed = starts == list(titled) and len(set(titled.values())) == len(starts)
+                return len(starts), np.array(list(titled.values())) if is_timed else None
+        return 0, None
+
 
 def read_table(path: Path) -> Table:
     check_bytes(path, MAX_BYTES, "save it in a binary format, or as one file per frame")
-    lines = dict(enumerate(_text_of(path).replace("−", "-").split("\n"), 1))
+    lines = dict(enumerate(_text_of(path).split("\n"), 1))
     rows = {n: line for n, line in lines.items() if line.strip(SEPARATORS + '"')}
     body = {n: line for n, line in rows.items() if not COMMENT.match(line)}
     # Titles are at the top, so the second half shows what the table's rows are like.
@@ -61,21 +81,34 @@ def read_table(path: Path) -> Table:
     if first is None:
         raise PdecastError(f"{path} holds no table of real numbers")
     last = next(n for n in reversed(body) if shape.fits(_cells(body[n], separator), whole=False))
-    above = [line for n, line in rows.items() if n < first]
+    times = {
+        n: float(found[0])
+        for n, line in rows.items()
+        if ("=" in line or ":" in line) and len(found := TIME_IN_TITLE.findall(line)) == 1
+        if n not in body or not shape.fits(_cells(line, separator))
+    }
+    above = [line for n, line in rows.items() if n < first and n not in times]
     # Files that were put end to end repeat their header.
-    data = {n: line for n, line in body.items() if first <= n <= last and line not in above[-2:]}
+    data = {
+        n: line
+        for n, line in body.items()
+        if first <= n <= last and n not in times and line not in above[-2:]
+    }
     width = _common_width(data, separator, shape.width, path)
     cells = _parsed(data, separator, width, path)
     header = _header(above, separator, cells.notna().any().to_numpy())
 
     used = np.flatnonzero(cells.notna().any().to_numpy() | (np.array(header) != ""))
     kept = slice(used[0], used[-1] + 1) if used.size else slice(None)
-    parts = [match.groups("") if (match := UNITS.fullmatch(h)) else ("", "") for h in header[kept]]
+    names, units = map(list, zip(*map(name_and_unit, header[kept]), strict=True))
     notes = [f"what follows line {last} of {path.name} is not data"] if last < max(body) else []
-    cells = cells.iloc[:, kept].set_axis(range(len(parts)), axis="columns")
-    return Table(
-        cells, [name for name, _ in parts], [unit for _, unit in parts], "\n".join(above), notes
-    )
+    cells = cells.iloc[:, kept].set_axis(range(len(names)), axis="columns")
+    title = "\n".join(line for n, line in rows.items() if n < first)
+    return Table(cells, names, units, title, notes, times)
+
+
+def name_and_unit(heading: str) -> tuple[str, str]:
+    return (match[1], match[2] or "") if (match := UNITS.fullmatch(heading)) else ("", "")
 
 
 @dataclass(frozen=True)
@@ -112,7 +145,9 @@ def _text_of(path: Path) -> str:
         text = "\0"
     if "\0" in text:
         raise PdecastError(f"{path} is not UTF-8 text; save it with that encoding")
-    return text
+    if text.startswith("# Created by Octave") and text.count("# name:") > 1:
+        raise PdecastError(f"{path} is in Octave's own text format; save it with -v7")
+    return FORTRAN_EXPONENT.sub("e", text.replace("−", "-"))
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -177,7 +212,7 @@ def _converted(column: pd.Series, decimal: str, path: Path) -> pd.Series:
     texts = column.dropna().astype(str).str.strip()
     texts = texts[~texts.isin(MISSING)]
     if len(texts) and texts.str.fullmatch(DATE).all():
-        return _dates(texts, path)
+        return parsed_dates(texts, path)
     if texts.str.match(r"[-+($€£]*[.,]?\d").mean() < 0.5:
         return texts
     # One column may keep its points, as an index does. They could also separate thousands.
@@ -195,19 +230,10 @@ def _converted(column: pd.Series, decimal: str, path: Path) -> pd.Series:
     return plain.astype(float)
 
 
-def _dates(texts: pd.Series, path: Path) -> pd.Series:
+def parsed_dates(texts: pd.Series, path: Path) -> pd.Series:
     distinct, readings = texts.drop_duplicates(), []
-    patterns = [
-        "%Y-%m-%d",
-        "%Y/%m/%d",
-        "%d.%m.%Y",
-        "%d-%m-%Y",
-        "%d-%b-%Y",
-        "%d %b %Y",
-        "%d/%m/%Y",
-        "%m/%d/%Y",
-    ]
-    patterns += [each.replace("Y", "y") for each in patterns[2:]]
+    year_last = ["%d.%m.%Y", "%d-%m-%Y", "%d-%b-%Y", "%d %b %Y", "%d/%m/%Y", "%m/%d/%Y"]
+    patterns = ["%Y-%m-%d", "%Y/%m/%d", *year_last, *(p.replace("Y", "y") for p in year_last)]
     clocks = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
     for formats in [["ISO8601"], *([day + clock for clock in clocks] for day in patterns)]:
         tried = (pd.to_datetime(distinct, format=f, errors="coerce", utc=True) for f in formats)
@@ -229,9 +255,14 @@ def _header(above: list[str], separator: str, filled: np.ndarray) -> list[str]:
     """The nearest line that names an axis, or else the one just above, if it is no comment."""
     needed = np.flatnonzero(filled).max(initial=0) + 1
     fitting = []
+    # pandas may name the rows' axis on a line of its own, under that of the columns.
+    corner = [_cells(above[-2], separator)[0], above[-1].rstrip(SEPARATORS)] if above[1:] else []
+    if corner and all(map(role_of, corner)):
+        above = [f"{corner[1]}\\{above[-2]}"]
     for line in above[:-4:-1]:
         comment = COMMENT.match(line)
-        bare = re.sub(r"\s+(?=[(\[])", "", line[comment.end() :] if comment else line)
+        # The spaces in `T (K) @ t=0` separate nothing.
+        bare = re.sub(r"\s+(?=[(\[@])|(?<=@)\s+", "", line[comment.end() :] if comment else line)
         for each in (separator, " ", ",") if comment else separator:
             cells = _cells(bare, each)
             # R leaves the column of row names without a name.

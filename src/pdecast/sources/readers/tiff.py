@@ -44,6 +44,8 @@ def read(path: Path, choices: Choices) -> xr.Dataset:
     else:
         dtype = series.dtype.newbyteorder(file.byteorder)
         field = wrapped(np.memmap(path, dtype, "r", series.dataoffset, shape), list(sizes))
+    if "GDAL_NODATA" in page.tags:
+        field.attrs["_FillValue"] = page.nodata
     coords = {
         dim: (dim, spacing * np.arange(sizes[dim]), {"units": imagej["unit"]})
         for dim, spacing in spacings.items()

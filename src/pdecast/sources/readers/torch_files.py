@@ -1,6 +1,7 @@
 """What `torch.save` writes. Only tensors are loaded, so nothing in the file is ever run."""
 
 import pickle
+import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -25,8 +26,14 @@ def read(path: Path, choices: Choices) -> Bare:
     else:
         check_bytes(path, 8 * MAX_VALUES_IN_MEMORY, "save it again with a recent PyTorch")
     try:
-        stored = torch.load(path, map_location="cpu", weights_only=True, mmap=is_archive)
-    except pickle.UnpicklingError:
+        with warnings.catch_warnings(action="ignore"):
+            stored = torch.load(path, map_location="cpu", weights_only=True, mmap=is_archive)
+    except pickle.UnpicklingError as error:
+        if "Unsupported operand 149" in str(error):
+            raise PdecastError(
+                f"{path} was saved with a pickle_protocol that cannot be loaded safely; "
+                "save it with the default one"
+            ) from None
         raise PdecastError(
             f"{path} holds Python objects other than tensors, such as NumPy arrays or a model, "
             "and those are never unpickled; save plain tensors"
