@@ -216,6 +216,15 @@ def test_own_files_are_trained_on_and_an_edit_to_one_is_noticed(plan, tmp_path):
     assert changed(before, plan(**own)) == {"stores", "trainings"}
 
 
+def test_an_edit_to_a_file_that_a_collection_lists_is_noticed(plan, tmp_path):
+    (tmp_path / "run.pvd").write_text('<VTKFile><DataSet timestep="0" file="0.vti"/></VTKFile>')
+    (tmp_path / "0.vti").write_text("first")
+    own = {"own_datasets": {"wake": {"files": str(tmp_path / "run.pvd")}}, "datasets": "wake"}
+    before = plan(**own)
+    (tmp_path / "0.vti").write_text("second")
+    assert changed(before, plan(**own)) == {"stores", "trainings"}
+
+
 def test_planning_the_shipped_studies_imports_neither_torch_nor_a_solver(tmp_path):
     program = f"""
 import pathlib, sys

@@ -9,7 +9,9 @@ from pdecast.trajectories.store import STORE, fill_entry
 def read(folder: Path) -> None:
     own = snakemake.params.recipe
     periodic = {True: "all", False: "none"}.get(own.periodic, own.periodic)
-    choices = Choices.parse(own.fields, own.time_axis, own.axes, own.dt, own.dx, periodic)
+    choices = Choices.parse(
+        own.fields, own.time_axis, own.axes, own.dt, own.dx, periodic, shape=own.shape
+    )
     files = OwnFiles(
         name=snakemake.params.name, choices=choices, skip=own.skip, every=own.every,
         frames=own.frames, shape=own.grid, join=own.join,

@@ -15,6 +15,7 @@ from pdecast.errors import PdecastError
 from pdecast.sources.apebench import SCENARIOS
 from pdecast.sources.download.catalogue import CATALOGUE, File, read_catalogue
 from pdecast.sources.download.fetch import copies_at_hand
+from pdecast.sources.readers.listing import COLLECTIONS, collection
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.storage.fingerprint import file_version
 from pdecast.study.config import Config, expand_path
@@ -164,7 +165,9 @@ def _matching_paths(name: str, recipe: Own) -> list[Path]:
 
 
 def _version(path: Path) -> str:
-    """Changes when the file, or any in the folder, does."""
+    """Changes when the file does, or any in the folder, or any that it lists."""
+    if path.suffix in COLLECTIONS:
+        return file_version([path, *collection(path)])
     # One file of a PyClaw series stands for all of them.
     series = re.fullmatch(r"(.*\.)[tqb]\d{4}|(.*)\d{4}\.hdf", path.name)
     siblings = path.parent.glob(f"{glob.escape(series[1] or series[2])}*") if series else [path]

@@ -96,6 +96,7 @@ class Own(Settings):
     fields: str | tuple[str, ...] | None = None
     time_axis: int | str | None = None
     axes: str | tuple[str, ...] | None = None
+    shape: str | tuple[Count, ...] | None = None
     dt: Positive | None = None
     dx: Positive | tuple[Positive, ...] | None = None
     periodic: bool | str | tuple[str, ...] | None = None
