@@ -317,3 +317,9 @@ def test_a_valid_file_is_never_called_damaged(tmp_path, write, cause):
 def test_frames_with_mere_labels_are_numbered():
     data = xr.Dataset({"u": (("time", "x"), LINE)}, {"time": [f"step {n}" for n in range(18)]})
     assert pdecast.forecast(data, 1, method="linear")["time"] == 18
+
+
+def test_a_short_wave_is_no_batch():
+    t, x, y = np.ogrid[:8, :32, :24]
+    waves = np.sin(np.pi * x / 2 + 0.3) * np.cos(0.25 * y - 0.1 * t)
+    assert dict(pdecast.open(waves).sizes) == {"trajectory": 1, "time": 8, "x": 32, "y": 24}

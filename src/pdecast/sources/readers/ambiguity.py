@@ -70,11 +70,20 @@ def likely_batch(array: xr.Variable, time: str, unknown: Sequence[str]) -> str |
     if not np.isfinite(values).all():
         return None
     correlations = {
-        dim: 1 - np.mean(np.diff(values, axis=axis) ** 2) / (2 * spread)
+        dim: [1 - _squared_step(values, axis, lag) / (2 * spread) for lag in (1, 2)]
         for axis, dim in enumerate(unknown)
         # Along stripes there is only noise.
         if (spread := values.var(axis=axis, ddof=1).mean()) > 0.1 * values.var()
     }
-    if max(correlations.values(), default=0) < SMOOTH:
+    if max((near for near, _ in correlations.values()), default=0) < SMOOTH:
         return None
-    return next((dim for dim, each in correlations.items() if abs(each) < UNRELATED), None)
+    # In a wave that is four cells long, only the next neighbours but one are related.
+    unrelated = (
+        d for d, (near, far) in correlations.items() if abs(near) < UNRELATED and far > -SMOOTH
+    )
+    return next(unrelated, None)
+
+
+def _squared_step(values: np.ndarray, axis: int, lag: int) -> float:
+    values = values.swapaxes(0, axis)
+    return float(np.mean((values[lag:] - values[:-lag]) ** 2))

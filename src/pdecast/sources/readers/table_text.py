@@ -67,8 +67,8 @@ class Table:
 
 def read_table(path: Path) -> Table:
     check_bytes(path, MAX_BYTES, "save it in a binary format, or as one file per frame")
-    lines = dict(enumerate(_text_of(path).split("\n"), 1))
-    rows = {n: line for n, line in lines.items() if line.strip(SEPARATORS + '"')}
+    lines = enumerate(_text_of(path).split("\n"), 1)
+    rows = {n: line for n, line in lines if line.strip(SEPARATORS + '"')}
     body = {n: line for n, line in rows.items() if not COMMENT.match(line)}
     # Titles are at the top, so the second half shows what the table's rows are like.
     later = list(body.values())[len(body) // 2 :]
@@ -179,15 +179,15 @@ def _separator(sample: list[str], top: str, path: Path) -> str:
 
 def _common_width(data: dict[int, str], separator: str, least: int, path: Path) -> int:
     """Rows may differ only in the empty cells at their ends."""
-    counts = {n: len(_cells(line, separator)) for n, line in data.items()}
-    usual = Counter(counts.values()).most_common(1)[0][0]
-    for number, count in counts.items():
+    counts = [len(_cells(line, separator)) for line in data.values()]
+    usual = Counter(counts).most_common(1)[0][0]
+    for number, count in zip(data, counts, strict=True):
         if count < least or (count > usual and any(_cells(data[number], separator)[usual:])):
             cause = "; is it truncated?" if number == max(data) and count < least else ""
             raise PdecastError(
                 f"line {number} of {path} has {count} cells, and most lines {usual}{cause}"
             )
-    return max(counts.values())
+    return max(counts)
 
 
 def _parsed(data: dict[int, str], separator: str, width: int, path: Path) -> pd.DataFrame:
