@@ -13,6 +13,7 @@ dependencies:
 - scipy 1.18.*
 - xarray 2026.9.*
 - wget *
+- python-eccodes 2.*
 - libblas * *openblas
 - packaging <26
 - c-compiler *
