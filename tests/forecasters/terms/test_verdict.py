@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+from pdecast.experiments.calibration.laws import Law
 from pdecast.experiments.calibration.simulations import Simulation
 from pdecast.experiments.calibration.windows import Window
 from pdecast.experiments.equations.benchmark import with_noise
@@ -160,3 +161,15 @@ def test_smooth_shallow_water_is_identified():
 )
 def test_coefficients_are_printed_to_the_digits_that_they_have(uncertainty, text):
     assert as_text({"u": 0.2987612}, {"u": uncertainty}) == f"{text} u"
+
+
+@pytest.mark.parametrize(
+    ("law", "start", "rest"),
+    [
+        ("u_tt = u_xx + u_yy", "waves(51, 3); 0", {"points": (32, 32), "noise": 0.001}),
+        ("u_tt = 2*u_xx - 0.5*u_t - u", "waves(48, 4); waves(49, 3)", {"noise": 0.01}),
+    ],
+)
+def test_a_noisy_wave_gets_its_own_terms(law, start, rest):
+    found = explained(law, start, 0.1, substeps=6, **rest)
+    assert Law(law).agrees_with(found.equations, found.time_order)

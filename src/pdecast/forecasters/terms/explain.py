@@ -26,7 +26,9 @@ from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.terms.solve.stepper import split
 from pdecast.forecasters.terms.verdict.evidence import CLOSE, EXACT
 from pdecast.forecasters.terms.verdict.of_fluids import judge_fluid
-from pdecast.forecasters.terms.verdict.of_terms import Run, Trial
+from pdecast.forecasters.terms.verdict.of_terms import judge
+from pdecast.forecasters.terms.verdict.revision import proposals
+from pdecast.forecasters.terms.verdict.trial import Run, Trial
 from pdecast.trajectories.grid import Grid
 
 __all__ = ["Explanation", "explain"]
@@ -48,7 +50,8 @@ def of_contest(contest: Contest, frames: Series, grid: Grid, model: Terms | None
     with np.errstate(all="ignore"):  # Wrong candidates overflow, and lose by their errors.
         found = _of_fluid(contest) or _of_terms(contest, frames, grid, model)
     is_fan = bool(found.equations and contest.frames and is_riemann_problem(contest.frames))
-    return replace(found, one_riemann_problem=is_fan)
+    used = found.frames_used or len((contest.fluid or contest.search).data.values)
+    return replace(found, one_riemann_problem=is_fan, frames_used=used)
 
 
 def _of_fluid(contest: Contest) -> Explanation | None:
@@ -76,7 +79,8 @@ def _of_terms(contest: Contest, frames: Series, grid: Grid, model: Terms | None)
     if not fits(best):
         return Explanation({}, min(best.unexplained, 1.0))
     best, trial, passed_over = _revised(best, search)
-    if best.hidden and best.data is search.data and search.data.noisy and search.first_order.length:
+    is_rival = search.first_order.length and search.first_order.unexplained < 2 * best.unexplained
+    if best.hidden and best.data is search.data and search.data.noisy and is_rival:
         # The time derivative of an equation holds too, and its filter forgives wrong ends.
         plain = _revised(search.first_order, search)
         if plain[0].unexplained < 1.02 * best.unexplained:
@@ -92,7 +96,7 @@ def _away_from_the_ends(search: Search, unexplained: float) -> Explanation | Non
     equation = readable(search.plain.equations[0], data.values[-1:], search.promise)
     trial = _from_frames(equation, search.weak, search)
     best = search.developer.better_boundaries(Candidate(trial.equation, data, search.budget()))
-    found = Explanation.of(trial.judge(), best.unexplained if fits(best) else search.promise)
+    found = Explanation.of(judge(trial), best.unexplained if fits(best) else search.promise)
     is_shown = fits(best) or search.promise < CLOSE
     return replace(found, equation=best.equation, between_ends=not fits(best)) if is_shown else None
 
@@ -100,7 +104,7 @@ def _away_from_the_ends(search: Search, unexplained: float) -> Explanation | Non
 def _from_frames(equation: FittedEquation, weak: WeakForm, search: Search) -> Trial:
     """With no paths between them, and so with no part for the ends or for fronts."""
     trial = Trial(equation, [Run(weak, equation.discretisation, None)], search)
-    shorter = trial.proposals()
+    shorter = proposals(trial)
     return _from_frames(shorter[0], weak, search) if shorter else trial
 
 
@@ -109,9 +113,7 @@ def _between_fronts(search: Search, best: Candidate) -> Explanation | None:
     if not (smooth and smooth.residual < best.unexplained / 10):
         return None
     equation = readable(smooth.equation, search.data.values[-1:], smooth.residual)
-    judgement = _from_frames(
-        equation, between_fronts(search.data, search.optimizer), search
-    ).judge()
+    judgement = judge(_from_frames(equation, between_fronts(search.data, search.optimizer), search))
     equation = judgement.equation
     is_viscous = any(len(split(term)[1]) > 1 for _, term in equation.summands())
     judgement.doubt("a viscosity would show only within the fronts", not is_viscous)
@@ -128,12 +130,12 @@ def _revised(best: Candidate, search: Search) -> tuple[Candidate, Trial, list[Fi
     equation = readable(best.equation, best.estimates[-1:], best.beyond_noise)
     trial = Trial(equation, [Run.along(best, search)], search)
     for _ in range(MOST_REVISIONS):
-        if not (proposals := trial.proposals()):
+        if not (proposed := proposals(trial)):
             break
-        new = best_of(_settled(each, best, search) for each in proposals)
+        new = best_of(_settled(each, best, search) for each in proposed)
         worst = 1.02 * best.unexplained if best.data.noisy else max(2 * best.unexplained, CLOSE)
         if not (new.length and new.unexplained < worst):
-            return best, trial, [] if best.data.noisy else proposals
+            return best, trial, [] if best.data.noisy else proposed
         best, trial = new, Trial(new.equation, [Run.along(new, search)], search)
     return best, trial, []
 
@@ -149,7 +151,7 @@ def of_trial(
     trial: Trial, runs: list[Candidate], alternatives: Sequence[FittedEquation] = ()
 ) -> Explanation:
     """`runs` are the trial's equation as it does on each trajectory."""
-    judgement = trial.judge()
+    judgement = judge(trial)
     judgement.alternatives += alternatives
     for each, run in zip(runs, trial.runs, strict=True):
         is_close = run.noisy or each.unexplained < (CLOSE if each.data.noisy else MOST_AT_ENDS)
@@ -158,8 +160,8 @@ def of_trial(
     noise = min(max(each.data.noise_share for each in runs), unexplained)
     found = Explanation.of(judgement, unexplained, noise)
     if turns(runs[0]).min() > MOST_TURN and unexplained - 1.5 * noise > CLOSE:
-        return Explanation({}, unexplained, doubts=("waves move too far between the frames",))
-    return found
+        found = Explanation({}, unexplained, doubts=("waves move too far between the frames",))
+    return replace(found, frames_used=sum(len(each.data.values) for each in runs))
 
 
 def fits(best: Candidate) -> bool:

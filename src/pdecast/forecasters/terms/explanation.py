@@ -50,6 +50,7 @@ class Explanation:
     """The tests that the equation failed, in words."""
     between_ends: bool = False
     """Whether no boundary conditions were found for it, so that `unexplained` omits the ends."""
+    frames_used: int = 0
 
     @classmethod
     def of(cls, judgement: Judgement, unexplained: float, noise: float = 0.0) -> Self:
@@ -126,11 +127,12 @@ class Explanation:
             remark = ", away from the ends, whose conditions were not found"
         lines.append(f"This leaves {share} of the change unexplained{remark}.")
         if shares := [
-            spread / abs(self.equations[name][term])
+            size / abs(self.equations[name][term])
             for name, terms in self.uncertainty.items()
-            for term, spread in terms.items()
+            for term, size in terms.items()
         ]:
-            lines.append(f"Its coefficients are uncertain by up to {_percent(max(shares))}.")
+            spread = _percent(max(shares))
+            lines.append(f"From {self.frames_used} frames, its coefficients are good to {spread}.")
         why = "; ".join(self._reasons) or "its terms are stable, and no others fit as well"
         lines.append(f"The equation is {self.verdict}: {why}.")
         for other in self.alternatives:

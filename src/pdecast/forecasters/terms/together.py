@@ -16,7 +16,9 @@ from pdecast.forecasters.terms.fit.refine import Linearised
 from pdecast.forecasters.terms.fit.search import FRAMES_FOR_HIDDEN_STATE, Search
 from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 from pdecast.forecasters.terms.model import Terms
-from pdecast.forecasters.terms.verdict.of_terms import Run, Trial
+from pdecast.forecasters.terms.verdict.of_terms import judge
+from pdecast.forecasters.terms.verdict.revision import proposals, reselected
+from pdecast.forecasters.terms.verdict.trial import Run, Trial
 from pdecast.trajectories.grid import Grid
 
 PENALTY = 0.25
@@ -69,7 +71,7 @@ class _Joint:
         first = best[0]
         equation = readable(first.equation, first.estimates[-1:], first.beyond_noise)
         trial = self._trial(equation, best)
-        for proposal in trial.proposals()[:1]:
+        for proposal in proposals(trial)[:1]:
             if _cost(new := self._tuned(self._candidates(proposal))) < _cost(best) + 1:
                 best, trial = new, self._trial(new[0].equation, new)
         return of_trial(trial, best)
@@ -84,7 +86,7 @@ class _Joint:
             yield own
             if fits(alone):
                 trial = Trial(own, [Run.along(alone, lead.search)], lead.search, probed=False)
-                yield from trial.judge().alternatives[:MOST_ALTERNATIVES]
+                yield from judge(trial).alternatives[:MOST_ALTERNATIVES]
         enough = min(len(data.values) for data in datas) >= FRAMES_FOR_HIDDEN_STATE
         for hidden in (False, True) if enough and len(first.data.moving) <= 2 else (False,):
             for disc in first.shortlister.discretisations(first.guesses["likeliest"], hidden):
@@ -93,7 +95,7 @@ class _Joint:
                     Run(search.weak, self._moved(empty, search).discretisation, None)
                     for search in self.searches
                 ]
-                yield Trial(empty, runs, first, probed=False).reselected(PENALTY)
+                yield reselected(Trial(empty, runs, first, probed=False), PENALTY)
 
     def _improved(self, equation: FittedEquation) -> list[Candidate]:
         """Choose the terms again along the equation's paths, while that pays."""
@@ -102,7 +104,7 @@ class _Joint:
             if not all(each.finite and each.length for each in best):
                 break
             old = best[0].equation
-            if (revised := self._trial(old, best, probed=False).reselected(PENALTY)) is old:
+            if (revised := reselected(self._trial(old, best, probed=False), PENALTY)) is old:
                 break
             if not _cost(new := self._tuned(self._candidates(revised))) < _cost(best):
                 break
