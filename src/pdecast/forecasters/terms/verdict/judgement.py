@@ -8,7 +8,7 @@ from pdecast.forecasters.terms.equation import PDE
 from pdecast.forecasters.terms.fit.regression import Vector
 from pdecast.forecasters.terms.verdict.evidence import Evidence, Fit
 
-MOST_UNCERTAIN = 0.03
+MOST_UNCERTAIN = 0.01
 """As a share of a coefficient."""
 LEAST_UNCERTAIN = 1e-6
 

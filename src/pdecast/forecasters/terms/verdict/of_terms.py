@@ -23,6 +23,8 @@ POWER = 5e-3
 """Noise must not be able to hide a term that does this share of the change."""
 SPECIAL = 1e-3
 """What a nonlinear rival of a linear equation may leave, as its derivatives are less exact."""
+SUSPECT = 0.8
+"""A further term raises doubt at this share of the margin, before it would be chosen."""
 MOST_ADDED = 3
 
 
@@ -69,7 +71,7 @@ def _richer(trial: Trial, evidence: Evidence, fit: Fit) -> Fit | None:
     for added in range(1, 1 + MOST_ADDED):
         more = evidence.extended(more)
         if evidence.noisy:
-            if fit.left**2 - more.left**2 > added * evidence.margin(fit) ** 2:
+            if fit.left**2 - more.left**2 > added * (SUSPECT * evidence.margin(fit)) ** 2:
                 return more
         elif more.left < fit.left / 3 ** (added + 1):
             new = zip(more.chosen[-added:], more.effects[-added:], strict=True)

@@ -18,7 +18,9 @@ class Probes(Library):
             yield from (u**power for power in (3, 4, 5))
             # Over a smaller range these are polynomials, as any function is.
             if 0.1 < of.data.scale[u.index] * np.ptp(of.data.values[:, u.index]) < 60 and of.few:
-                yield from (Function(name, of.physical(u)) for name in ("sin", "tanh", "exp"))
+                for name in ("sin", "tanh", "exp"):
+                    yield (function := Function(name, of.physical(u)))
+                    yield from (function.d(axis) for axis in of.axes)
             if of.axes:
                 yield from _with_derivatives(u, of)
 
