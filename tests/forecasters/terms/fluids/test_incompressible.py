@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import islice
 
 import flows
 import numpy as np
@@ -12,6 +13,7 @@ from pdecast.forecasters.terms.explain import explain
 from pdecast.forecasters.terms.library.user import UserTerms
 from pdecast.forecasters.terms.model import DEFAULT_LIBRARY, Terms
 from pdecast.scores import nrmse
+from pdecast.sources.simulate.incompressible_ns import IncompressibleNS
 
 
 def forecast(frames, grid, steps=32, model=None):
@@ -179,3 +181,12 @@ def test_unrelated_fields_are_no_flow():
     found = explain(*packed({"u": u, "v": v}, 0.1, box.points))
     assert found.constraints == ()
     assert found.equations["u"] == pytest.approx({"u_xx": 1 / 9, "u_yy": 1 / 9})
+
+
+def test_a_force_on_particles_is_found_where_viscosity_all_but_balances_it():
+    family = IncompressibleNS()
+    grid = family.grid((48, 48), 0.005)
+    frames = np.array(list(islice(family.run(0, 1, grid).frames, 300, 316)))
+    found = explain(frames, grid).equations["Vx"]
+    assert found["Vx_xx"] == pytest.approx(family.viscosity, rel=0.05)
+    assert "source_Vx*particles" in found

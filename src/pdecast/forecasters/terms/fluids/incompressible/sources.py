@@ -28,15 +28,17 @@ from pdecast.forecasters.terms.fluids.weak import Windows, grid_error
 from pdecast.trajectories.grid import Axis
 
 FEWEST_FRAMES, SHARPENINGS = 8, 8
-SHAPES = {2: 15, 3: 5}
+SHAPES = {2: 23, 3: 5}
 """A shape that multiplies a scalar is made of so many waves along each axis."""
-RIDGES = 10.0 ** np.arange(-10, -2)
+EXTENSION = 1.25
+"""Between walls they are cosines of a box so much longer, so the shape may have a slope there."""
+RIDGES = 10.0 ** np.arange(-12, -2)
 
 
 class Estimate(NamedTuple):
     fit: Weighted
-    rates: Rows
-    """What the source adds to the rate in each frame."""
+    held_back: Rows | float
+    """What the source adds to the change over the held-back frames."""
     amplitudes: Vector | None = None
 
 
@@ -60,7 +62,7 @@ class Source(ABC):
     @cached_property
     def gain(self) -> float:
         """By what factor it lowers the error on the held-back frames."""
-        own, none = self.estimate(self._early), Estimate(self._plain, 0 * self.regression.values)
+        own, none = self.estimate(self._early), Estimate(self._plain, 0.0)
         # Without a source, the modes that it drives are missed, and so get no weight.
         without, with_it = (self._held_back_error(each, own.fit.weights) for each in (none, own))
         return without / with_it
@@ -85,7 +87,7 @@ class Source(ABC):
 
     def _held_back_error(self, estimate: Estimate, weights: Vector) -> float:
         features, change = self.regression.windowed(self._late)
-        left = change - features @ estimate.fit.coefficients - self._late.integral @ estimate.rates
+        left = change - features @ estimate.fit.coefficients - estimate.held_back
         floor = grid_error(self.data, self.regression.fields) * np.linalg.norm(weights * change)
         return float(np.linalg.norm(weights * left) + floor)
 
@@ -98,7 +100,7 @@ class Steady(Source):
         fit = self.regression.solve(*self.regression.windowed(others))
         features, change = self.regression.windowed(mean)
         source = change - features @ fit.coefficients
-        return Estimate(fit, np.broadcast_to(source, self.regression.values.shape))
+        return Estimate(fit, self._late.integral.sum() * source)
 
     def shapes(self, estimate: Estimate, chosen: Selection) -> list[Cells]:
         regression = self.regression
@@ -131,55 +133,79 @@ class Carried(Source):
     def __init__(self, regression: Regression, scalar: int) -> None:
         super().__init__(regression, scalar)
         galerkin, data = regression.galerkin, self.data
-        on_points, self._on_cells = (
+        self._on_points, self._on_cells = (
             _waves(data.grid.axes, points)
             for points in (galerkin.box.coordinates, [axis.points for axis in data.grid.axes])
         )
-        columns = []
-        for state in regression.states:
-            values = AtQuadrature(galerkin, state).fields[scalar]
-            forces = on_points * (values + data.shift[scalar] / data.scale[scalar])
-            tested = {
-                f: galerkin.spaces[f].tested(forces) * galerkin.spaces[f].free
-                for f in regression.fields
-            }
-            alone = ({f: each * (f == own) for f, each in tested.items()} for own in tested)
-            columns.append(
-                np.concatenate([regression.rows(galerkin.projected(e)) for e in alone]).T
-            )
-        self._columns = np.stack(columns)
-        self._ridge = min(
-            RIDGES,
-            key=lambda r: self._held_back_error(
-                self._estimate(self._early, r), self._plain.weights
-            ),
+        values = [AtQuadrature(galerkin, state).fields[scalar] for state in regression.states]
+        self._scalars = np.stack(values) + data.shift[scalar] / data.scale[scalar]
+        self._late_columns, self._early_ridge = self._columns(self._late), self._ridge(self._early)
+        estimates = {each: self._estimate(self._early_ridge, each) for each in RIDGES}
+        self._penalty = min(
+            RIDGES, key=lambda each: self._held_back_error(estimates[each], self._plain.weights)
         )
 
     def estimate(self, windows: Windows) -> Estimate:
-        return self._estimate(windows, self._ridge)
+        ridge = self._early_ridge if windows is self._early else self._ridge(windows)
+        return self._estimate(ridge, self._penalty)
 
     def shapes(self, estimate: Estimate, chosen: Selection) -> list[Cells]:
         amplitudes = np.reshape(estimate.amplitudes, (len(self.regression.fields), -1))  # type: ignore[arg-type]
         return list(np.tensordot(amplitudes, self._on_cells, 1))
 
-    def _estimate(self, windows: Windows, ridge: float) -> Estimate:
+    def _columns(self, windows: Windows) -> Rows:
+        """What each wave adds to each window's change, as a force along each axis."""
+        regression, columns = self.regression, []
+        galerkin = regression.galerkin
+        for scalar in np.tensordot(windows.integral, self._scalars, 1):
+            forces, spaces = self._on_points * scalar, galerkin.spaces
+            tested = {f: spaces[f].tested(forces) * spaces[f].free for f in regression.fields}
+            alone = ({f: each * (f == own) for f, each in tested.items()} for own in tested)
+            columns.append(
+                np.concatenate([regression.rows(galerkin.projected(e)) for e in alone]).T
+            )
+        return np.stack(columns)
+
+    def _ridge(self, windows: Windows) -> "_Ridge":
         weights, (features, change) = self._plain.weights, self.regression.windowed(windows)
-        shapes, columns = (
+        shapes, terms = (
             (each * weights[:, None]).reshape(change.size, -1)
-            for each in (np.tensordot(windows.integral, self._columns, 1), features)
+            for each in (self._columns(windows), features)
         )
-        target = (change * weights).ravel()
-        left, strengths, right = np.linalg.svd(shapes, full_matrices=False)
-        kept = 1 / (1 + strengths**2 / (ridge * strengths[0] ** 2))
+        squares, directions = np.linalg.eigh(shapes.T @ shapes)
+        return _Ridge(shapes, terms, (change * weights).ravel(), squares.clip(0), directions)
+
+    def _estimate(self, ridge: "_Ridge", penalty: float) -> Estimate:
         # The terms are chosen on what the shapes cannot cheaply explain.
-        both = np.column_stack([columns, target])
-        both -= left @ ((1 - np.sqrt(kept))[:, None] * (left.T @ both))
+        both = ridge.whitened(np.column_stack([ridge.terms, ridge.target]), penalty)
         coefficients = self.regression.select(both[:, :-1], both[:, -1])
-        rest = target - columns @ coefficients
-        amplitudes = right.T @ ((1 - kept) / (strengths + 1e-300) * (left.T @ rest))
-        residual = np.linalg.norm(rest - shapes @ amplitudes) / np.linalg.norm(target)
-        fit = Weighted(coefficients, weights, float(residual))
-        return Estimate(fit, self._columns @ amplitudes, amplitudes)
+        rest = ridge.target - ridge.terms @ coefficients
+        amplitudes = ridge.amplitudes(rest, penalty)
+        residual = np.linalg.norm(rest - ridge.shapes @ amplitudes) / np.linalg.norm(ridge.target)
+        fit = Weighted(coefficients, self._plain.weights, float(residual))
+        return Estimate(fit, self._late_columns @ amplitudes, amplitudes)
+
+
+class _Ridge(NamedTuple):
+    """One decomposition serves every `penalty`, which is a share of the largest of `squares`."""
+
+    shapes: Float[np.ndarray, "row shape"]
+    terms: Float[np.ndarray, "row term"]
+    target: Vector
+    squares: Vector
+    directions: Float[np.ndarray, "shape shape"]
+    """With `squares`, the eigenvectors and eigenvalues of the shapes' Gram matrix."""
+
+    def amplitudes(self, values: Vector, penalty: float) -> Vector:
+        along = self.directions.T @ (self.shapes.T @ values)
+        return self.directions @ (along / (self.squares + penalty * self.squares[-1]))
+
+    def whitened(self, columns: Float[np.ndarray, "row column"], penalty: float) -> np.ndarray:
+        """Least squares on these is ridge regression on the columns and the shapes together."""
+        penalty *= self.squares[-1]
+        total = self.squares + penalty
+        along = (columns.T @ self.shapes @ self.directions) / (total + np.sqrt(penalty * total))
+        return columns - self.shapes @ (self.directions @ along.T)
 
 
 def _split(windows: Windows) -> tuple[Windows, Windows]:
@@ -196,15 +222,12 @@ def _waves(axes: tuple[Axis, ...], points: list | tuple) -> Float[np.ndarray, "s
     """Products of cosines, or of Fourier modes, the shorter the weaker."""
     order, factors = np.arange(SHAPES[len(axes)])[:, None], []
     for axis, x in zip(axes, points, strict=True):
-        phase = (
-            np.pi
-            * (x.ravel() - axis.points[0] + axis.spacing / 2)
-            / (len(axis.points) * axis.spacing)
-        )
+        length = len(axis.points) * axis.spacing * (1 if axis.periodic else EXTENSION)
+        phase = np.pi * (0.5 + (x.ravel() - axis.points[[0, -1]].mean()) / length)
         odd = order % 2 * axis.periodic
         factors.append(np.cos((order + odd) * phase - np.pi / 2 * odd))
     waves = reduce(np.multiply.outer, factors).transpose(
         *range(0, 2 * len(axes), 2), *range(1, 2 * len(axes), 2)
     )
-    shortness = reduce(np.add.outer, [(2 * order.ravel() / len(order)) ** 2] * len(axes))
+    shortness = reduce(np.add.outer, [(3 * order.ravel() / len(order)) ** 2] * len(axes))
     return (waves.T / (1 + shortness.T**2)).T.reshape(-1, *waves.shape[len(axes) :])
