@@ -12,6 +12,8 @@ datasets:
     solver_grid: [1024]
     grid: [1024]
     seed: &seed 2027
+    # The files share their starts, and an interval takes several.
+    at_hand: {trajectories: 4, exclude: ["*Nu4.0*"]}
   shallow_water: &square
     trajectories: 4
     per_shard: 4
@@ -20,26 +22,29 @@ datasets:
     solver_grid: [128, 128]
     grid: [128, 128]
     seed: *seed
-  diffusion_reaction: {<<: *square, interval: 0.05}
+    at_hand: {trajectories: 4, most_files: 1}
+  diffusion_reaction: {<<: *square, trajectories: 8, interval: 0.05}
   incompressible_ns:
     {<<: *square, per_shard: 1, frames: 1000, interval: 0.005, solver_grid: [256, 256]}
   compressible_ns:
     <<: *square
     trajectories: 6
-    per_shard: 1
+    per_shard: 6
     frames: 21
     interval: 0.05
     physics: {viscosities: [1e-8, 0.01, 0.1]}
-  shear_flow:
-    <<: *square
+    at_hand: {trajectories: 2}
+  shear_flow: &costly
+    trajectories: 4
     per_shard: 1
     frames: 200
     interval: 0.1
     solver_grid: [256, 512]
     grid: [128, 256]
+    seed: *seed
     # One run at each Reynolds number, with Schmidt numbers from the lowest to the highest.
     physics: {stride: 9}
-  euler: {<<: *square, per_shard: 1, frames: 200, interval: 0.015, solver_grid: [512, 512]}
+  euler: {<<: *costly, interval: 0.015, solver_grid: [512, 512], grid: [128, 128], physics: {}}
 
   # APEBench's test sets. Methods are developed on other seeds.
   ape_1d_dispersion: &line {source: apebench, trajectories: 30}

@@ -14,6 +14,9 @@ CAPTIONS = {
     "movie": "The first field of the first held-out trajectory, with the truth and every forecast "
     "on one scale. Look for where each forecast first smears, lags or breaks up.",
     # Of an experiment
+    "paper": "Means over trajectories, with 95% intervals; the lowest in each column is bold. The "
+    "last row is the lowest figure of any model in any of the IC-NPDE paper's tables.",
+    "seconds": "The processor time of one rollout to the last horizon, with any fit that it needs.",
     "growth": "How the error grows along a rollout; lower is better. A method is of use where it "
     "lies below both grey lines. Bands are 95% intervals.",
     "sweep": "How the error at the first horizon depends on the setting. Bars are 95% intervals "

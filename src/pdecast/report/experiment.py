@@ -8,6 +8,7 @@ import pandas as pd
 
 from pdecast.forecasters.methods import BASELINES
 from pdecast.report import curves, pictures
+from pdecast.report.beside_paper import beside_paper
 from pdecast.report.gallery import Exhibit, Gallery
 from pdecast.report.results import Results
 from pdecast.report.table import Table
@@ -33,7 +34,9 @@ class ExperimentSection:
         entries, metrics = (
             with_labels(self._own(rows)) for rows in (self.results.entries, self.results.metrics)
         )
+        compared = self._shows("published")
         return {
+            "paper": compared and beside_paper(self.results, self.gallery, metrics),
             "overview": list(self._overview(entries, metrics)),
             "datasets": {
                 dataset: self._dataset(entries[entries["dataset"] == dataset], rows)

@@ -86,9 +86,7 @@ def _is_method(results: Results, rows: pd.DataFrame) -> pd.Series:
 
 
 def _costs(results: Results, gallery: Gallery, errors: pd.DataFrame) -> Iterator[Exhibit]:
-    by_run = {run: results.of_run(run, "costs.csv") for run in errors["run"].unique()}
-    if known := [costs.assign(run=run) for run, costs in by_run.items() if costs is not None]:
-        rows = errors.merge(pd.concat(known).rename(columns={"seconds_per_rollout": "cost"}))
+    if len(rows := errors.merge(results.costs.rename(columns={"seconds_per_rollout": "cost"}))):
         figure = _against_cost(rows, "seconds per rollout", results.palette)
         yield gallery.figure(figure, SECTION, "forecast_cost")
     minutes = errors["run"].map({name: run["seconds"] / 60 for name, run in results.runs.items()})

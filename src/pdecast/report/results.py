@@ -151,6 +151,13 @@ class Results:
         names = (f"tuning/{name}.json" for name in self.study["searches"])
         return [read_json(self.folder / name) for name in names if (self.folder / name).exists()]
 
+    @cached_property
+    def costs(self) -> pd.DataFrame:
+        """`seconds_per_rollout` of each run that has been evaluated, on each of its tasks."""
+        by_run = {run: self.of_run(run, "costs.csv") for run in self.entries["run"].unique()}
+        known = [costs.assign(run=run) for run, costs in by_run.items() if costs is not None]
+        return pd.concat(known) if known else pd.DataFrame(columns=["run", "seconds_per_rollout"])
+
     def curve(self, run: str) -> pd.DataFrame:
         return pd.read_csv(self.folder / "runs" / run / "curve.csv", converters=intervals.NAMES)
 

@@ -50,13 +50,12 @@ def _sentences(results: Results, largest: Json | None) -> Iterator[str]:
         sources = "; ".join(f"{source} ({', '.join(names)})" for source, names in by_source.items())
         yield f"Data: {sources}. The paper's is from PDEBench and the Well, on 128×128 cells or so."
     if tested := [data["split_trajectories"][2] for data in results.data.values()]:
+        yield f"Test trajectories per data set: {min(tested)} to {max(tested)}."
+    if tested and study["runs"]:
         seeds = results.entries.groupby(["experiment", "model"])["seed"].nunique()
         seeds = seeds[seeds > 0] if seeds.any() else pd.Series([len(study["seeds"])])
         luck = ", so no interval includes the luck in training" if seeds.max() == 1 else ""
-        yield (
-            f"Test trajectories per data set: {min(tested)} to {max(tested)}. "
-            f"Training seeds: {' to '.join(map(str, sorted({seeds.min(), seeds.max()})))}{luck}."
-        )
+        yield f"Training seeds: {' to '.join(map(str, sorted({seeds.min(), seeds.max()})))}{luck}."
     if largest:
         yield (
             f"The longest IC-NPDE run has {largest['weights']:,} weights and saw "

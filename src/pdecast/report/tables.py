@@ -57,7 +57,7 @@ def error_table(metrics: pd.DataFrame, metric: str) -> Table:
         task = errors[["experiment", "dataset", "model", "horizon"]].drop_duplicates()
         cells += [
             (f"paper: {label_of(row.model, row.variant)}", f"t+{row.horizon}", Cell(row.nrmse))
-            for row in _published().merge(task).itertuples()
+            for row in published().merge(task).itertuples()
         ]
     return Table.of(ERRORS.get(metric, metric), cells)
 
@@ -151,7 +151,7 @@ def speed_table(speed: pd.DataFrame) -> Table:
 
 
 @cache
-def _published() -> pd.DataFrame:
+def published() -> pd.DataFrame:
     """The tables of the IC-NPDE paper, with their digits as printed."""
     with files("pdecast.experiments").joinpath("published.csv").open() as file:
         return pd.read_csv(file, converters=NAMES | {"nrmse": str})

@@ -45,7 +45,7 @@ Location = Annotated[Path, BeforeValidator(_expand)]
 
 @dataclass(frozen=True, kw_only=True)
 class Pdebench(Settings):
-    """How to get PDEBench's files. None of this changes a result."""
+    """How to get PDEBench's files."""
 
     mirror: str | None = None
     """An address under which the files lie by their names."""

@@ -14,12 +14,12 @@ from rich.filesize import decimal
 from pdecast.errors import PdecastError
 from pdecast.sources.apebench import SCENARIOS
 from pdecast.sources.download.catalogue import CATALOGUE, File, read_catalogue
-from pdecast.sources.download.fetch import copies_at_hand
+from pdecast.sources.download.fetch import copies_at_hand, copies_in
 from pdecast.sources.readers.listing import COLLECTIONS, collection
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.storage.fingerprint import file_version
-from pdecast.study.config import Config, expand_path
-from pdecast.study.recipes import Downloaded, Generated, Own, Simulated
+from pdecast.study.config import Config, Pdebench, expand_path
+from pdecast.study.recipes import Downloaded, Generated, Own, Recipe, Simulated
 from pdecast.study.schema import Study
 from pdecast.trajectories.splits import SPLIT_BY_FILE, fewest_frames, fills_all_splits
 from pdecast.trajectories.subsample import check_subsampling
@@ -75,6 +75,25 @@ def dataset_spec(name: str, study: Study, config: Config) -> DatasetSpec:
     if mirror := config.pdebench.mirror:
         files = [replace(each, url=f"{mirror.rstrip('/')}/{each.filename}") for each in files]
     return DatasetSpec(Extent(count, frames, *space), downloads={f.filename: f for f in files})
+
+
+def with_files_at_hand(name: str, recipe: Recipe, options: Pdebench) -> Recipe:
+    """A simulation gives way to PDEBench's files only if the user has some. None is fetched."""
+    if not (isinstance(recipe, Simulated) and (wanted := recipe.at_hand) and options.folder):
+        return recipe
+    present = copies_in(options.folder)
+    names = [
+        file.filename
+        for file in read_catalogue(options.catalogue, name)
+        if file.filename in present
+        and not any(fnmatchcase(file.filename, each) for each in wanted.exclude)
+    ]
+    if not names:
+        return recipe
+    return Downloaded(
+        grid=recipe.grid, files=tuple(names[: wanted.most_files]),
+        trajectories=wanted.trajectories, frames=recipe.frames, split=recipe.split,
+    )  # fmt: skip
 
 
 def download_estimate(pending: Iterable[tuple[File, Downloaded]], config: Config) -> str | None:

@@ -14,6 +14,7 @@ from pdecast.sources.download.catalogue import LAYOUTS
 from pdecast.sources.simulate.equations import EQUATIONS
 from pdecast.sources.simulate.spline.problems import DATASET
 from pdecast.study.config import Config, read_yaml
+from pdecast.study.datasets import with_files_at_hand
 from pdecast.study.own_code import with_own_models
 from pdecast.study.recipes import Downloaded, Generated, Own, Recipe, Simulated
 from pdecast.study.run_matrix import RunMatrix
@@ -44,7 +45,10 @@ def load_study(path: Path, shipped: Path, config: Config, methods: Mapping[str, 
         speed = study.speed
         study = replace(
             study,
-            datasets={name: _recipe(name, each) for name, each in study.datasets.items()},
+            datasets={
+                name: with_files_at_hand(name, _recipe(name, each), config.pdebench)
+                for name, each in study.datasets.items()
+            },
             tuning=None if "learning_rate" in content.get("training", {}) else study.tuning,
             llm=load_llm(study.llm),
             speed=None if speed is None else with_preset(SpeedSettings, speed, "speed"),

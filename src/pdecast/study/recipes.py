@@ -17,6 +17,14 @@ Cells = Some[Annotated[int, Ge(4)]]
 
 
 @dataclass(frozen=True, kw_only=True)
+class AtHand(Settings):
+    trajectories: Count
+    """The first so many of each file."""
+    most_files: Count | None = None
+    exclude: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Simulated[Physics: Equation](Settings):
     source: Literal["simulate"] = "simulate"
     trajectories: Annotated[int, Ge(MIN_STARTS)]
@@ -30,6 +38,8 @@ class Simulated[Physics: Equation](Settings):
     physics: Physics
     split: SplitRule | None = None
     """In place of the study's rule."""
+    at_hand: AtHand | None = None
+    """With this, any of PDEBench's files in the config's `pdebench.folder` are used instead."""
 
     @property
     def sampling(self) -> Sampling:

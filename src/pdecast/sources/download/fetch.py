@@ -50,11 +50,13 @@ def incoming_path(file: File, raw_dir: Path) -> Path:
 
 
 def copies_at_hand(raw_dir: Path, folder: Path | None) -> dict[str, Path]:
+    return {path.name: path for path in raw_dir.glob("*")} | (copies_in(folder) if folder else {})
+
+
+def copies_in(folder: Path) -> dict[str, Path]:
     """By name. PDEBench's own script sorts files into subfolders, so those are searched too."""
-    copies = {path.name: path for path in raw_dir.glob("*")}
-    for parent, _, names in folder.walk(follow_symlinks=True) if folder else ():
-        copies |= {name: parent / name for name in names}
-    return copies
+    walk = folder.walk(follow_symlinks=True)
+    return {name: parent / name for parent, _, names in walk for name in names}
 
 
 def fetch(file: File, target: Path) -> None:

@@ -28,7 +28,7 @@ def serve_stand_in(file: File, trajectories: int, *, cells: int) -> Iterator[Fil
     viscosity = float(file.filename.removesuffix(".hdf5").rpartition("Nu")[2])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"stand-in-{file.filename}")
-        _write_burgers(path, viscosity, trajectories, LAYOUTS["burgers"].frames, cells)
+        write_burgers(path, viscosity, trajectories, LAYOUTS["burgers"].frames, cells)
         handler = partial(SimpleHTTPRequestHandler, directory=folder)
         with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -41,9 +41,7 @@ def serve_stand_in(file: File, trajectories: int, *, cells: int) -> Iterator[Fil
                 server.shutdown()
 
 
-def _write_burgers(
-    path: Path, viscosity: float, trajectories: int, frames: int, cells: int
-) -> None:
+def write_burgers(path: Path, viscosity: float, trajectories: int, frames: int, cells: int) -> None:
     """Like the real files, all viscosities share their starts, and there is one time too many."""
     family = Burgers(viscosities=(viscosity,))
     grid = family.grid((cells,), 0.01)

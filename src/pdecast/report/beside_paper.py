@@ -1,0 +1,75 @@
+"""An experiment's methods beside the IC-NPDE paper's best figures, and how the two differ."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from pdecast.report.gallery import Gallery
+from pdecast.report.results import Results
+from pdecast.report.size import source_of
+from pdecast.report.table import Cell, Table
+from pdecast.report.tables import cell_of, published
+
+PAPER = "the paper's best"
+
+
+def beside_paper(results: Results, gallery: Gallery, metrics: pd.DataFrame) -> dict[str, Any]:
+    """`metrics` holds one experiment's labelled rows. Empty if the paper has none of its sets."""
+    best = _best_published()
+    if not metrics["dataset"].isin(best["dataset"]).any():
+        return {}
+    name = metrics["experiment"].iloc[0]
+    errors = metrics[metrics["metric"] == "nrmse"]
+    tables = [
+        gallery.table(_errors(rows, best[best["horizon"] == lead]), name, "paper", f"t+{lead}")
+        for lead, rows in sorted(metrics.groupby("horizon"), reverse=True)
+    ]
+    scoring = results.study["evaluation"] | results.study["experiments"][name]["evaluation"]
+    return {
+        "tables": [*tables, gallery.table(_seconds(results, errors), name, "seconds")],
+        "windows": scoring["windows"],
+        "datasets": list(_datasets(results, errors)),
+    }
+
+
+def _best_published() -> pd.DataFrame:
+    """Of all its models and tables, for each data set and horizon."""
+    rows = published().sort_values("nrmse", key=pd.to_numeric)
+    return rows.drop_duplicates(["dataset", "horizon"])
+
+
+def _errors(metrics: pd.DataFrame, theirs: pd.DataFrame) -> Table:
+    """All rows are of one horizon."""
+    errors = metrics[metrics["metric"] == "nrmse"]
+    diverged = metrics[metrics["metric"] == "diverged"].set_index(["label", "dataset"])["value"]
+    theirs = theirs[theirs["dataset"].isin(errors["dataset"])]
+    figures = theirs.assign(value=pd.to_numeric(theirs["nrmse"]))
+    lowest = pd.concat([errors, figures]).groupby("dataset")["value"].min()
+    cells = [
+        (
+            r.label,
+            r.dataset,
+            cell_of(r, bold=r.value == lowest[r.dataset], diverged=diverged[r.label, r.dataset]),
+        )
+        for r in errors.itertuples()
+    ]
+    cells += [
+        (PAPER, r.dataset, Cell(r.nrmse, bold=r.value == lowest[r.dataset]))
+        for r in figures.itertuples()
+    ]
+    return Table.of(f"NRMSE at t+{errors['horizon'].iloc[0]}", cells)
+
+
+def _seconds(results: Results, errors: pd.DataFrame) -> Table:
+    rows = errors.drop_duplicates(["label", "dataset"]).merge(results.costs)
+    cells = ((r.label, r.dataset, Cell.of(r.seconds_per_rollout)) for r in rows.itertuples())
+    return Table.of("Seconds per rollout", cells)
+
+
+def _datasets(results: Results, errors: pd.DataFrame) -> Iterator[str]:
+    for name, count in errors.groupby("dataset", sort=False)["n"].max().items():
+        recipe = results.study["datasets"][name]
+        solved = recipe.get("solver_grid")
+        where = f" on {'×'.join(map(str, solved))}" if solved else ""
+        yield f"{name}: {count}, {source_of(recipe)}{where}"
