@@ -1,5 +1,6 @@
 """Expressions' values on a grid, with the derivatives of a discretisation."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from pdecast.forecasters.terms.discretisation.base import (
     StateArray,
     Times,
 )
-from pdecast.forecasters.terms.expression import Derivative, Field, Mean, Values
+from pdecast.forecasters.terms.expression import Derivative, Expression, Field, Mean, Values, split
 
 
 class Evaluator(Values):
@@ -39,3 +40,22 @@ class Evaluator(Values):
 
     def inverse_laplacian(self, node: Derivative) -> Any:
         return self.discretisation.inverse_laplacian(self.cells(node.argument), node.axes)
+
+
+def as_solved(
+    disc: Discretisation, state: StateArray, times: Times
+) -> Callable[[Expression], FieldArray]:
+    """Each term's cells, with its factors cut to the band if the solver cut them."""
+    whole, band = Evaluator(disc, state, times), disc.band
+    if not (band and band.before):
+        return whole.cells
+    cut = Evaluator(
+        disc, disc.to_cells(band.weights(disc.grid.shape) * disc.to_modes(state)), times
+    )
+
+    def cells(term: Expression) -> FieldArray:
+        parts = (split(part) for _, part in term.summands())
+        is_whole = all(isinstance(u, Field) and not band.cuts_field(len(axes)) for u, axes in parts)
+        return (whole if is_whole else cut).cells(term)
+
+    return cells

@@ -11,6 +11,7 @@ from pdecast.forecasters.terms.discretisation.stencils import bounded_axes
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.evaluator import Evaluator
 from pdecast.forecasters.terms.explanation import Explanation
+from pdecast.forecasters.terms.expression import split
 from pdecast.forecasters.terms.fit.candidate import Candidate, best_of
 from pdecast.forecasters.terms.fit.develop import Developer
 from pdecast.forecasters.terms.fit.fronts import between_fronts
@@ -23,7 +24,6 @@ from pdecast.forecasters.terms.fluids.similarity import is_riemann_problem
 from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.model import Terms
-from pdecast.forecasters.terms.solve.stepper import split
 from pdecast.forecasters.terms.verdict.evidence import CLOSE, EXACT
 from pdecast.forecasters.terms.verdict.of_fluids import judge_fluid
 from pdecast.forecasters.terms.verdict.of_terms import judge

@@ -337,3 +337,8 @@ class _Leaves(Values):
 def _gradient(formula: sympy.Expr, symbols: tuple[sympy.Symbol, ...]) -> Callable[..., list[Any]]:
     """Most terms share one of a few formulas, such as s0*s1."""
     return sympy.lambdify(symbols, [formula.diff(each) for each in symbols], [np])
+
+
+def split(term: Expression) -> tuple[Expression, Axes]:
+    """What is differentiated, and along which axes."""
+    return (term.argument, term.axes) if type(term) is Derivative else (term, ())

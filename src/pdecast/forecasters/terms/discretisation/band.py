@@ -19,6 +19,8 @@ class Band:
     round: bool = False
     before: bool = False
     """Whether the factors of a product were cut to it, rather than the product."""
+    spares_linear: bool = False
+    """Whether the linear part of a reaction was not cut with those factors."""
 
     @classmethod
     def find(cls, data: NormalisedFrames) -> "Band | None":
@@ -39,6 +41,10 @@ class Band:
                 edge = edges[falls.argmax()]
                 cliffs.append((edge, cls(float(radii[edge] + 1e-10), is_round)))
         return min(cliffs, key=lambda cliff: cliff[0])[1] if cliffs else None
+
+    def cuts_field(self, derivatives: int) -> bool:
+        """Whether a term that is linear in a field sees only its modes within the band."""
+        return self.before and not (derivatives or self.spares_linear)
 
     def weights(self, shape: tuple[int, ...]) -> Float[np.ndarray, "*mode"]:
         """One inside the band, and zero outside."""

@@ -12,10 +12,9 @@ from jaxtyping import Complex, Int
 
 from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.expression import Expression, Field, complexity
+from pdecast.forecasters.terms.expression import Expression, Field, complexity, split
 from pdecast.forecasters.terms.fit.regression import Matrix, Optimizer
 from pdecast.forecasters.terms.frames import NormalisedFrames
-from pdecast.forecasters.terms.solve.stepper import split
 
 type Branches = Int[np.ndarray, " wave"]
 """Indices into `TURNS`."""

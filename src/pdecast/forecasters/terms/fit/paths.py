@@ -4,7 +4,7 @@ import numpy as np
 
 from pdecast.forecasters.terms.discretisation.base import StateArray, Times
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.evaluator import Evaluator
+from pdecast.forecasters.terms.evaluator import as_solved
 from pdecast.forecasters.terms.fit.candidate import Candidate
 from pdecast.forecasters.terms.fit.regression import Matrix, Vector
 from pdecast.forecasters.terms.fit.windows import Windows
@@ -82,7 +82,7 @@ def _repeated(rule: Vector, count: int) -> Matrix:
 
 
 def _rate(equation: FittedEquation, state: StateArray, at: Times) -> StateArray:
-    values, rate = Evaluator(equation.discretisation, state, at), np.zeros_like(state)
+    values, rate = as_solved(equation.discretisation, state, at), np.zeros_like(state)
     for (field, term), coefficient in equation.summands().items():
         rate[:, field] += coefficient * values(term)
     return rate

@@ -8,7 +8,7 @@ from pdecast.forecasters.terms.discretisation.base import Scheme
 from pdecast.forecasters.terms.discretisation.boundaries import estimate_boundaries
 from pdecast.forecasters.terms.expression import Expression
 from pdecast.forecasters.terms.fit.candidate import Budget, Candidate
-from pdecast.forecasters.terms.fit.dealiasing import with_dealiasing
+from pdecast.forecasters.terms.fit.dealiasing import with_cut_factors, with_dealiasing
 from pdecast.forecasters.terms.fit.develop import Developer
 from pdecast.forecasters.terms.fit.dispersion import from_dispersion
 from pdecast.forecasters.terms.fit.fronts import fit_between_fronts, with_viscosity
@@ -68,11 +68,14 @@ class Search:
         found = _Found(self.developer.develop(self.plain, budget := self.budget()), self.plain)
         found = self._from_fast_waves(found, self.plain)
         self.first_order = found.best
-        found = self._with_solver_errors(found, with_dealiasing)
+        found = self._with_solver_errors(self._from_cut_factors(found), with_dealiasing)
         found = self._second_stage(found, budget)
         for kind in self.own.kinds():
             found = self._with_kind(found, kind)
-        best, source, _ = found = self._with_solver_errors(found, with_stepping)
+        found = self._with_solver_errors(found, with_stepping)
+        if found.best.equation.stepping:  # The error of the steps may have hidden a cut.
+            found = self._with_solver_errors(found, with_dealiasing)
+        best, source, _ = found
         self.source = source
         if profiled := self._with_profiles(found):
             return [profiled]
@@ -116,6 +119,16 @@ class Search:
             candidate = self.developer.develop(start, self.budget())
             if candidate.beats(found.best, self._margin):
                 return _Found(candidate, start, imitates=base.hidden)
+        return found
+
+    def _from_cut_factors(self, found: _Found) -> _Found:
+        """Start again with the factors of products cut to a band, if the weak form shows that."""
+        if found.best.adequate or self.data.noisy:
+            return found
+        if start := with_cut_factors(found.best, self.plain, self.shortlister):
+            candidate = self.developer.develop(start, self.budget())
+            if candidate.beats(found.best, self._margin):
+                return _Found(candidate, start)
         return found
 
     def _with_solver_errors(

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pdecast.forecasters.terms.expression import Expression, Field
+from pdecast.forecasters.terms.expression import Expression, Field, split
 from pdecast.forecasters.terms.fit.candidate import Candidate, best_of
 from pdecast.forecasters.terms.fit.develop import Developer
 from pdecast.forecasters.terms.fit.refine import Linearised, gauss_newton
 from pdecast.forecasters.terms.fit.regression import Vector
-from pdecast.forecasters.terms.solve.stepper import split
 from pdecast.forecasters.terms.solve.stepping import METHODS, Stepping
 
 MOST_STEPS = {1: 400, 2: 32, 3: 8, 4: 8}

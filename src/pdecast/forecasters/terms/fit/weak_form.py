@@ -17,7 +17,7 @@ from scipy import fft, linalg, ndimage, sparse
 from pdecast.forecasters.terms.discretisation import stencils
 from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.evaluator import Evaluator
+from pdecast.forecasters.terms.evaluator import as_solved
 from pdecast.forecasters.terms.expression import Expression, complexity
 from pdecast.forecasters.terms.fit.regression import Optimizer, Vector
 from pdecast.forecasters.terms.fit.windows import Windows, from_frames
@@ -93,8 +93,8 @@ class WeakForm:
         rows, states = [], windows.states
         parts = min(len(states), 1 + states[:, 0].size // 100_000)
         for part in np.array_split(np.arange(len(states)), parts):
-            values = Evaluator(disc, states[part], windows.times[part])
-            rows.append(np.stack([self.project(values.cells(term)) for term in terms], axis=-1))
+            cells = as_solved(disc, states[part], windows.times[part])
+            rows.append(np.stack([self.project(cells(term)) for term in terms], axis=-1))
         flat = np.concatenate(rows).reshape(len(states), -1)
         features = (sparse.csr_array(windows.weights) @ flat).reshape(-1, *rows[0].shape[1:])
         return np.where(np.isfinite(features).all(axis=(0, 1)), features, 0)

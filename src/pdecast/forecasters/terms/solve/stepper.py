@@ -9,14 +9,13 @@ import numpy as np
 from jaxtyping import Float
 
 from pdecast.forecasters.terms.discretisation.base import (
-    Axes,
     Modes,
     StateArray,
     Times,
 )
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.evaluator import Evaluator
-from pdecast.forecasters.terms.expression import Derivative, Expression, Field
+from pdecast.forecasters.terms.expression import Derivative, Expression, Field, split
 from pdecast.forecasters.terms.solve.integrators import ETDRK4, Integrator, times
 from pdecast.forecasters.terms.solve.jacobian import coupling, damping, frozen_jacobian
 from pdecast.forecasters.terms.solve.stepping import METHODS, Stepping
@@ -56,8 +55,7 @@ class Stepper:
         self._explicit, inside = {}, np.zeros_like(jacobian)
         for (field, term), weight in summands.items():
             u, axes = split(term)
-            # A solver that cuts a reaction's factors to a band cuts those of its linear part too.
-            is_cut = not axes and disc.band and disc.band.before
+            is_cut = disc.band and disc.band.cuts_field(len(axes))
             is_inside = whole and (field, term) in stiff and not is_cut
             if is_inside and isinstance(u, Field) and (coupled or u.index == field):
                 inside[field, u.index] += weight * disc.symbol(u.index, axes)
@@ -143,11 +141,6 @@ class Stepper:
                 for share, summand in term.summands() if added.any() else ():
                     weights[summand][field] += share * added.reshape(column)
         return weights
-
-
-def split(term: Expression) -> tuple[Expression, Axes]:
-    """What is differentiated, and along which axes."""
-    return (term.argument, term.axes) if type(term) is Derivative else (term, ())
 
 
 def _is_stiff(field: int, term: Expression, stepping: Stepping) -> bool:

@@ -11,10 +11,10 @@ from pdecast.forecasters.terms.expression import (
     Field,
     Function,
     Sum,
+    split,
 )
 from pdecast.forecasters.terms.fit.regression import Vector
 from pdecast.forecasters.terms.library.base import Variables
-from pdecast.forecasters.terms.solve.stepper import split
 from pdecast.forecasters.terms.verdict.evidence import CLOSE, EXACT, Evidence, Fit
 from pdecast.forecasters.terms.verdict.judgement import Judgement
 from pdecast.forecasters.terms.verdict.trial import GAP, GRID, Run, Trial
