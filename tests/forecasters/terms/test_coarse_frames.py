@@ -1,6 +1,7 @@
 """Frames that carry their solver's errors, or are too far apart for a quadrature."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -107,6 +108,47 @@ def test_a_solver_that_dealiases_is_followed(before):
     frames = fft.irfft(modes[::40])[:, None]
     assert explain(frames[:16], circle(0.08)).equation.discretisation.band.before == before
     assert worst_error(frames, circle(0.08)) < 1e-5
+
+
+def by_midpoints(rate, start, step, steps):
+    modes = [fft.rfft(start)]
+    while len(modes) < 48 * steps:
+        modes.append(modes[-1] + step * rate(modes[-1] + step / 2 * rate(modes[-1])))
+    return fft.irfft(modes[::steps])
+
+
+def test_so_is_one_that_keeps_a_reactions_linear_part_out_of_the_cut():
+    def rate(modes):
+        return (2 - 0.004 * K**2) * modes - 2 * fft.rfft(fft.irfft((K < 16) * modes) ** 3)
+
+    frames = by_midpoints(rate, 0.3 * START[None], 0.002, 20)
+    found = explain(frames[:16], circle(0.04))
+    assert found.equation.discretisation.band.spares_linear
+    assert found.equations["u"] == pytest.approx(ALLEN_CAHN | {"u_xx": 0.004}, rel=1e-3)
+
+
+def test_a_cut_is_found_where_no_equation_without_it_comes_close():
+    def rate(modes):
+        u, v = fft.irfft((K < 16) * modes)
+        reactions = fft.rfft([0.04 * (1 - u) - u * v**2, u * v**2 - 0.1 * v])
+        return reactions - [[1.2e-4], [6e-5]] * K**2 * modes
+
+    blobs = np.exp(-4 * (X - [[3.0], [3.3]]) ** 2)
+    frames = by_midpoints(rate, [1 - blobs[0], blobs[1]], 0.25, 40)
+    grid = replace(circle(10), fields=("u", "v"))
+    assert explain(frames[:16], grid).equations["v"] == pytest.approx(
+        {"v": -0.1, "v_xx": 6e-5, "u*v^2": 1}, rel=1e-2
+    )
+
+
+def test_a_cut_is_found_beneath_the_error_of_coarse_steps():
+    def rate(modes):
+        return -0.035 * K**2 * modes - 0.5j * K * fft.rfft(fft.irfft((K <= 20) * modes) ** 2)
+
+    frames = by_midpoints(rate, 0.15 * START[None], 0.05, 1)
+    equation = explain(frames[:16], circle(0.05)).equation
+    assert equation.stepping.method == "midpoint"
+    np.testing.assert_array_equal(equation.discretisation.band.weights(X.shape), K <= 20)
 
 
 @pytest.mark.parametrize("radians", [3, 6])

@@ -49,9 +49,8 @@ def as_solved(
     whole, band = Evaluator(disc, state, times), disc.band
     if not (band and band.before):
         return whole.cells
-    cut = Evaluator(
-        disc, disc.to_cells(band.weights(disc.grid.shape) * disc.to_modes(state)), times
-    )
+    inside = band.weights(disc.grid.shape) * disc.to_modes(state)
+    cut = Evaluator(disc, disc.to_cells(inside), times)
 
     def cells(term: Expression) -> FieldArray:
         parts = (split(part) for _, part in term.summands())

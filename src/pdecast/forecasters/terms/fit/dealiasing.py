@@ -58,9 +58,9 @@ def with_dealiasing(best: Candidate, terms: list[Expression], developer: Develop
             return best
         tuned = developer.refine(rough, terms)
     # Some of those differences show only once the rest is tuned.
-    while (band := tuned.discretisation.band) and (new := cut(tuned, others(band))).beats(
-        tuned, 1.1
-    ):
+    while band := tuned.discretisation.band:
+        if not (new := cut(tuned, others(band))).beats(tuned, margin=1.1):
+            break
         tuned = developer.refine(new, terms)
     return best_of([best, tuned])
 
