@@ -37,6 +37,12 @@ def test_fields_are_summed_and_trajectories_averaged_before_the_leads_are_joined
     assert row.ci_high == pytest.approx(row.value)
 
 
+def test_a_field_that_dies_away_gets_no_epsilon(tmp_path):
+    values = with_errors([[1.0]]) * np.array([1, 1e-7, 1e-7])[:, None, None]
+    table = tabulated(values, tmp_path, gmean=True).set_index("metric")
+    assert table["value"]["nrmse_gmean"] == pytest.approx(2, rel=1e-5)
+
+
 def test_the_other_rows_are_as_without_it(tmp_path):
     values = with_errors([[0.1, 0.1, 0.7], [0.1, 0.3, 0.1]])
     table, plain = tabulated(values, tmp_path, gmean=True), tabulated(values, tmp_path)

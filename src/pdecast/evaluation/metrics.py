@@ -49,6 +49,14 @@ def score_rollouts(
     }
 
 
+def summed_nrmse(
+    forecast: Frames, truth: Frames, scores: Mapping[str, Float[np.ndarray, "batch lead"]]
+) -> Float[np.ndarray, "batch lead"]:
+    """Over fields and with no ε, as in APEBench. `scores` say where a rollout has diverged."""
+    error = nrmse(forecast, truth, np.full((1, 1, 1), np.finfo(float).tiny))
+    return truth.shape[2] * np.where(scores["diverged"], DIVERGED, error.clip(max=DIVERGED))
+
+
 def band_errors(
     forecast: Frames, truth: Frames, periodic: Sequence[bool], epsilon: Epsilon | None = None
 ) -> dict[str, Float[np.ndarray, "batch time"]]:

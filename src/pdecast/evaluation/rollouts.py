@@ -13,7 +13,7 @@ import xarray as xr
 from jaxtyping import Float
 
 from pdecast.errors import PdecastError
-from pdecast.evaluation.metrics import DIVERGED, Metric, score_rollouts
+from pdecast.evaluation.metrics import DIVERGED, Metric, score_rollouts, summed_nrmse
 from pdecast.forecasters.base import EmitsTheta, Forecast, Forecaster
 from pdecast.memory import MicroBatch
 from pdecast.scores import Frames, epsilon_of, nrmse
@@ -157,6 +157,7 @@ class _Task:
             name: forecast.diagnostics[name] for name in SAFEGUARDS if name in forecast.diagnostics
         }
         control = self._swapped(batch, past, truth, scores["nrmse"][:, self.horizons[0] - 1])
+        summed = summed_nrmse(forecast.values, truth, scores).T if self.settings.gmean else ()
         labels = {name: self.dataset[name].values for name in ROW_LABELS[:-1]}
         lines = []
         for member, rollout in enumerate(batch):
@@ -166,9 +167,7 @@ class _Task:
                 for h in self.horizons
             ]
             rows[0] |= {name: float(each[member]) for name, each in control.items()}
-            if self.settings.gmean:
-                summed = len(self.grid.fields) * scores["nrmse"][member].astype(float)
-                rows += [where | {"horizon": h, SUMMED: each} for h, each in enumerate(summed, 1)]
+            rows += [where | {"horizon": h, SUMMED: e[member]} for h, e in enumerate(summed, 1)]
             lines.append({"rollout": rollout, "seconds": seconds, "rows": rows})
         return forecast, truth, lines
 

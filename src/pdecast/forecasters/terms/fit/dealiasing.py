@@ -15,7 +15,7 @@ from pdecast.forecasters.terms.fit.develop import Developer
 from pdecast.forecasters.terms.fit.refine import gauss_newton
 from pdecast.forecasters.terms.fit.shortlist import Shortlist, Shortlister
 
-EDGES = (1 / 2, 2 / 3)
+USUAL = (Band(1 / 2, before=True), Band(2 / 3, before=True))
 """Those that free cubic and quadratic terms from aliasing."""
 
 
@@ -29,7 +29,7 @@ def with_cut_factors(
     if base.discretisation.band or not _might_matter(best):
         return None
     spectral = _uncut(base.discretisation, shortlister)
-    discs = (replace(spectral, band=Band(edge, before=True)) for edge in EDGES)
+    discs = (replace(spectral, band=each) for each in USUAL)
     cut = min((shortlister.fit([disc], base.terms) for disc in discs), key=lambda s: s.residual)
     return cut if cut.residual < 0.7 * base.residual else None
 
@@ -51,7 +51,7 @@ def with_dealiasing(best: Candidate, terms: list[Expression], developer: Develop
         return [*rounded, replace(band, spares_linear=not band.spares_linear)]
 
     if not band:
-        starts = (cut(best, [b := Band(edge, before=True), *others(b)]) for edge in EDGES)
+        starts = (cut(best, [each, *others(each)]) for each in USUAL)
         # The best equation so far is bent to imitate the cut, so it is tuned again.
         rough = best_of(gauss_newton(each, developer.optimizer) for each in starts)
         if not rough.beats(best, margin=1.1):
@@ -70,7 +70,7 @@ def _might_matter(best: Candidate) -> bool:
     disc, data = best.discretisation, best.data
     if disc.bounded or data.masked:
         return False
-    beyond = disc.to_modes(data.values[-1:]) * (1 - Band(min(EDGES)).weights(disc.grid.shape))
+    beyond = disc.to_modes(data.values[-1:]) * (1 - USUAL[0].weights(disc.grid.shape))
     errors = np.minimum(best.errors, data.change[data.moving])
     return bool(np.any(data.size(disc.to_cells(beyond))[data.moving] > 0.1 * errors))
 
