@@ -202,3 +202,72 @@ def test_far_origins_leave_each_method_the_frames_that_it_needs(frames, needed):
     origins = far_origins(frames, needed)
     assert all(frames - origin >= needed for origin in origins)
     assert bool(origins) == (frames >= max(needed, 8) + 16)
+
+
+RING = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+
+
+def travelling(distances):
+    return np.sin(RING - distances) + 0.4 * np.cos(3 * (RING - distances))
+
+
+def true_and_expected(frames, grid, count=16, steps=32):
+    forecast = Auto().forecast(frames[None, :count, None], steps, grid)
+    truth = frames[None, count : count + steps, None]
+    return nrmse(forecast.values, truth)[0], forecast.expected_error[0]
+
+
+@pytest.mark.parametrize("frame", [13, 14])
+def test_a_law_that_changes_in_the_last_frames_is_not_trusted(frame):
+    frames = travelling(0.1 * TIMES) + 0.1 * np.maximum(TIMES - frame, 0) * np.cos(RING) ** 8
+    true, expected = true_and_expected(frames, line(RING), steps=4)
+    assert (true < 5 * expected).all()
+
+
+def test_a_field_that_has_just_begun_to_move_is_expected_to_go_on():
+    true, expected = true_and_expected(travelling(0.1 * np.maximum(TIMES - 14, 0)), line(RING))
+    assert (true < 3 * expected)[:8].all()
+
+
+def test_a_field_that_outgrows_its_context_is_followed():
+    start = 1e-3 * (1.2 + np.sin(RING))
+    growth = np.exp(0.15 * TIMES)
+    frames = start * growth / (1 + start * (growth - 1))
+    true, _ = true_and_expected(frames, line(RING))
+    assert true.max() < 0.01
+
+
+def test_four_masses_need_nearly_all_of_their_frames():
+    squares, shapes = np.linalg.eigh(2.2 * np.eye(4) - np.eye(4, k=1) - np.eye(4, k=-1))
+    frames = [5, 2, 3, 1] * np.cos(0.3 * np.sqrt(squares) * (7 + TIMES)) @ shapes.T
+    assert true_and_expected(frames, line(np.arange(4.0), "wall"), count=14)[0].max() < 1e-6
+
+
+def dated(values, calendar, step):
+    times = xr.date_range(
+        "2000", periods=len(values), freq=step, calendar=calendar, use_cftime=True
+    )
+    return xr.DataArray(values, {"time": times, "x": np.arange(values.shape[1])}, name="u")
+
+
+@pytest.mark.parametrize(
+    ("months", "calendar", "method"),
+    [(14, "standard", "seasonal"), (120, "360_day", "seasonal"), (20, "standard", "auto")],
+)
+def test_a_year_is_as_well_forecast_as_by_its_climatology(months, calendar, method):
+    random, phase = np.random.default_rng(0), np.pi / 6 * np.arange(months + 12)[:, None]
+    cycle = 3 * np.sin(phase + RING) + np.cos(2 * phase)
+    frames = 20 + cycle + 0.3 * random.standard_normal(cycle.shape)
+    result = pdecast.forecast(dated(frames[:months], calendar, "MS"), 12, method=method)
+    climatology = [
+        frames[lead % 12 : months : 12].mean(axis=0) for lead in range(months, months + 12)
+    ]
+    assert np.std(result["u"].values - frames[months:]) < np.std(climatology - frames[months:])
+
+
+def test_sunshine_returns_by_day_and_is_zero_at_night():
+    height = np.maximum(np.sin(np.pi / 12 * (np.arange(120)[:, None] - 6.5)), 0)
+    frames = height * np.random.default_rng(0).uniform(0.8, 1.2, (120, 6))
+    forecast = pdecast.forecast(dated(frames[:96], "standard", "h"), 24)["u"].values
+    np.testing.assert_array_equal(forecast == 0, frames[96:] == 0)
+    assert np.abs(forecast - frames[96:]).max() < 0.4

@@ -101,7 +101,7 @@ def _candidate_rows(forecast: Forecast) -> Iterator[Line]:
         return [name for name, share in shares.items() if share[lead] > most / 3]
 
     runs = [(names, list(leads)) for names, leads in groupby(range(forecast.values.shape[1]), main)]
-    if len(runs) > 1 or len(runs[0][0]) > 1:
+    if [names for names, _ in runs] != [forecast.method]:
         spans = [f"from t+{leads[0] + 1} {' + '.join(names)}" for names, leads in runs]
         yield "leads", "; ".join(spans if len(spans) < 7 else [*spans[:4], "...", spans[-1]])
 

@@ -24,6 +24,10 @@ NEAR_EXACT, FLUID_SKILL = 0.99, 0.3
 FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
 EXACT = 1 - 1e-5
 """With this skill, no further method is tried."""
+FLAWLESS = 1 - 1e-7
+"""With this skill, one held-back frame is evidence enough."""
+CALENDAR_SKILL = 0.4
+"""What a cycle of the calendar must show in a short record, to be taken as known."""
 FEWEST_FOR_MODES = 8
 """`dmd` needs so many frames, and `seasonal` a record that is long enough for far origins."""
 
@@ -60,7 +64,7 @@ class Auto:
 
     def _try_all(self, trials: "_Trials") -> None:
         frames, grid = trials.context.shape[1], trials.grid
-        terms, seen = _FittedOnce(self.terms, frames), frames - trials.held
+        terms, seen = _FittedOnce(self.terms, frames), frames - trials.origin
         trials.cheap("mean", Mean(RECENT), "fallback")
         trials.cheap("linear", Linear())
         for name, each in self.learned.items():
@@ -70,9 +74,10 @@ class Auto:
             return
         if frames >= FEWEST_FOR_MODES:
             trials.statistical("dmd", Dmd())
-        if calendar_periods(seen, grid) or trials.far:
-            is_known = trials.far and calendar_periods(seen, grid)
-            trials.statistical("seasonal", Seasonal(), "calendar" if is_known else "usual")
+        if calendar_periods(seen, grid):
+            trials.statistical("seasonal", Seasonal(), "calendar")
+        elif trials.far:
+            trials.statistical("seasonal", Seasonal())
         is_small = trials.context[0, 0].size <= MOST_VALUES_PER_FRAME and min(grid.shape) > 1
         can_learn = seen >= FEWEST_TO_LEARN_FROM and is_small and shipped.NAME not in self.learned
         if can_learn and not trials.is_settled:
@@ -86,10 +91,10 @@ class _Trials:
         self, context: Frames, steps: int, grid: Grid, needed: int, intervals: bool
     ) -> None:
         self.context, self.steps, self.grid = context, steps, grid
-        self.held = frames_to_hold_back(context.shape[1], needed)
+        self.origin = frames_to_hold_back(context.shape[1], needed)
         self.far = far_origins(context.shape[1], needed)
-        self._all = [*range(1, self.held), *self.far]
-        persistence = Backtest.of(Persistence(), context, 1, grid, self.held, self._all)
+        self._all = [*range(1, self.origin), *self.far]
+        persistence = Backtest.of(Persistence(), context, 1, grid, self.origin, self._all)
         self._assessor = Assessor(context, persistence, steps, intervals)
         self.candidates, self.frames_used = [self._assessor.persistence], dict[str, int]()
         self.anything_changes = any(each.any() for each in persistence.errors.values())
@@ -100,7 +105,13 @@ class _Trials:
         self._admit(name, method, self._test(method, self._all), role)
 
     def statistical(self, name: str, method: Forecaster, role: Role = "usual") -> None:
-        test = self._test(method, self.far or [(self.held + 1) // 2])
+        test = self._test(method, self.far or [(self.origin + 1) // 2])
+        skill = self._assessor.skill(test)
+        if not self.far and skill < EXACT:  # Its modes may need nearly all the frames.
+            latest = Backtest.of(method, self.context, self.steps, self.grid, origin=1)
+            test = latest if self._assessor.skill(latest) > FLAWLESS else test
+        if role == "calendar" and not self.far and skill < CALENDAR_SKILL:
+            role = "usual"
         self.is_settled |= self._assessor.skill(test) >= NEAR_EXACT
         self._admit(name, method, test, role)
 
@@ -116,7 +127,7 @@ class _Trials:
         self._admit(name, method, test)
 
     def _test(self, method: Forecaster, others: list[int]) -> Backtest:
-        return Backtest.of(method, self.context, self.steps, self.grid, self.held, others)
+        return Backtest.of(method, self.context, self.steps, self.grid, self.origin, others)
 
     def _admit(self, name: str, method: Forecaster, test: Backtest, role: Role = "usual") -> None:
         frames = self.context.shape[1]

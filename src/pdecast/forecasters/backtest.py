@@ -19,6 +19,8 @@ type History = Float[np.ndarray, "time field *space"]
 
 MOST_HELD_BACK, LONGEST_REACH = 4, 32
 FEWEST_LEFT = 8
+ABRUPT = 50
+"""A change or an error that grows by this factor at once shows that something new has begun."""
 
 
 def frames_to_hold_back(frames: int, needed: int) -> int:
@@ -65,8 +67,8 @@ class Backtest:
     errors: Mapping[int, Errors]
     """From each origin."""
     lagged: Forecast
-    """From the origin `held`, and on past the context as far as the real forecast will go."""
-    held: int
+    """From `origin`, and on past the context for at least as long again."""
+    origin: int
     misses: Float[np.ndarray, "field *space"]
     """The mean square of that forecast's error in each cell."""
 
@@ -77,12 +79,12 @@ class Backtest:
         context: Frames,
         steps: int,
         grid: Grid,
-        held: int,
+        origin: int,
         others: Collection[int] = (),
     ) -> "Backtest":
-        lagged = method.forecast(context[:, :-held], max(held, steps), grid)
-        residuals = missed(lagged.values[0, :held], context[0, -held:])
-        test = cls({held: sizes(residuals)}, lagged, held, np.mean(residuals**2, axis=0))
+        lagged = method.forecast(context[:, :-origin], max(2 * origin, steps), grid)
+        residuals = missed(lagged.values[0, :origin], context[0, -origin:])
+        test = cls({origin: sizes(residuals)}, lagged, origin, np.mean(residuals**2, axis=0))
         return test.extended(method, context, grid, others)
 
     def extended(
@@ -93,7 +95,7 @@ class Backtest:
             truth = context[0, -origin:][:LONGEST_REACH]
             values = method.forecast(context[:, :-origin], len(truth), grid).values[0]
             errors[origin] = sizes(missed(values, truth))
-        return Backtest(errors, self.lagged, self.held, self.misses)
+        return Backtest(errors, self.lagged, self.origin, self.misses)
 
     def pooled(self, origins: Collection[int]) -> Errors:
         """Over some of its origins. The later one is, the more it counts."""
@@ -111,7 +113,7 @@ class Backtest:
 
     def skill(self, persistence: "Backtest", context: Frames) -> float:
         """1 − its error / persistence's, with each field counting by its size in the context."""
-        recent = context[:, -2 * self.held :]
+        recent = context[:, -2 * self.origin :]
         scale = sizes(recent[0]).max(axis=0) + epsilon_of(recent)[0]
         ours, theirs = (np.mean(each / scale) for each in self.beside(persistence))
         return float(1 - ours / theirs) if theirs else 0.0
@@ -127,4 +129,9 @@ def structure_function(frames: History) -> Errors:
         squares = sizes(frames[pairs].astype(np.float64) - frames[pairs - lead]) ** 2
         return np.sqrt(np.average(squares, axis=0, weights=1 / np.sqrt(4 + ages[: len(pairs)])))
 
-    return np.stack([at(lead) for lead in range(1, min(len(frames), LONGEST_REACH + 1))])
+    errors = np.stack([at(lead) for lead in range(1, min(len(frames), LONGEST_REACH + 1))])
+    # A field that has only just begun to move will go on.
+    changes = sizes(np.diff(frames[-5:].astype(np.float64), axis=0))
+    has_started = changes[-1] > ABRUPT * changes.min(axis=0)
+    leads = np.arange(1, len(errors) + 1)[:, None]
+    return np.maximum(errors, has_started * changes[-1] * leads**0.7)

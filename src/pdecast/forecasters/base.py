@@ -21,7 +21,7 @@ class Forecast:
     """In the context's units, and without the context."""
     _: KW_ONLY
     method: Sequence[str] | None = None
-    """The candidate that has most say in the first leads."""
+    """The candidate that did best in the backtest."""
     skill: Float[np.ndarray, " batch"] | None = None
     """1 − its error / persistence's error, in the backtest."""
     shares: Sequence[Mapping[str, Float[np.ndarray, " lead"]]] | None = None

@@ -73,7 +73,13 @@ def grid_of(dataset: xr.Dataset) -> Grid:
         dataset=dataset.attrs.get("name", ""),
         mask=mask if mask.any() else None,
         time_unit=time_unit_of(dataset),
+        days_in_year=days_in_year_of(dataset),
     )
+
+
+def days_in_year_of(dataset: xr.Dataset) -> float:
+    lengths = {"360_day": 360, "365_day": 365, "noleap": 365, "366_day": 366, "all_leap": 366}
+    return lengths.get(str(dataset["time"].attrs.get("calendar")), Grid.days_in_year)
 
 
 def time_unit_of(dataset: xr.Dataset) -> str:

@@ -49,6 +49,8 @@ class Grid:
     """Fields that are stored without time, such as a depth. They are not among `fields`."""
     given: dict[str, Float[np.ndarray, "time *space"]] = field(default_factory=dict)
     """Inputs, from the context's first frame to the forecast's last. Nor are these."""
+    days_in_year: float = 365.25
+    """In the data's calendar."""
 
     @property
     def shape(self) -> tuple[int, ...]:

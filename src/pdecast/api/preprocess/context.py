@@ -18,7 +18,7 @@ from pdecast.api.preprocess.uneven import interpolated
 from pdecast.api.preprocess.unwritten import unwritten_note, written_frames
 from pdecast.errors import PdecastError
 from pdecast.sources.readers.flattened import likely_shape
-from pdecast.trajectories.contract import time_unit_of
+from pdecast.trajectories.contract import days_in_year_of, time_unit_of
 from pdecast.trajectories.grid import Grid
 
 
@@ -87,6 +87,7 @@ def prepare(
         dataset=str(dataset.attrs.get("name", "")),
         mask=mask,
         time_unit=time_unit_of(chosen),
+        days_in_year=days_in_year_of(chosen),
     )
 
     if trajectory is None and (count := dataset.sizes["trajectory"]) > 1:

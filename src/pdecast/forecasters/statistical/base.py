@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from pdecast.errors import PdecastError
+from pdecast.forecasters.backtest import ABRUPT
 from pdecast.forecasters.base import Forecast
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
@@ -60,19 +61,33 @@ class Statistical(ABC):
         flat = (swing / size).reshape(len(cells), -1)
         left, strengths = principal_series(flat)
         later = self._best(left * strengths, steps, grid) / strengths @ left.T @ flat
-        return (mean + size * later.reshape(steps, *mean.shape)).reshape(steps, *frames.shape[1:])
+        values = mean + size * later.reshape(steps, *mean.shape)
+        rests_on_zero = np.fmin.reduce(cells, axis=(0, 2)) == 0
+        values[:, rests_on_zero] = np.maximum(values[:, rests_on_zero], 0)
+        return values.reshape(steps, *frames.shape[1:])
 
     def _best(self, series: Amplitudes, steps: int, grid: Grid) -> Amplitudes:
         """The variant that errs least from a few origins. The choice does not depend on `steps`."""
+        finals = dict(self.variants(series, steps, grid))
         longest = int(np.clip(len(series) // 4, 1, LONGEST_BACKTEST))
-        tests = []
-        for held in {longest, max(1, longest // 2)}:
-            forecasts = self.variants(series[:-held], held, grid)
-            tests.append({name: np.mean((each - series[-held:]) ** 2) for name, each in forecasts})
+        tests = {
+            origin: dict(self.variants(series[:-origin], origin + 1, grid))
+            for origin in {longest, max(1, longest // 2)}
+        }
+        # An early origin may leave too few frames for any of the variants.
+        tests = {origin: test for origin, test in tests.items() if test.keys() & finals.keys()}
         best, least = np.zeros((steps, series.shape[1])), np.inf
-        for name, forecast in self.variants(series, steps, grid):
-            if all(name in test for test in tests):
-                error = np.mean([np.log(test[name] + 1e-300) for test in tests]) / 2
-                if error < least - np.log(SIMPLICITY) and np.isfinite(forecast).all():
+        for name, forecast in finals.items():
+            if np.isfinite(forecast[0]).all() and all(name in test for test in tests.values()):
+                errors = {
+                    origin: np.mean((test[name][:-1] - series[-origin:]) ** 2) + 1e-300
+                    for origin, test in tests.items()
+                }
+                error = np.mean(np.log([*errors.values()] or 1)) / 2
+                if tests:  # A fit may go wrong only once it has all the frames.
+                    jump = np.mean((tests[min(tests)][name][-1] - forecast[0]) ** 2)
+                    if jump > ABRUPT**2 * min(errors.values()):
+                        error = max(error, np.log(jump) / 2)
+                if error < least - np.log(SIMPLICITY):
                     best, least = forecast, error
         return best

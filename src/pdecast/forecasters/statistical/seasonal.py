@@ -12,7 +12,6 @@ from pdecast.trajectories.grid import Grid
 
 type Columns = Float[np.ndarray, "time column"]
 
-CALENDAR = {"year": 365.25 * 86400, "day": 86400.0}
 HARMONICS = (2, 1, 3, 6, 12)
 """With half as many as the period has frames, the cycle is the climatology."""
 
@@ -33,8 +32,8 @@ class Seasonal(Statistical):
 
 def calendar_periods(frames: int, grid: Grid) -> dict[str, float]:
     """The year's and the day's, in frames, if the frames have dates and span one."""
-    seconds = grid.interval * (seconds_in(grid.time_unit) or np.inf)
-    periods = {name: length / seconds for name, length in CALENDAR.items()}
+    days = grid.interval * (seconds_in(grid.time_unit) or np.inf) / 86400
+    periods = {"year": grid.days_in_year / days, "day": 1 / days}
     # Months are uneven, and a year has twelve all the same.
     periods = {name: round(n) if abs(n - round(n)) < 0.1 else n for name, n in periods.items()}
     return {name: period for name, period in periods.items() if 2 <= period <= frames}

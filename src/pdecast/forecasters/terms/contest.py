@@ -54,10 +54,17 @@ class Contest:
         data, fluid = self.search.data, self.fluid
         return [data.names[f] for f in data.moving if fluid and data.kept[f] not in fluid.data.kept]
 
+    @property
+    def finest_now(self) -> Float[np.ndarray, " moving"]:
+        """The finest waves of the state that a rollout starts from, which holds little noise."""
+        if self.fluid:
+            return finest_waves(self.fluid.data.values[-1:], self.fluid.data)[0]
+        return finest_waves(self.candidates[0].estimates[-1:], self.search.data)[0]
+
     def past_a_shock(self, states: Series, steps: int) -> tuple[int, Tracked] | None:
         """If a rollout steepens or ends early: how many states to keep, and a law to go on by."""
         data = self.search.data
-        before = finest_waves(data.values[-1:], data).max()
+        before = self.finest_now.max()
         finest = finest_waves(states, data).max(axis=1) if len(states) else np.zeros(0)
         if (onset := int(np.cumprod(finest < max(STEEP, 3 * before)).sum())) == steps:
             return None

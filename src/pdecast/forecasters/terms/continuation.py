@@ -64,7 +64,7 @@ class Continuation:
         data, result = self.data, np.zeros_like(self.values)
         if states := self._own[: self._steps]:
             fields = np.stack(states)
-            excess = finest_waves(fields, data) - 2 * finest_waves(data.values[-1:], data)
+            excess = finest_waves(fields, data) - 2 * self._contest.finest_now
             spreads = fields[:, data.moving].std(axis=tuple(range(2, fields.ndim)))
             sizes = UNRESOLVED_SHARE * np.maximum(excess, 0) * spreads * data.scale[data.moving]
             result[: len(states), data.kept[data.moving]] = np.expand_dims(

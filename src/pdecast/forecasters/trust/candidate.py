@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from pdecast.forecasters.backtest import (
+    MOST_HELD_BACK,
     Backtest,
     Errors,
     History,
@@ -18,6 +19,8 @@ from pdecast.forecasters.backtest import (
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.trust.growth import (
     RECENT,
+    after_a_change,
+    after_refit,
     continued,
     saturated,
     smoothed,
@@ -55,6 +58,8 @@ class Candidate:
     """Where in space its errors should lie, if that is asked. Its mean is one."""
     warnings: tuple[str, ...] = ()
     role: Role = "usual"
+    spread: Errors | float = 0.0
+    """The part of its errors that is from its own ensemble."""
 
 
 class Assessor:
@@ -89,16 +94,14 @@ class Assessor:
         sound = min(_believable(values, past, skill), steps - held)
         values[sound:] = values[sound - 1] if sound else past[-1]
 
-        measured, apart = self._as_of_now(test), _from_lagged(values, test)
-        errors = within_lagged(measured, sizes(apart), test.held) * _after_refit(forecast, test)
-        own = errors
-        if forecast.spread is not None:
-            errors = np.hypot(own, sizes(forecast.spread[0]))
+        errors, apart = self._from_backtest(values, forecast, test)
+        spread = 0.0 if forecast.spread is None else sizes(forecast.spread[0])
+        errors = np.hypot(errors, spread)
         variance = None
         if self._intervals:
             variance = (_pattern(test.misses[None]) + _pattern(apart**2)) / 2
             if forecast.spread is not None:
-                share = per_cell(1 - (own / (errors + 1e-300)) ** 2, values)
+                share = per_cell((spread / (errors + 1e-300)) ** 2, values)
                 variance += share * (_pattern(forecast.spread[0] ** 2) - variance)
 
         limit = unrelated(values, past)
@@ -108,14 +111,14 @@ class Assessor:
             trusted[len(wins) :] = True
         else:
             trusted &= np.logical_and.accumulate(errors < LOST * limit)
-        errors = saturated(errors, np.maximum(limit, 1.2 * measured.max(axis=0)))
+        errors = saturated(errors, np.maximum(limit, 1.2 * test.pooled(test.errors).max(axis=0)))
         if sound < steps:
             since = self._while_held(
                 np.concatenate([past[-1:], values[:sound]])[-2:], steps - sound
             )
             errors[sound:] = np.hypot(since, errors[sound - 1] if sound else 0)
         warnings = tuple(forecast.warnings[0] if forecast.warnings else ())
-        parts = (trusted, len(wins), sound, skill, test.misses, variance, warnings, role)
+        parts = (trusted, len(wins), sound, skill, test.misses, variance, warnings, role, spread)
         return Candidate(name, values, errors, *parts)
 
     def _while_held(self, last: History, steps: int) -> Errors:
@@ -124,29 +127,38 @@ class Assessor:
         limit = 2**0.5 * unrelated(last[-1:], self._past)
         return np.maximum(self.persistence.errors[:steps], saturated(change, limit))
 
-    def _as_of_now(self, test: Backtest) -> Errors:
-        """Its errors, had the frames changed as much at its origins as they do at the latest."""
+    def _from_backtest(
+        self, values: History, forecast: Forecast, test: Backtest
+    ) -> tuple[Errors, History]:
+        """The errors to expect, and a time-lagged ensemble: the backtest's forecast less this one.
+
+        The two have other coefficients, other starting states and often other terms.
+        """
         ours, theirs = test.beside(self._test)
         now, then = (np.linalg.norm(each, axis=0) for each in (self._measured[: len(ours)], theirs))
-        return smoothed(ours) * np.where(then > 0, now / (then + 1e-300), 1)
+        # As if the frames had changed as much at its origins as they do at the latest.
+        measured, lag = smoothed(ours) * np.where(then > 0, now / (then + 1e-300), 1), test.origin
+        later = test.lagged.values[0, lag:][: len(values)]
+        distance = missed(later, values[: len(later)])
+        apart = np.where(np.isnan(values), np.nan, 0)
+        apart[lag:] = distance[: len(apart[lag:])]
 
-
-def _after_refit(forecast: Forecast, test: Backtest) -> float:
-    """The factor on the errors of an equation that is fitted again, with the held-back frames."""
-    if forecast.step_error is None or test.lagged.step_error is None:
-        return 1.0
-    return (forecast.step_error[0] + 1e-30) / (test.lagged.step_error[0] + 1e-30)
-
-
-def _from_lagged(values: History, test: Backtest) -> History:
-    """A time-lagged ensemble: the backtest's forecast less the real one, at the former's leads.
-
-    The two have other coefficients, other starting states and often other terms.
-    """
-    apart = np.where(np.isnan(values), np.nan, 0)
-    if len(values) > test.held:
-        apart[test.held :] = missed(test.lagged.values[0, test.held :], values[: -test.held])
-    return apart
+        if forecast.step_error is not None and test.lagged.step_error is not None:
+            ratio = (forecast.step_error[0] + 1e-30) / (test.lagged.step_error[0] + 1e-30)
+            measured = np.maximum(
+                after_refit(measured, ratio), min(ratio, 1) * after_a_change(measured)
+            )
+            return within_lagged(measured, min(ratio, 1) * sizes(apart), lag), apart
+        errors = within_lagged(after_a_change(measured), sizes(apart), lag)
+        if len(ours) <= MOST_HELD_BACK:  # With no law to go by, it misses ever more of the change.
+            leads = np.arange(1, len(values) + 1)[:, None] / len(ours)
+            share = np.minimum(ours[-1] / (theirs[-1] + 1e-300) * np.sqrt(leads), 1) * (leads > 1)
+            errors = np.maximum(errors, share * sizes(values - self._past[-1]))
+        # Its own first frames must also lie near what the backtest's forecast has for them.
+        first = sizes(distance[:lag])
+        excess = first - 3 * continued(measured, 2 * lag)[lag:][: len(first)]
+        floor = np.maximum.accumulate(excess)[np.minimum(np.arange(len(values)), len(first) - 1)]
+        return np.maximum(errors, floor), apart
 
 
 def _pattern(squares: History) -> History:

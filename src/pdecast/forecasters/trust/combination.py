@@ -53,7 +53,9 @@ def combined(
     for each, part in zip(candidates[1:], parts[1:], strict=True):
         parts[0, each.sound :] += part[each.sound :]
         part[each.sound :] = 0
-    leader = candidates[int(np.argmax(parts @ np.arange(1.0, len(values) + 1) ** -1))]
+    is_hopeful = (own[:, 0] < own[0, 0]).any(axis=1) & [each.sound > 0 for each in candidates]
+    hopeful = (each for each, hope in zip(candidates, is_hopeful, strict=True) if hope)
+    leader = max([candidates[0], *hopeful], key=lambda each: each.skill if each.skill > 0.1 else 0)
     return Forecast(
         values[None].astype(context.dtype),
         method=[leader.name],

@@ -25,7 +25,7 @@ SHOWN = 3
 """A signal up to so many times the context's is of a kind that the context has shown."""
 PASSED = 0.7
 """A signal that falls to this share of its peak is a pulse's, and not a front's."""
-TURNS_BACK = 0.9
+TURNS_BACK, ONE_WAY = 0.9, 0.5
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class EdgeDoubt:
         for index, axis in enumerate(grid.axes):
             if (axis.periodic and not axis.inferred) or len(axis.points) < 4 * len(DEPTHS):
                 continue
-            is_likely, first = _likely_periodic(axis), len(values)
+            is_likely, first = _likely_periodic(axis, context[-RECENT:], index), len(values)
             for part, has_passed in _from_ends(index, values, context, misses):
                 part *= LIKELY_SHARE if is_likely else SHARE
                 cells = np.fmax(cells, part)
@@ -73,10 +73,11 @@ def _warning(axis: Axis, lead: int) -> str:
     return f"from t+{lead} the field reaches the ends of {axis.name}, {guess}"
 
 
-def _likely_periodic(axis: Axis) -> bool:
-    """A guess of periodic is a good one on a grid that is laid out as for Fourier modes.
+def _likely_periodic(axis: Axis, frames: History, index: int) -> bool:
+    """Whether a guess of periodic has more for it than that the ends are quiet.
 
-    Its points are no cell centres, and do not span a round length from end to end.
+    A grid for Fourier modes stops a step short of a round length, and one between walls spans it.
+    Cell centres and indices could be either; a field that all moves one way then speaks for it.
     """
 
     def digits(length: float) -> int:
@@ -86,8 +87,15 @@ def _likely_periodic(axis: Axis) -> bool:
         )
 
     span = float(np.ptp(axis.points))
+    if not axis.periodic:
+        return False
     is_centred = abs(axis.points[0] / axis.spacing % 1 - 0.5) < 0.01
-    return axis.periodic and not is_centred and digits(span + axis.spacing) <= digits(span)
+    if is_centred or (axis.points[0] in (0, 1) and axis.spacing == 1):
+        change, slope = np.gradient(np.nan_to_num(frames), axis=(0, 2 + index))
+        return abs(np.vdot(change, slope)) > ONE_WAY * np.linalg.norm(change) * np.linalg.norm(
+            slope
+        )
+    return digits(span + axis.spacing) <= digits(span)
 
 
 def _comes_and_goes(frames: History) -> Bool[np.ndarray, " field"]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pdecast.forecasters.backtest import MOST_HELD_BACK, Errors, History, sizes
+from pdecast.forecasters.backtest import ABRUPT, MOST_HELD_BACK, Errors, History, sizes
 
 RECENT = 16
 """The frames that show how large a field is, and how fast it drifts."""
@@ -23,6 +23,23 @@ def smoothed(errors: Errors) -> Errors:
     trend = np.exp(np.outer(leads, power))
     kernel = np.exp(-((np.subtract.outer(leads, leads) / SMOOTHING) ** 2))
     return trend * np.sqrt(kernel @ (errors / trend) ** 2 / kernel.sum(axis=1, keepdims=True))
+
+
+def after_a_change(errors: Errors) -> Errors:
+    """If they leap at some lead, the law changed there, and a forecast now errs from its start."""
+    result = errors.copy()
+    for lead, field in np.argwhere(errors[1:] > ABRUPT * np.maximum.accumulate(errors)[:-1]):
+        since = errors[1 + lead :, field]
+        result[:, field] = np.maximum(
+            result[:, field], continued(since[:, None], len(errors))[:, 0]
+        )
+    return result
+
+
+def after_refit(errors: Errors, ratio: float) -> Errors:
+    """For an equation whose error in a step has changed by `ratio`, now that it has all frames."""
+    leads = np.arange(1, len(errors) + 1)[:, None]
+    return np.hypot(min(ratio, 1) * errors, max(ratio - 1, 0) * errors[0] * leads**LEAST_POWER)
 
 
 def continued(errors: Errors, steps: int) -> Errors:

@@ -29,6 +29,18 @@ variations of that change, they go from needing no hedge to needing it whole."""
 def reconciled(candidates: Sequence[Candidate]) -> PerCandidate:
     """Their errors, which differ from the best one's by no more than their forecasts do."""
     errors = np.stack([each.errors for each in candidates])
+    for proven in (each for each in candidates if each.skill >= BEYOND_LUCK):
+        for each, own in zip(candidates, errors, strict=True):
+            # What an equation cannot resolve, nor can a method that knows no more.
+            if each is not proven and 1 - each.skill > (1 - proven.skill) / 3:
+                np.hypot(own, proven.spread, out=own, where=proven.trusted)
+            # The others are judged by the context, which a field that grows soon leaves behind.
+            if each.skill < BEYOND_LUCK:
+                least = sizes(each.values - proven.values) - proven.errors
+                if proven.sound:
+                    left = np.maximum(least[proven.sound - 1], 0)
+                    least[proven.sound :] = np.hypot(left, proven.errors[proven.sound :])
+                np.maximum(own, least, out=own, where=proven.trusted)
     best = _ranked(candidates, errors).argmin(axis=0)
     least = np.take_along_axis(errors, best[None], axis=0)[0]
     leading = np.empty(candidates[0].values.shape)
@@ -50,7 +62,11 @@ def shares(candidates: Sequence[Candidate], errors: PerCandidate, context: Histo
     ratio = (least / (errors[0] + 1e-300)) ** np.where(is_thin, THIN_EVIDENCE, 1)[best]
     is_tested = np.arange(len(best))[:, None] < np.array([each.reach for each in candidates])[best]
     hedge = np.interp(ratio, *HEDGE) * _chanciness(context, is_tested)
-    hedge[np.array([each.role == "calendar" for each in candidates])[best]] = 0
+    for index, each in enumerate(candidates):
+        # A proven method that has failed is persistence already, from its last sound frame.
+        first = 0 if each.role == "calendar" else each.sound if each.skill >= BEYOND_LUCK else None
+        if first is not None:
+            hedge[first:][best[first:] == index] = 0
     weights *= np.where(best > 0, 1 - hedge, 0) / (weights[1:].sum(axis=0) + 1e-300)
     weights[0] = np.maximum(1 - weights[1:].sum(axis=0), 0) * ((best == 0) | (hedge > 0))
     return weights
@@ -61,9 +77,12 @@ def _ranked(candidates: Sequence[Candidate], errors: PerCandidate) -> PerCandida
     leads, result = np.arange(1, errors.shape[1] + 1)[:, None], errors.copy()
     is_zero = sizes(candidates[0].values[:1]) == 0
     for each, own in zip(candidates[1:], result[1:], strict=True):
-        allowed = each.trusted & ~(is_zero & (own > FROM_NOTHING * errors[0]))
-        handicap = np.maximum(leads / each.reach, 1) ** HANDICAP_POWER
-        own[:] = np.where(allowed, own * handicap, np.inf)
+        if each.role == "calendar":
+            own[:] = np.where(each.trusted, own / CLOSE, np.inf)
+        else:
+            allowed = each.trusted & ~(is_zero & (own > FROM_NOTHING * errors[0]))
+            handicap = np.maximum(leads / each.reach, 1) ** HANDICAP_POWER
+            own[:] = np.where(allowed, own * handicap, np.inf)
     return result
 
 

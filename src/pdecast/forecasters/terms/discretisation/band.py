@@ -36,7 +36,7 @@ class Band:
             edges = np.flatnonzero(np.diff(radii) > 1e-9)
             edges = edges[(radii[edges] > 0.4) & (radii[edges] < 0.9)]
             shell = np.searchsorted(radii, radii[edges] - 1e-9)
-            falls = beyond[shell] / (beyond[edges + 1] + 1e-13 * beyond[0])
+            falls = beyond[shell] / (beyond[edges + 1] + 1e-13 * beyond[0] + 1e-300)
             if falls.size and falls.max() > CLIFF:
                 edge = edges[falls.argmax()]
                 cliffs.append((edge, cls(float(radii[edge] + 1e-10), is_round)))
