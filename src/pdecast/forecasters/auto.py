@@ -8,7 +8,7 @@ from pdecast.forecasters.backtest import Backtest, far_origins, frames_to_hold_b
 from pdecast.forecasters.base import Forecast, Forecaster
 from pdecast.forecasters.blend import Blend
 from pdecast.forecasters.icnpde_fit import shipped
-from pdecast.forecasters.statistical.base import FEWEST_FRAMES
+from pdecast.forecasters.statistical.base import FEWEST_FRAMES, FLAWLESS
 from pdecast.forecasters.statistical.dmd import Dmd
 from pdecast.forecasters.statistical.seasonal import Seasonal, calendar_periods
 from pdecast.forecasters.terms.model import Terms
@@ -24,8 +24,6 @@ NEAR_EXACT, FLUID_SKILL = 0.99, 0.3
 FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
 EXACT = 1 - 1e-5
 """With this skill, no further method is tried."""
-FLAWLESS = 1 - 1e-7
-"""With this skill, one held-back frame is evidence enough."""
 CALENDAR_SKILL = 0.4
 """What a cycle of the calendar must show in a short record, to be taken as known."""
 FEWEST_FOR_MODES = 8
@@ -109,7 +107,7 @@ class _Trials:
         skill = self._assessor.skill(test)
         if not self.far and skill < EXACT:  # Its modes may need nearly all the frames.
             latest = Backtest.of(method, self.context, self.steps, self.grid, origin=1)
-            test = latest if self._assessor.skill(latest) > FLAWLESS else test
+            test = latest if self._assessor.skill(latest) > 1 - FLAWLESS else test
         if role == "calendar" and not self.far and skill < CALENDAR_SKILL:
             role = "usual"
         self.is_settled |= self._assessor.skill(test) >= NEAR_EXACT

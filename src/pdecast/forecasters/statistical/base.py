@@ -18,6 +18,8 @@ type Variants = Iterator[tuple[Hashable, Amplitudes]]
 
 FEWEST_FRAMES, MOST_FRAMES, LONGEST_BACKTEST = 3, 512, 32
 EXACT_WORK = 2**26
+FLAWLESS = 1e-7
+"""With less relative error, one test is evidence enough."""
 SIMPLICITY = 1.02
 """The factor on the error of each later variant, so that a near tie goes to the simpler."""
 
@@ -78,16 +80,26 @@ class Statistical(ABC):
         tests = {origin: test for origin, test in tests.items() if test.keys() & finals.keys()}
         best, least = np.zeros((steps, series.shape[1])), np.inf
         for name, forecast in finals.items():
-            if np.isfinite(forecast[0]).all() and all(name in test for test in tests.values()):
-                errors = {
-                    origin: np.mean((test[name][:-1] - series[-origin:]) ** 2) + 1e-300
-                    for origin, test in tests.items()
-                }
-                error = np.mean(np.log([*errors.values()] or 1)) / 2
-                if tests:  # A fit may go wrong only once it has all the frames.
-                    jump = np.mean((tests[min(tests)][name][-1] - forecast[0]) ** 2)
-                    if jump > ABRUPT**2 * min(errors.values()):
-                        error = max(error, np.log(jump) / 2)
-                if error < least - np.log(SIMPLICITY):
-                    best, least = forecast, error
+            runs = {origin: test.get(name) for origin, test in tests.items()}
+            error = _log_error(runs, series, forecast[0]) if runs else 0
+            if error < least - np.log(SIMPLICITY) and np.isfinite(forecast[0]).all():
+                best, least = forecast, error
         return best
+
+
+def _log_error(
+    runs: dict[int, Amplitudes | None], series: Amplitudes, first: Float[np.ndarray, " pattern"]
+) -> float:
+    """Of a variant with these runs, each to one frame past the series, and this `first` frame."""
+    made = {origin: run for origin, run in runs.items() if run is not None}
+    errors = [_rms(run[:-1] - series[-origin:]) for origin, run in made.items()]
+    if len(made) < len(runs) and not min(errors, default=np.inf) < FLAWLESS * _rms(series):
+        return np.inf
+    # A fit may go wrong only once it has all the frames.
+    jump = _rms(made[min(made)][-1] - first)
+    error = np.mean(np.log(errors))
+    return float(max(error, np.log(jump)) if jump > ABRUPT * min(errors) else error)
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2))) + 1e-300

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from pdecast.forecasters.terms.contest import Contest, finest_waves
+from pdecast.forecasters.terms.contest import STEEP, Contest, finest_waves
 from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.frames import Series, Units, resample
 from pdecast.forecasters.terms.solve.rollout import roll_out, run_ahead, with_lookahead
@@ -52,6 +52,11 @@ class Continuation:
         if self._fluid and (states := self._fluid.coarser_roll_out(self._steps)):
             distance = self._distance(self._fluid.data, states, self._first_of_fluid)
             variance = np.where(distance > 0, COARSER_WEIGHT * distance**2, variance)
+        # Noise hides what a value is while the frames are smooth. A shock brings it out.
+        fluid, is_hidden = self._fluid, self.data.noisy and self._contest.finest_now.max() < STEEP
+        if fluid and is_hidden and (other := fluid.equation.sampled_otherwise()):
+            states = Tracked(other, fluid.data, fluid.pairs).roll_out(self._steps)
+            variance += RIVAL_WEIGHT * self._distance(fluid.data, states, self._first_of_fluid) ** 2
         if not self._contest.fluid:
             best, *rivals = self._contest.candidates
             for rival in (each for each in rivals if each.drift < CLOSE_RIVAL * best.drift):

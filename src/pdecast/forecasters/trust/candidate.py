@@ -138,6 +138,7 @@ class Assessor:
         now, then = (np.linalg.norm(each, axis=0) for each in (self._measured[: len(ours)], theirs))
         # As if the frames had changed as much at its origins as they do at the latest.
         measured, lag = smoothed(ours) * np.where(then > 0, now / (then + 1e-300), 1), test.origin
+        changed = after_a_change(test.errors[lag], len(measured))
         later = test.lagged.values[0, lag:][: len(values)]
         distance = missed(later, values[: len(later)])
         apart = np.where(np.isnan(values), np.nan, 0)
@@ -145,11 +146,9 @@ class Assessor:
 
         if forecast.step_error is not None and test.lagged.step_error is not None:
             ratio = (forecast.step_error[0] + 1e-30) / (test.lagged.step_error[0] + 1e-30)
-            measured = np.maximum(
-                after_refit(measured, ratio), min(ratio, 1) * after_a_change(measured)
-            )
+            measured = np.maximum(after_refit(measured, ratio), min(ratio, 1) * changed)
             return within_lagged(measured, min(ratio, 1) * sizes(apart), lag), apart
-        errors = within_lagged(after_a_change(measured), sizes(apart), lag)
+        errors = within_lagged(np.maximum(measured, changed), sizes(apart), lag)
         if len(ours) <= MOST_HELD_BACK:  # With no law to go by, it misses ever more of the change.
             leads = np.arange(1, len(values) + 1)[:, None] / len(ours)
             share = np.minimum(ours[-1] / (theirs[-1] + 1e-300) * np.sqrt(leads), 1) * (leads > 1)

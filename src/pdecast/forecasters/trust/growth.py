@@ -25,14 +25,11 @@ def smoothed(errors: Errors) -> Errors:
     return trend * np.sqrt(kernel @ (errors / trend) ** 2 / kernel.sum(axis=1, keepdims=True))
 
 
-def after_a_change(errors: Errors) -> Errors:
-    """If they leap at some lead, the law changed there, and a forecast now errs from its start."""
-    result = errors.copy()
+def after_a_change(errors: Errors, steps: int) -> Errors:
+    """If a run's errors leap, the law changed there, and a forecast now errs so from its start."""
+    result = np.zeros((steps, errors.shape[1]))
     for lead, field in np.argwhere(errors[1:] > ABRUPT * np.maximum.accumulate(errors)[:-1]):
-        since = errors[1 + lead :, field]
-        result[:, field] = np.maximum(
-            result[:, field], continued(since[:, None], len(errors))[:, 0]
-        )
+        result[:, [field]] = continued(errors[1 + lead :, [field]], steps)
     return result
 
 

@@ -61,6 +61,10 @@ class FluidEquation(PDE):
     def completed(self, stored: Frame, rate: Frame | None) -> Frame:
         """Add the hidden fields. Some take the stored ones' change per frame."""
 
+    def sampled_otherwise(self) -> Self | None:
+        """With means over cells in place of point values or the reverse, if it tells them apart."""
+        return None
+
     @property
     def stored(self) -> Units:
         """The units without the hidden fields."""

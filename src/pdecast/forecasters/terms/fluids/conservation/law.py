@@ -1,8 +1,8 @@
 """A conservation law, as a value and as people write it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import sympy
@@ -43,6 +43,9 @@ class ConservationLaw(FluidEquation):
         )  # Numba is slow to import.
 
         return FiniteVolumes(self)
+
+    def sampled_otherwise(self) -> Self:
+        return replace(self, on_points=not self.on_points)
 
     def completed(self, stored: Frame, rate: Frame | None) -> Frame:
         if not self.hidden:
