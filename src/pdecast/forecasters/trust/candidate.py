@@ -111,6 +111,8 @@ class Assessor:
             trusted[len(wins) :] = True
         else:
             trusted &= np.logical_and.accumulate(errors < LOST * limit)
+        if forecast.step_error is None:  # Nothing shows how it has taken a change of the law.
+            trusted &= after_a_change(test.errors[test.origin], 1) == 0
         errors = saturated(errors, np.maximum(limit, 1.2 * test.pooled(test.errors).max(axis=0)))
         if sound < steps:
             since = self._while_held(
