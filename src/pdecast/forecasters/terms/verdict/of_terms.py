@@ -135,8 +135,9 @@ def _is_one_wave(trial: Trial, run: Run) -> bool:
         return False
     slope = np.sqrt(sum(values(u.d(a)) ** 2 for a in Variables(data, run.discretisation).axes))
     level = values(u).ravel()
-    curve = chebyshev.Chebyshev.fit(level, slope.ravel(), 8)
-    return bool(np.std(curve(level) - slope.ravel()) < 0.2 * np.std(slope))
+    powers = chebyshev.chebvander(2 * (level - level.min()) / (np.ptp(level) or 1) - 1, 8)
+    curve = powers @ np.linalg.lstsq(powers, slope.ravel())[0]
+    return bool(np.std(curve - slope.ravel()) < 0.2 * np.std(slope))
 
 
 def _hides_faint_terms(equation: FittedEquation) -> bool:
