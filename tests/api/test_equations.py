@@ -79,6 +79,8 @@ def test_a_start_may_come_in_any_form(equation, tmp_path):
     frames, frame = truth.isel(time=slice(3)), truth.isel(time=2, drop=True)
     frames.to_netcdf(tmp_path / "frames.nc")
     frames.isel(time=[-1]).to_netcdf(tmp_path / "one.nc")
+    frames.isel(time=[-1]).rename(time="t").to_netcdf(tmp_path / "one_t.nc")
+    frames.isel(time=-1).to_netcdf(tmp_path / "scalar.nc")
     frame.to_netcdf(tmp_path / "untimed.nc")
     np.save(tmp_path / "bare.npy", u := frame["u"].values)
     np.savez(tmp_path / "named.npz", u=u, x=frame["x"].values)

@@ -152,9 +152,8 @@ class Starts:
             if isinstance(stored, Bare) and len(arrays) == 1 and self._dims(arrays[0].shape):
                 check_size("the start", arrays[0].size, "save fewer frames")
                 return self._opened(arrays[0].values, choices, join)
-            if max((sum(n > 1 for n in a.shape) for a in arrays), default=0) > len(
-                self.labels.axes
-            ):
+            rank = max((sum(n > 1 for n in each.shape) for each in arrays), default=0)
+            if rank > len(self.labels.axes) or any("time" in each.dims for each in arrays):
                 return opened(start, choices, join)
             return Snapshots(2, frozenset(), choices).as_run(stored, paths[0], kind)
         if isinstance(start, xr.DataArray):
