@@ -9,7 +9,7 @@ from pdecast.report.gallery import Gallery
 from pdecast.report.results import Results
 from pdecast.report.size import source_of
 from pdecast.report.table import Cell, Table
-from pdecast.report.tables import cell_of, published
+from pdecast.report.tables import cell_of, published, seconds_table
 
 PAPER = "the paper's best"
 
@@ -27,7 +27,7 @@ def beside_paper(results: Results, gallery: Gallery, metrics: pd.DataFrame) -> d
     ]
     scoring = results.study["evaluation"] | results.study["experiments"][name]["evaluation"]
     return {
-        "tables": [*tables, gallery.table(_seconds(results, errors), name, "seconds")],
+        "tables": [*tables, gallery.table(seconds_table(errors, results.costs), name, "seconds")],
         "windows": scoring["windows"],
         "datasets": list(_datasets(results, errors)),
     }
@@ -59,12 +59,6 @@ def _errors(metrics: pd.DataFrame, theirs: pd.DataFrame) -> Table:
         for r in figures.itertuples()
     ]
     return Table.of(f"NRMSE at t+{errors['horizon'].iloc[0]}", cells)
-
-
-def _seconds(results: Results, errors: pd.DataFrame) -> Table:
-    rows = errors.drop_duplicates(["label", "dataset"]).merge(results.costs)
-    cells = ((r.label, r.dataset, Cell.of(r.seconds_per_rollout)) for r in rows.itertuples())
-    return Table.of("Seconds per rollout", cells)
 
 
 def _datasets(results: Results, errors: pd.DataFrame) -> Iterator[str]:

@@ -16,6 +16,10 @@ CAPTIONS = {
     # Of an experiment
     "paper": "Means over trajectories, with 95% intervals; the lowest in each column is bold. The "
     "last row is the lowest figure of any model in any of the IC-NPDE paper's tables.",
+    "apebench": "NRMSE summed over fields and averaged over trajectories, then the geometric mean "
+    "over the steps, with 95% intervals. The lowest in each row is bold.",
+    "emulators": "The same score for each of APEBench's trained emulators: a ConvNet, a ResNet, a "
+    "U-Net, a dilated ResNet and an FNO.",
     "seconds": "The processor time of one rollout to the last horizon, with any fit that it needs.",
     "growth": "How the error grows along a rollout; lower is better. A method is of use where it "
     "lies below both grey lines. Bands are 95% intervals.",

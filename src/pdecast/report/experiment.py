@@ -8,6 +8,7 @@ import pandas as pd
 
 from pdecast.forecasters.methods import BASELINES
 from pdecast.report import curves, pictures
+from pdecast.report.beside_apebench import beside_apebench
 from pdecast.report.beside_paper import beside_paper
 from pdecast.report.gallery import Exhibit, Gallery
 from pdecast.report.results import Results
@@ -37,6 +38,7 @@ class ExperimentSection:
         compared = self._shows("published")
         return {
             "paper": compared and beside_paper(self.results, self.gallery, metrics),
+            "apebench": compared and beside_apebench(self.results, self.gallery, metrics),
             "overview": list(self._overview(entries, metrics)),
             "datasets": {
                 dataset: self._dataset(entries[entries["dataset"] == dataset], rows)

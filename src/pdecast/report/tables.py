@@ -80,6 +80,12 @@ def ratio_table(comparisons: pd.DataFrame, reference: str) -> Table:
     return Table.of("Ratio", cells)
 
 
+def seconds_table(errors: pd.DataFrame, costs: pd.DataFrame) -> Table:
+    rows = errors.drop_duplicates(["label", "dataset"]).merge(costs)
+    cells = ((r.label, r.dataset, Cell.of(r.seconds_per_rollout)) for r in rows.itertuples())
+    return Table.of("Seconds per rollout", cells)
+
+
 def swap_table(swaps: pd.DataFrame, fixed: pd.DataFrame) -> Table:
     """`fixed` holds the errors without a hypernetwork. Both are labelled."""
     cells = []
