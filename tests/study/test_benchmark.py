@@ -1,6 +1,7 @@
 import pytest
 
 from pdecast.errors import PdecastError
+from pdecast.sources.apebench import SCENARIOS
 from pdecast.study.selection import select
 from planning import STUDIES
 
@@ -42,3 +43,12 @@ def test_what_needs_another_split_is_refused(tmp_path, change):
     study.write_text(f"extends: benchmark\nexperiments: {{paper_resolution: {{{change}}}}}")
     with pytest.raises(PdecastError, match="the split of burgers is all_test"):
         select({"study": str(study)}, STUDIES)
+
+
+def test_apebench_is_run_on_its_test_seed_from_the_first_frames():
+    chosen = select({"study": "benchmark", "experiments": "apebench"}, STUDIES)
+    assert chosen.datasets.keys() == SCENARIOS.keys()
+    for entry in chosen.entries:
+        recipe, extent = chosen.study.datasets[entry.dataset], chosen.datasets[entry.dataset].extent
+        assert (recipe.seed, recipe.frames) == (773, 16 + max(entry.evaluation.horizons))
+        assert extent.trajectories >= (30 if len(extent.shape) == 1 else 3)
