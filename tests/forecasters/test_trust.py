@@ -224,6 +224,12 @@ def test_a_law_that_changes_in_the_last_frames_is_not_trusted(frame):
     assert (true < 5 * expected).all()
 
 
+def test_a_wave_that_has_just_changed_its_speed_is_not_trusted():
+    frames = travelling(0.1 * TIMES + 0.05 * np.maximum(TIMES - 13, 0))
+    true, expected = true_and_expected(frames, line(RING), steps=4)
+    assert (true < 5 * expected).all()
+
+
 def test_a_field_that_has_just_begun_to_move_is_expected_to_go_on():
     true, expected = true_and_expected(travelling(0.1 * np.maximum(TIMES - 14, 0)), line(RING))
     assert (true < 3 * expected)[:8].all()

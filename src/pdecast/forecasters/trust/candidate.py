@@ -67,6 +67,8 @@ class Assessor:
 
     def __init__(self, context: Frames, persistence: Backtest, steps: int, intervals: bool) -> None:
         self._intervals = intervals
+        self._leap = np.full(context.shape[2], np.inf)
+        """The last error of any backtest so far that shows a change of the law."""
         self._context, self._past, self._test = context, context[0], persistence
         self._measured = structure_function(self._past)
         values = np.broadcast_to(self._past[-1].astype(np.float64), (steps, *context.shape[2:]))
@@ -94,7 +96,7 @@ class Assessor:
         sound = min(_believable(values, past, skill), steps - held)
         values[sound:] = values[sound - 1] if sound else past[-1]
 
-        errors, apart = self._from_backtest(values, forecast, test)
+        errors, apart = self._from_backtest(values, forecast, test, role)
         spread = 0.0 if forecast.spread is None else sizes(forecast.spread[0])
         errors = np.hypot(errors, spread)
         variance = None
@@ -111,8 +113,10 @@ class Assessor:
             trusted[len(wins) :] = True
         else:
             trusted &= np.logical_and.accumulate(errors < LOST * limit)
+        own = test.errors[test.origin]
+        self._leap = np.minimum(self._leap, np.where(after_a_change(own, 1)[0], own[-1], np.inf))
         if forecast.step_error is None:  # Nothing shows how it has taken a change of the law.
-            trusted &= after_a_change(test.errors[test.origin], 1) == 0
+            trusted &= own[-1] < self._leap / 3
         errors = saturated(errors, np.maximum(limit, 1.2 * test.pooled(test.errors).max(axis=0)))
         if sound < steps:
             since = self._while_held(
@@ -130,7 +134,7 @@ class Assessor:
         return np.maximum(self.persistence.errors[:steps], saturated(change, limit))
 
     def _from_backtest(
-        self, values: History, forecast: Forecast, test: Backtest
+        self, values: History, forecast: Forecast, test: Backtest, role: Role
     ) -> tuple[Errors, History]:
         """The errors to expect, and a time-lagged ensemble: the backtest's forecast less this one.
 
@@ -151,7 +155,8 @@ class Assessor:
             measured = np.maximum(after_refit(measured, ratio), min(ratio, 1) * changed)
             return within_lagged(measured, min(ratio, 1) * sizes(apart), lag), apart
         errors = within_lagged(np.maximum(measured, changed), sizes(apart), lag)
-        if len(ours) <= MOST_HELD_BACK:  # With no law to go by, it misses ever more of the change.
+        if len(ours) <= MOST_HELD_BACK and role != "calendar":
+            # With no law to go by, it misses ever more of the change.
             leads = np.arange(1, len(values) + 1)[:, None] / len(ours)
             share = np.minimum(ours[-1] / (theirs[-1] + 1e-300) * np.sqrt(leads), 1) * (leads > 1)
             errors = np.maximum(errors, share * sizes(values - self._past[-1]))
