@@ -98,15 +98,8 @@ class Assessor:
 
         errors, apart = self._from_backtest(values, forecast, test, role)
         spread = 0.0 if forecast.spread is None else sizes(forecast.spread[0])
-        errors = np.hypot(errors, spread)
-        variance = None
-        if self._intervals:
-            variance = (_pattern(test.misses[None]) + _pattern(apart**2)) / 2
-            if forecast.spread is not None:
-                share = per_cell((spread / (errors + 1e-300)) ** 2, values)
-                variance += share * (_pattern(forecast.spread[0] ** 2) - variance)
-
-        limit = unrelated(values, past)
+        errors, limit = np.hypot(errors, spread), unrelated(values, past)
+        variance = _variance(test, apart, forecast, errors) if self._intervals else None
         trusted = wins[np.minimum(np.arange(steps), len(wins) - 1)]
         if role == "fallback":  # It does not move, so it stays no nearer than it has been.
             errors = np.maximum(errors, np.sqrt(np.mean(sizes(past[-RECENT:] - values[0]) ** 2, 0)))
@@ -117,15 +110,26 @@ class Assessor:
         self._leap = np.minimum(self._leap, np.where(after_a_change(own, 1)[0], own[-1], np.inf))
         if forecast.step_error is None:  # Nothing shows how it has taken a change of the law.
             trusted &= own[-1] < self._leap / 3
+
         errors = saturated(errors, np.maximum(limit, 1.2 * test.pooled(test.errors).max(axis=0)))
         if sound < steps:
-            since = self._while_held(
-                np.concatenate([past[-1:], values[:sound]])[-2:], steps - sound
-            )
+            last = np.concatenate([past[-1:], values[:sound]])[-2:]
+            since = self._while_held(last, steps - sound)
             errors[sound:] = np.hypot(since, errors[sound - 1] if sound else 0)
-        warnings = tuple(forecast.warnings[0] if forecast.warnings else ())
-        parts = (trusted, len(wins), sound, skill, test.misses, variance, warnings, role, spread)
-        return Candidate(name, values, errors, *parts)
+        return Candidate(
+            name,
+            values,
+            errors,
+            trusted,
+            reach=len(wins),
+            sound=sound,
+            skill=skill,
+            misses=test.misses,
+            variance=variance,
+            warnings=tuple(forecast.warnings[0] if forecast.warnings else ()),
+            role=role,
+            spread=spread,
+        )
 
     def _while_held(self, last: History, steps: int) -> Errors:
         """The error of holding the last frame, which may be changing faster than the context."""
@@ -165,6 +169,15 @@ class Assessor:
         excess = first - 3 * continued(measured, 2 * lag)[lag:][: len(first)]
         floor = np.maximum.accumulate(excess)[np.minimum(np.arange(len(values)), len(first) - 1)]
         return np.maximum(errors, floor), apart
+
+
+def _variance(test: Backtest, apart: History, forecast: Forecast, errors: Errors) -> History:
+    """Where the backtest missed, where the lagged forecast parts, and where the ensemble does."""
+    variance = (_pattern(test.misses[None]) + _pattern(apart**2)) / 2
+    if forecast.spread is None:
+        return variance
+    share = per_cell((sizes(forecast.spread[0]) / (errors + 1e-300)) ** 2, apart)
+    return variance + share * (_pattern(forecast.spread[0] ** 2) - variance)
 
 
 def _pattern(squares: History) -> History:
