@@ -106,6 +106,14 @@ def test_a_wave_that_reaches_a_guessed_end_is_doubted():
     assert "reaches the ends of x" in result.attrs["warnings"]
 
 
+@pytest.mark.parametrize("speed", [-0.015, 0.015])
+def test_a_pulse_leaves_a_grid_that_spans_a_round_length(speed):
+    x = np.linspace(0, 1, 161)
+    frames = 1 + np.exp(-(((x - 0.5 - speed * (TIMES - 8)) / 0.04) ** 2))
+    result = pdecast.forecast(labelled(frames[:16], x), 32)
+    assert errors_of(result, frames[16:]).max() < 1e-3
+
+
 def test_stating_that_an_axis_is_periodic_removes_the_doubt():
     x = np.linspace(0, 1, 128, endpoint=False)
     frames = np.exp(-((((x - 0.3 - 0.02 * TIMES + 0.5) % 1 - 0.5) / 0.04) ** 2))

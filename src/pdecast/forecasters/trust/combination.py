@@ -33,10 +33,9 @@ def combined(
     leaders = enumerate(weights[:, 0].argmax(axis=0))
     misses = np.stack([candidates[leader].misses[field] for field, leader in leaders])
     doubt = EdgeDoubt.of(values, errors, past, misses, grid)
-    values = doubt.faded(values, past[-1])
 
     invariants, total = Invariants(past, grid), np.hypot(errors, sizes(doubt.cells))
-    values = invariants.imposed(values, errors)
+    values = invariants.imposed(doubt.values, errors)
     low = high = None
     if intervals:
         deviation = np.hypot(_deviation(candidates, weights, errors), doubt.cells)

@@ -30,10 +30,10 @@ TURNS_BACK, ONE_WAY = 0.9, 0.5
 
 @dataclass(frozen=True)
 class EdgeDoubt:
+    values: History
+    """The forecast, which gives way where a guess is about as likely to be wrong as right."""
     cells: History
     """How far each value might be from what other conditions would give."""
-    against: History
-    """The part for which the forecast gives way: it is about as likely to be wrong as right."""
     warnings: list[str]
 
     @classmethod
@@ -41,29 +41,56 @@ class EdgeDoubt:
         cls, values: History, errors: Errors, context: History, misses: Frame, grid: Grid
     ) -> "EdgeDoubt":
         """For a forecast with these `errors`, whose backtest had these `misses`."""
-        cells, against, warnings = np.zeros(values.shape), np.zeros(values.shape), []
-        noticed = np.maximum(errors, 1e-3 * sizes(values))
+        result, cells, warnings = values, np.zeros(values.shape), []
+        noticed, recent = np.maximum(errors, 1e-3 * sizes(values)), context[-RECENT:]
         for index, axis in enumerate(grid.axes):
             if (axis.periodic and not axis.inferred) or len(axis.points) < 4 * len(DEPTHS):
                 continue
-            is_likely, first = _likely_periodic(axis, context[-RECENT:], index), len(values)
-            for part, has_passed in _from_ends(index, values, context, misses):
-                part *= LIKELY_SHARE if is_likely else SHARE
-                cells = np.fmax(cells, part)
-                if not is_likely:  # A front that meets an end stays, whatever the end is like.
-                    is_pulse = has_passed | _comes_and_goes(context[-RECENT:])
-                    against = np.fmax(against, part * per_cell(is_pulse, part))
-                first = min([first, *np.flatnonzero((sizes(part) > noticed).any(axis=1))[:1]])
-            if first < len(values):
-                warnings.append(_warning(axis, first + 1))
-        return cls(np.where(np.isnan(values), np.nan, cells), against, warnings)
+            if not (ends := list(_from_ends(index, values, context, misses))):
+                continue
+            way = _way(recent, index)
+            is_likely = _likely_periodic(axis, way)
+            doubt = np.fmax.reduce([part for part, _ in ends])
+            doubt *= LIKELY_SHARE if is_likely else SHARE
+            cells, matters = np.fmax(cells, doubt), (sizes(doubt) > noticed).any(axis=1)
+            if matters.any():
+                warnings.append(_warning(axis, int(matters.argmax()) + 1))
+            if is_likely:
+                continue
+            if axis.periodic and way:
+                flowed = _flowed_out(result, context[-1], index, way)
+                has_reached = np.logical_or.accumulate(sizes(doubt) > errors)
+                result = np.where(per_cell(has_reached, result), flowed, result)
+            else:  # A front that meets an end stays, whatever the end is like.
+                is_pulse = np.any([each for _, each in ends], axis=0) | _comes_and_goes(recent)
+                result = _faded(result, context[-1], doubt * per_cell(is_pulse, doubt))
+        return cls(result, np.where(np.isnan(values), np.nan, cells), warnings)
 
-    def faded(self, values: History, last: Frame) -> History:
-        """Back to the last frame, in the cells whose change is no greater than the doubt."""
-        change = values - last
-        with np.errstate(invalid="ignore"):
-            share = self.against**2 / np.maximum(change**2, self.against**2)
-        return np.where(share > 0, values - share * change, values)
+
+def _faded(values: History, last: Frame, doubt: History) -> History:
+    """Back to the last frame, in the cells whose change is no greater than the doubt."""
+    change = values - last
+    with np.errstate(invalid="ignore"):
+        share = doubt**2 / np.maximum(change**2, doubt**2)
+    return np.where(share > 0, values - share * change, values)
+
+
+def _flowed_out(values: History, last: Frame, axis: int, way: int) -> History:
+    """A periodic forecast without what has come round: the end upstream stays as it is."""
+    path = np.moveaxis(np.concatenate([last[None], values]), 2 + axis, -1)[..., ::way]
+    has_entered = np.arange(path.shape[-1]) < _travelled(path)[1:, None]
+    zone = np.expand_dims(has_entered, tuple(range(1, path.ndim - 1))) & ~np.isnan(path[1:])
+    upstream = path[:1, ..., :1]
+    lines = np.where(zone & ~np.isnan(upstream), upstream, path[1:])
+    return np.moveaxis(lines[..., ::way], -1, 2 + axis)
+
+
+def _way(frames: History, axis: int) -> int:
+    """1 or −1 if the field all moves up or down the axis, and otherwise 0."""
+    change, slope = np.gradient(np.nan_to_num(frames), axis=(0, 2 + axis))
+    product = np.vdot(change, slope)
+    is_one_way = abs(product) > ONE_WAY * np.linalg.norm(change) * np.linalg.norm(slope)
+    return -int(np.sign(product)) if is_one_way else 0
 
 
 def _warning(axis: Axis, lead: int) -> str:
@@ -73,7 +100,7 @@ def _warning(axis: Axis, lead: int) -> str:
     return f"from t+{lead} the field reaches the ends of {axis.name}, {guess}"
 
 
-def _likely_periodic(axis: Axis, frames: History, index: int) -> bool:
+def _likely_periodic(axis: Axis, way: int) -> bool:
     """Whether a guess of periodic has more for it than that the ends are quiet.
 
     A grid for Fourier modes stops a step short of a round length, and one between walls spans it.
@@ -91,10 +118,7 @@ def _likely_periodic(axis: Axis, frames: History, index: int) -> bool:
         return False
     is_centred = abs(axis.points[0] / axis.spacing % 1 - 0.5) < 0.01
     if is_centred or (axis.points[0] in (0, 1) and axis.spacing == 1):
-        change, slope = np.gradient(np.nan_to_num(frames), axis=(0, 2 + index))
-        return abs(np.vdot(change, slope)) > ONE_WAY * np.linalg.norm(change) * np.linalg.norm(
-            slope
-        )
+        return way != 0
     return digits(span + axis.spacing) <= digits(span)
 
 
@@ -141,12 +165,17 @@ def _carried(
     signal: Signal, path: Float[np.ndarray, "time field *along cell"]
 ) -> Float[np.ndarray, "lead field *along cell"]:
     """Each cell has what was at the edge as long ago as the forecast takes to move that far."""
-    change, slope = sizes(np.diff(path, axis=0)), sizes(np.diff(path[1:], axis=-1))
-    speeds = np.max(change / np.where(slope > 0, slope, np.inf), axis=1, initial=1e-3)
-    travelled = np.append(0, np.cumsum(speeds))
+    travelled = _travelled(path)
     sent = travelled[1:, None] - np.arange(path.shape[-1])
     times = np.interp(sent, travelled, np.arange(len(travelled)))
     before = np.minimum(times.astype(int), len(signal) - 2)
     history = np.moveaxis(signal, 0, -1)
     carried = history[..., before] + (times - before) * np.diff(history)[..., before]
     return np.moveaxis(carried, -2, 0)
+
+
+def _travelled(path: Float[np.ndarray, "time field *along cell"]) -> Float[np.ndarray, " time"]:
+    """In cells, by the change of each frame over its slope."""
+    change, slope = sizes(np.diff(path, axis=0)), sizes(np.diff(path[1:], axis=-1))
+    speeds = np.max(change / np.where(slope > 0, slope, np.inf), axis=1, initial=1e-3)
+    return np.append(0, np.cumsum(speeds))
