@@ -28,10 +28,13 @@ from pdecast.forecasters.terms.fluids.weak import Windows, grid_error
 from pdecast.trajectories.grid import Axis
 
 FEWEST_FRAMES, SHARPENINGS = 8, 8
-SHAPES = {2: 23, 3: 5}
+SHAPES = {2: 15, 3: 5}
 """A shape that multiplies a scalar is made of so many waves along each axis."""
-EXTENSION = 1.25
-"""Between walls they are cosines of a box so much longer, so the shape may have a slope there."""
+FINE_CELLS, FINE_SHAPES, EXTENSION = 48, 23, 1.25
+"""A fine plane takes more, and between walls those of a longer box, so they may slope at a wall.
+
+On a coarser grid they would only fit its errors.
+"""
 RIDGES = 10.0 ** np.arange(-12, -2)
 
 
@@ -220,9 +223,12 @@ def _split(windows: Windows) -> tuple[Windows, Windows]:
 
 def _waves(axes: tuple[Axis, ...], points: list | tuple) -> Float[np.ndarray, "shape *space"]:
     """Products of cosines, or of Fourier modes, the shorter the weaker."""
-    order, factors = np.arange(SHAPES[len(axes)])[:, None], []
+    is_fine = len(axes) == 2 and all(len(axis.points) >= FINE_CELLS for axis in axes)
+    order, factors = np.arange(FINE_SHAPES if is_fine else SHAPES[len(axes)])[:, None], []
     for axis, x in zip(axes, points, strict=True):
-        length = len(axis.points) * axis.spacing * (1 if axis.periodic else EXTENSION)
+        length = (
+            len(axis.points) * axis.spacing * (EXTENSION if is_fine and not axis.periodic else 1)
+        )
         phase = np.pi * (0.5 + (x.ravel() - axis.points[[0, -1]].mean()) / length)
         odd = order % 2 * axis.periodic
         factors.append(np.cos((order + odd) * phase - np.pi / 2 * odd))
