@@ -16,6 +16,7 @@ from pdecast.forecasters.terms.fluids.conservation.mesh import Mesh
 from pdecast.forecasters.terms.fluids.conservation.solver import super_step
 from pdecast.forecasters.terms.fluids.incompressible.space import Box, Leray, Space
 from pdecast.forecasters.terms.fluids.incompressible.walls import WallCondition, walls_of
+from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.terms.solve.solution import solve
 from pdecast.scores import nrmse
 from pdecast.trajectories.grid import Axis, Grid
@@ -125,3 +126,16 @@ def test_a_start_with_a_negative_density_diverges_at_once(tmp_path):
     frames, grid = stored(tube(), "rho m E")
     solution = solve(reloaded(frames, grid, tmp_path), frames[0] - [[0.5], [0], [0]], 3)
     assert (solution.status, len(solution.values)) == ("diverged", 0)
+
+
+def test_a_sharp_solver_keeps_a_contact_that_hll_smears():
+    frames, grid = stored(tube(), "rho m E")
+    fit = Terms().contest(frames[:16], grid).fluid
+    at_rest = np.stack([1 + (centres(200) > 0.5), np.zeros(200), np.full(200, 2.5)])
+    start = (at_rest - fit.data.shift[:, None]) / fit.data.scale[:, None]
+
+    def smeared(sharp):
+        solver = replace(fit.equation, sharp=sharp).solver()
+        return np.abs(solver.observe(solver.advance(solver.start(start), 10)) - start).max()
+
+    assert smeared(sharp=True) < 1e-3 < 1e-2 < smeared(sharp=False)

@@ -1,4 +1,4 @@
-"""Find a conservation law, and settle its ends and its sampling by running it."""
+"""Find a conservation law, and settle its ends, its contacts and its sampling by running it."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -23,6 +23,8 @@ HOPELESS = 0.4
 """A residual in weak form."""
 TERM_PRICE = 1.2
 """The factor by which each term of a law must lower its drift."""
+SHARP_GAIN = 1.05
+"""The same for sharp contacts, which take half as long again to solve."""
 FRAMES_FOR_HIDDEN_MOMENTUM = 5
 
 
@@ -125,12 +127,21 @@ def _best_run(laws: Iterable[ConservationLaw], data: NormalisedFrames) -> Tracke
 
 
 def _settled(run: Tracked[ConservationLaw]) -> Tracked:
-    best, data = _with_walls(run), run.data
+    best, data = _with_contacts(_with_walls(run)), run.data
     if len(data.grid.axes) == 1:
         on_points = Tracked(replace(best.equation, on_points=True), data, best.pairs)
         if on_points.unexplained < best.unexplained / 2:
             return on_points
     return best
+
+
+def _with_contacts(run: Tracked[ConservationLaw]) -> Tracked:
+    """Beside its two sound waves, a gas carries heat, tracers and, if it has a curl, shear."""
+    law = run.equation
+    if law.hidden or not law.momentum or len(law.balance.conserved) < 3:
+        return run
+    sharp = Tracked(replace(law, sharp=True), run.data, run.pairs)
+    return sharp if SHARP_GAIN * sharp.drift < run.drift else run
 
 
 def _with_walls(best: Tracked[ConservationLaw]) -> Tracked:

@@ -1,4 +1,4 @@
-"""The two loops that NumPy is too slow for. Cells are flat, and `stride` apart along the axis."""
+"""The loops that NumPy is too slow for. Cells are flat, and `stride` apart along the axis."""
 
 import numba
 import numpy as np

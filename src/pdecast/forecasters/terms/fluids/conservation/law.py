@@ -27,6 +27,8 @@ class ConservationLaw(FluidEquation):
     """Other ends are open."""
     on_points: bool = False
     """Whether frames hold values at the cells' centres, not means over the cells."""
+    sharp: bool = False
+    """Whether the solver keeps contacts and shear layers sharp, as a finer solution has them."""
     current: tuple[float, ...] = ()
     """The mean of a hidden momentum, which continuity does not give."""
     faint: tuple[int, ...] = ()

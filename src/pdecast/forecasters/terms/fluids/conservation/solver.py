@@ -5,12 +5,14 @@ order around the cells concerned. Viscosity is split off, by Strang's method.
 """
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil, prod
 from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Bool
 
+from pdecast.forecasters.terms.fluids.conservation.contacts import contact_share, probes, sharpen
 from pdecast.forecasters.terms.fluids.conservation.continuity import flux_for
 from pdecast.forecasters.terms.fluids.conservation.formulas import Formula, formulas_of
 from pdecast.forecasters.terms.fluids.conservation.kernels import Flat, PerFace, hll, weno
@@ -186,14 +188,15 @@ class FiniteVolumes(Solver):
                 faces = marked[:-stride] | marked[stride:]
                 np.copyto(left, flat[:, :-stride], where=faces)
                 np.copyto(right, flat[:, stride:], where=faces)
-            fluxes = hll(
-                high,
-                low,
-                self._of(formulas.fluxes[axis], high),
-                self._of(formulas.fluxes[axis], low),
-                *speeds[axis],
-                stride,
-            )
+            flux = partial(self._of, formulas.fluxes[axis])
+            sides = high, low, flux(high), flux(low)
+            fluxes = hll(*sides, *speeds[axis], stride)
+            if self.law.sharp:
+                share = contact_share(sides, *speeds[axis], stride)
+                if marked is not None:
+                    share[faces] = 0
+                ahead, behind = map(flux, probes(sides, *speeds[axis], stride))
+                sharpen(fluxes, share, sides, ahead, behind, *speeds[axis], stride)
             rate = rate - mesh.outflow(fluxes, axis) / width
         return rate
 
