@@ -199,7 +199,7 @@ def test_nothing_of_the_users_is_overwritten(pdecast):
     ],
 )
 def test_what_cannot_work_is_refused_with_the_way_out(pdecast, arguments, message):
-    waves("other.nc", "v")
+    waves("other.nc", "uv")
     with pytest.raises(PdecastError, match=message):
         pdecast("train", waves("wave.nc"), *arguments, "--out", "run")
 

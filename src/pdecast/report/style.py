@@ -21,7 +21,7 @@ COLOURS = {
     "auto": "#56b4e9",
     "icnpde": "#44aa99",
     "icnpde_fit": "#117733",
-    "icnpde_fit_shipped": "#117733",
+    "icnpde_fit_shipped": "#225522",
     "pysindy": "#aa3377",
     "icnpde_published": "#88ccee",
     "icnpde_fixed": "#999933",

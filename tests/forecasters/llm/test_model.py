@@ -53,7 +53,7 @@ def test_a_forecast_follows_the_fields_units(folder):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "linear", "intervals": True}, "--intervals goes with --method llm"),
+        ({"method": "linear", "intervals": True}, "--intervals goes with --method auto or llm"),
         ({"method": "llm", "decoder": "beam"}, "unknown decoder 'beam'"),
         ({"method": "llm", "model": "/no/such/model"}, "/no/such/model: there is no such folder"),
     ],
