@@ -4,6 +4,7 @@ Settings are plain frozen dataclasses, so the code that uses them runs without p
 bounds in their annotations are enforced where a config file is read.
 """
 
+from dataclasses import field
 from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Lt, MinLen
@@ -43,3 +44,8 @@ class Settings:
     """Named starting points, which a config picks with the key `preset`."""
     after_training: ClassVar[tuple[str, ...]] = ()
     """The settings of a model that act only in forecasts, so that changing them trains nothing."""
+
+
+def unkeyed_default(default: Any) -> Any:
+    """For a setting that is in no key while it has this default. Adding one reruns nothing."""
+    return field(default=default, metadata={"exclude_if": lambda value: value == default})

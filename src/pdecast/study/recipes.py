@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from annotated_types import Ge
 
 from pdecast.errors import PdecastError
-from pdecast.settings import Count, Natural, Positive, Settings, Some
+from pdecast.settings import Count, Natural, Positive, Settings, Some, unkeyed_default
 from pdecast.sources.apebench import TEST_SEED
 from pdecast.sources.simulate.base import Equation
 from pdecast.trajectories.grid import Sampling
@@ -106,7 +106,7 @@ class Own(Settings):
     fields: str | tuple[str, ...] | None = None
     time_axis: int | str | None = None
     axes: str | tuple[str, ...] | None = None
-    shape: str | tuple[Count, ...] | None = None
+    shape: str | tuple[Count, ...] | None = unkeyed_default(None)
     dt: Positive | None = None
     dx: Positive | tuple[Positive, ...] | None = None
     periodic: bool | str | tuple[str, ...] | None = None

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from pdecast.imports import optional
-from pdecast.settings import Count, Positive, Some
+from pdecast.settings import Count, Positive, Some, unkeyed_default
 from pdecast.sources.simulate.base import DivergedError, Equation, Frame, Run
 from pdecast.trajectories.grid import Grid
 
@@ -36,7 +36,7 @@ class ShearFlow(Equation):
     layers: Some[Count] = (2, 4)
     blobs: Some[Count] = (2, 3, 4, 5)
     widths: Some[Positive] = (0.25, 0.5, 1, 2, 4)
-    stride: Count = 1
+    stride: Count = unkeyed_default(1)
     """From one run's place in the list of fluids to the next one's. With 9, four runs span it."""
 
     def __post_init__(self) -> None:
