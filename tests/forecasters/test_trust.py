@@ -114,6 +114,14 @@ def test_a_pulse_leaves_a_grid_that_spans_a_round_length(speed):
     assert errors_of(result, frames[16:]).max() < 1e-3
 
 
+def test_waves_that_mostly_go_one_way_are_not_cut_off_upstream():
+    x = np.linspace(0, 1, 161)
+    right, left = (np.exp(-(((x - 0.5 - v * TIMES) / 0.04) ** 2)) for v in (0.012, -0.012))
+    frames = 0.7 * right + 0.3 * left
+    result = pdecast.forecast(labelled(frames[:16], x), 20)
+    assert (errors_of(result, frames[16:36]) < 10 * result["expected_error"] + 1e-4).all()
+
+
 def test_stating_that_an_axis_is_periodic_removes_the_doubt():
     x = np.linspace(0, 1, 128, endpoint=False)
     frames = np.exp(-((((x - 0.3 - 0.02 * TIMES + 0.5) % 1 - 0.5) / 0.04) ** 2))

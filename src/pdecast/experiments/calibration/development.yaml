@@ -117,6 +117,12 @@ edge:
   ripple_at_rim:
     {law: u_tt = u_xx + u_yy, start: exp(-((x - 0.5)^2 + (y - 0.48)^2)/0.07^2); 0, dt: 0.014,
      length: 1, points: [47, 47], ends: [fixed], stored: both, substeps: 4}
+  organ_pipe:
+    {law: p_t = -u_x; u_t = -p_x, start: exp(-((x - 0.9)/0.07)^2); 0.4*exp(-((x - 0.9)/0.07)^2),
+     dt: 0.03, length: 2, points: [200], ends: [free, fixed], stored: both, origin: -1}
+  blob_leaves_2d:
+    {law: c_t = -c_x - 0.4*c_y + 0.002*(c_xx + c_yy), start: exp(-((x - 1.3)^2 + (y - 1.7)^2)/0.3^2),
+     dt: 0.07, length: 4, points: [44, 44], ends: [open], stored: centres, substeps: 1}
 real:
   pacific: {record: ostia, region: {longitude: [190, 334, 3]}, context: 20}
   atlantic: {record: ostia, region: {longitude: [340, 432, 2]}, skip: 3}

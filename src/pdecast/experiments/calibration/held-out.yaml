@@ -161,9 +161,9 @@ edge:
   damped_cable:
     {law: u_tt = 2.25*u_xx - 0.2*u_t, start: exp(-((x - 3.3)/0.22)^2); 0, dt: 0.07, length: 6,
      points: [192], ends: [fixed], stored: centres, origin: 2}
-  organ_pipe:
-    {law: p_t = -u_x; u_t = -p_x, start: exp(-((x - 0.9)/0.07)^2); 0.4*exp(-((x - 0.9)/0.07)^2),
-     dt: 0.03, length: 2, points: [200], ends: [free, fixed], stored: both, origin: -1}
+  canal:
+    {law: h_t = -2*q_x; q_t = -0.5*h_x, start: exp(-((x - 6.6)/0.45)^2); -0.3*exp(-((x - 6.6)/0.45)^2),
+     dt: 0.17, length: 12, points: [180], ends: [free, fixed], stored: both}
   wave_on_a_ring:
     {law: u_tt = u_xx, start: exp(-((x - 2.8)/0.25)^2); 0, dt: 0.1, points: [160], stored: both}
   wave_escapes:
@@ -181,9 +181,9 @@ edge:
   heat_reaches_sink:
     {law: u_t = 0.002*u_xx, start: exp(-((x - 0.36)/0.04)^2) + 0.5*exp(-((x - 0.6)/0.03)^2), dt: 0.1,
      length: 1, points: [128], ends: [fixed], stored: both, substeps: 1}
-  blob_leaves_2d:
-    {law: c_t = -c_x - 0.4*c_y + 0.002*(c_xx + c_yy), start: exp(-((x - 1.3)^2 + (y - 1.7)^2)/0.3^2),
-     dt: 0.07, length: 4, points: [44, 44], ends: [open], stored: centres, substeps: 1}
+  smoke_leaves_2d:
+    {law: s_t = 0.5*s_x - 1.2*s_y + 0.004*(s_xx + s_yy), start: exp(-((x - 3.6)^2 + (y - 2.1)^2)/0.45^2),
+     dt: 0.08, length: 6, points: [45, 45], ends: [open], stored: centres, substeps: 1}
 real:
   # The first 140 years of E1 are those of A1B, which is in the development set.
   e1_early: {record: e1, region: {latitude: [1, 37, 2], longitude: [1, 49, 2]}, skip: 140}

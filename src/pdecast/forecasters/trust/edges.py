@@ -25,7 +25,11 @@ SHOWN = 3
 """A signal up to so many times the context's is of a kind that the context has shown."""
 PASSED = 0.7
 """A signal that falls to this share of its peak is a pulse's, and not a front's."""
-TURNS_BACK, ONE_WAY = 0.9, 0.5
+TURNS_BACK = 0.9
+MOSTLY, WHOLLY = 0.5, 0.9
+"""How far a field moves one way: the correlation of its change with its slope."""
+FAINT = 1e-5
+"""A tail under this share of the later signal tests nothing: any condition lets it be."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,14 @@ class EdgeDoubt:
                 warnings.append(_warning(axis, int(matters.argmax()) + 1))
             if is_likely:
                 continue
-            if axis.periodic and way:
-                flowed = _flowed_out(result, context[-1], index, way)
+            if axis.periodic and abs(way) > WHOLLY:
+                flowed = _flowed_out(result, context[-1], index, int(np.sign(way)))
                 has_reached = np.logical_or.accumulate(sizes(doubt) > errors)
                 result = np.where(per_cell(has_reached, result), flowed, result)
             else:  # A front that meets an end stays, whatever the end is like.
                 is_pulse = np.any([each for _, each in ends], axis=0) | _comes_and_goes(recent)
                 result = _faded(result, context[-1], doubt * per_cell(is_pulse, doubt))
+        cells = np.fmax(cells, np.abs(result - values) / 2)
         return cls(result, np.where(np.isnan(values), np.nan, cells), warnings)
 
 
@@ -85,12 +90,12 @@ def _flowed_out(values: History, last: Frame, axis: int, way: int) -> History:
     return np.moveaxis(lines[..., ::way], -1, 2 + axis)
 
 
-def _way(frames: History, axis: int) -> int:
-    """1 or −1 if the field all moves up or down the axis, and otherwise 0."""
+def _way(frames: History, axis: int) -> float:
+    """1 if the field only moves up the axis, −1 if only down it, and 0 if both ways alike."""
     change, slope = np.gradient(np.nan_to_num(frames), axis=(0, 2 + axis))
-    product = np.vdot(change, slope)
-    is_one_way = abs(product) > ONE_WAY * np.linalg.norm(change) * np.linalg.norm(slope)
-    return -int(np.sign(product)) if is_one_way else 0
+    return float(
+        -np.vdot(change, slope) / (np.linalg.norm(change) * np.linalg.norm(slope) + 1e-300)
+    )
 
 
 def _warning(axis: Axis, lead: int) -> str:
@@ -100,11 +105,11 @@ def _warning(axis: Axis, lead: int) -> str:
     return f"from t+{lead} the field reaches the ends of {axis.name}, {guess}"
 
 
-def _likely_periodic(axis: Axis, way: int) -> bool:
+def _likely_periodic(axis: Axis, way: float) -> bool:
     """Whether a guess of periodic has more for it than that the ends are quiet.
 
     A grid for Fourier modes stops a step short of a round length, and one between walls spans it.
-    Cell centres and indices could be either; a field that all moves one way then speaks for it.
+    Cell centres and indices could be either; a field that mostly moves one way then speaks for it.
     """
 
     def digits(length: float) -> int:
@@ -118,7 +123,7 @@ def _likely_periodic(axis: Axis, way: int) -> bool:
         return False
     is_centred = abs(axis.points[0] / axis.spacing % 1 - 0.5) < 0.01
     if is_centred or (axis.points[0] in (0, 1) and axis.spacing == 1):
-        return way != 0
+        return abs(way) > MOSTLY
     return digits(span + axis.spacing) <= digits(span)
 
 
@@ -155,10 +160,12 @@ def _untested(
     )
     # An edge that moved, and was followed closely, is known to that closeness.
     unknown = np.max(np.minimum(error, swing) / (swing + 1e-300), axis=1)
-    unknown[swing.max(axis=1) == 0] = 1
+    departure = np.nan_to_num(np.abs(path - path[:1]))
     shape = (-1, *[1] * (path.ndim - 3))
-    excess = np.nan_to_num(np.abs(path - path[:1])) - SHOWN * swing.max(axis=1).reshape(*shape, 1)
-    return unknown.reshape(shape) * np.max(DEPTHS * excess, axis=-1, initial=0)
+    excess = departure - SHOWN * swing.max(axis=1).reshape(*shape, 1)
+    signal = np.max(DEPTHS * excess, axis=-1, initial=0)
+    is_faint = swing.max(axis=1).reshape(shape) <= FAINT * signal
+    return np.where(is_faint, 1, unknown.reshape(shape)) * signal
 
 
 def _carried(
