@@ -76,7 +76,7 @@ shocked:
     {law: rho_t = -m_x; m_t = -(0.8*m^2/rho + 0.4*e)_x; e_t = -(1.4*e*m/rho - 0.2*m^3/rho^2)_x,
      start: "1 + 0.2*waves(28, 2); 0.25*waves(29, 2); 2.5 + 0.5*waves(30, 2)", dt: 0.06,
      points: [192], finer: 8, stored: centres, riemann_solver: euler_with_efix_1D,
-     constants: {gamma: 1.4, gamma1: 0.4}}
+     constants: {gamma: 1.4}}
   noisy_shocks:
     {law: u_t = -u*u_x, start: "0.5 + 0.4*waves(31, 3)", dt: 0.06, skip: 20, finer: 16, noise: 0.01,
      stored: centres, riemann_solver: burgers_1D, constants: {efix: true}}

@@ -120,7 +120,7 @@ shocked:
     {law: rho_t = -m_x; m_t = -(2*m^2/(3*rho) + 2*e/3)_x; e_t = -(5*e*m/(3*rho) - m^3/(3*rho^2))_x,
      start: "1 + 0.25*waves(139, 2); 0.3*waves(140, 2); 1.8 + 0.35*waves(141, 2)", dt: 0.05, skip: 24,
      points: [256], finer: 8, stored: centres, riemann_solver: euler_with_efix_1D,
-     constants: {gamma: 1.6666666666666667, gamma1: 0.6666666666666667}}
+     constants: {gamma: 1.6666666666666667}}
   noisy_bores:
     {law: h_t = -m_x; m_t = -(m^2/h + 0.75*h^2)_x, start: "1 + 0.2*waves(142, 3); 0.25*waves(143, 2)",
      dt: 0.06, skip: 20, finer: 8, stored: centres, riemann_solver: shallow_roe_with_efix_1D,

@@ -125,9 +125,7 @@ def heavy_gas(finer: int = 1) -> Reference:
     box, gamma = Box(1, 384, finer=16 * finer), 1.25
     rho, u, p = 1 + 0.25 * box.waves(39, 3), 0.35 * box.waves(40, 2), 1 + 0.3 * box.waves(41, 2)
     start = {"rho": rho, "u": rho * u, "p": p / (gamma - 1) + rho * u**2 / 2}
-    gas = by_finite_volumes(
-        "euler_with_efix_1D", box, start, interval=0.008, skip=14, gamma=gamma, gamma1=gamma - 1
-    )
+    gas = by_finite_volumes("euler_with_efix_1D", box, start, interval=0.008, skip=14, gamma=gamma)
     rho, momentum, energy = gas.frames.swapaxes(0, 1)
     primitive = [rho, momentum / rho, (gamma - 1) * (energy - momentum**2 / (2 * rho))]
     return _shuffled(replace(gas, frames=np.stack(primitive, axis=1)), "p", "rho", "u")
