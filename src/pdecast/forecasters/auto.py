@@ -107,21 +107,24 @@ class _Trials:
         skill = self._assessor.skill(test)
         if not self.far and skill < EXACT:  # Its modes may need nearly all the frames.
             latest = Backtest.of(method, self.context, self.steps, self.grid, origin=1)
-            test = latest if self._assessor.skill(latest) > 1 - FLAWLESS else test
+            if self._assessor.skill(latest) > 1 - FLAWLESS:
+                test, self.is_settled = latest, True
         if role == "calendar" and not self.far and skill < CALENDAR_SKILL:
             role = "usual"
-        self.is_settled |= self._assessor.skill(test) >= NEAR_EXACT
+        self.is_settled |= skill >= NEAR_EXACT
         self._admit(name, method, test, role)
 
     def costly(self, name: str, method: Forecaster) -> None:
         """It is tested far ahead only if the near test leaves a doubt."""
         test = self._test(method, [])
-        if 0 < self._assessor.skill(test) < NEAR_EXACT and not self.is_settled:
+        skill = self._assessor.skill(test)
+        if self.far and 0 < skill < NEAR_EXACT and not self.is_settled:
             test = test.extended(method, self.context, self.grid, self.far[:1])
-        self.is_exact |= self._assessor.skill(test) >= EXACT
+            skill = self._assessor.skill(test)
+        self.is_exact |= skill >= EXACT
         # A fluid's equation may misplace a shock at once, but stays close when a network drifts.
         is_fluid = test.lagged.is_fluid is not None and test.lagged.is_fluid[0]
-        self.is_settled |= self._assessor.skill(test) >= (FLUID_SKILL if is_fluid else NEAR_EXACT)
+        self.is_settled |= skill >= (FLUID_SKILL if is_fluid else NEAR_EXACT)
         self._admit(name, method, test)
 
     def _test(self, method: Forecaster, others: list[int]) -> Backtest:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from pdecast.forecasters.base import Forecast, Forecaster
 from pdecast.scores import Frames, epsilon_of
@@ -19,6 +19,8 @@ type History = Float[np.ndarray, "time field *space"]
 
 MOST_HELD_BACK, LONGEST_REACH = 4, 32
 FEWEST_LEFT = 8
+LEAST_POWER = 0.7
+"""An error that grows at all does so by at least this power of the lead."""
 ABRUPT = 50
 """A change or an error that grows by this factor at once shows that something new has begun."""
 
@@ -47,6 +49,10 @@ def sizes(frames: History) -> Errors:
     valid = ~np.isnan(cells)
     with np.errstate(over="ignore"):
         return np.sqrt(np.sum(cells**2, axis=2, where=valid) / np.maximum(valid.sum(axis=2), 1))
+
+
+def fields_with_data(frames: History) -> Bool[np.ndarray, " field"]:
+    return ~np.isnan(frames[-1]).reshape(frames.shape[1], -1).all(axis=1)
 
 
 def per_cell(numbers: Errors, like: History) -> History:
@@ -134,4 +140,4 @@ def structure_function(frames: History) -> Errors:
     changes = sizes(np.diff(frames[-5:].astype(np.float64), axis=0))
     has_started = changes[-1] > ABRUPT * changes.min(axis=0)
     leads = np.arange(1, len(errors) + 1)[:, None]
-    return np.maximum(errors, has_started * changes[-1] * leads**0.7)
+    return np.maximum(errors, has_started * changes[-1] * leads**LEAST_POWER)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 
-from pdecast.forecasters.backtest import frames_to_hold_back
+from pdecast.forecasters.backtest import fields_with_data, frames_to_hold_back
 from pdecast.forecasters.base import Forecast, Forecaster
 from pdecast.scores import Frames, nrmse
 from pdecast.trajectories.grid import Grid
@@ -41,7 +41,7 @@ class Blend:
         return replace(ours, values=values, by_terms=share[None])
 
     def _network_errors(self, context: Frames, grid: Grid) -> Errors:
-        scored = ~np.isnan(context[0, -1]).reshape(context.shape[2], -1).all(axis=1)
+        scored = fields_with_data(context[0])
         if held := frames_to_hold_back(context.shape[1], self.frames):
             values = self.network.forecast(context[:, :-held], held, grid).values
         else:  # With no frame to spare, it is taken to be as good as persistence.

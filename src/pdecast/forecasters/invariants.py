@@ -4,11 +4,11 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
+from pdecast.forecasters.backtest import History
 from pdecast.forecasters.statistical.seasonal import calendar_periods
 from pdecast.trajectories.grid import Grid
 
-type History = Float[np.ndarray, "time *space"]
-type Fields = Float[np.ndarray, "time field *space"]
+type OneField = Float[np.ndarray, "time *space"]
 type Cells = Float[np.ndarray, "time cell"]
 
 STEADY_TOTAL = 1e-4
@@ -19,7 +19,7 @@ SIGN_OVERRULED, TOTAL_OVERRULED = 10, 1
 
 
 class Invariants:
-    def __init__(self, context: Fields, grid: Grid) -> None:
+    def __init__(self, context: History, grid: Grid) -> None:
         pasts = context.swapaxes(0, 1)
         self._last = context[-1]
         self._fixed = np.stack([_obstacles(past) for past in pasts])
@@ -33,7 +33,7 @@ class Invariants:
             and _keeps_total(cells := past[:, self._free[field]].astype(np.float64))
         }
 
-    def imposed(self, values: Fields, errors: Float[np.ndarray, "lead field"]) -> Fields:
+    def imposed(self, values: History, errors: Float[np.ndarray, "lead field"]) -> History:
         """On a forecast that is expected to have these errors, as root mean squares."""
         result = np.where(self._fixed, self._last, values)
         result[self._at_night(len(values))] = 0
@@ -51,7 +51,7 @@ class Invariants:
             result[:, field, free] = cells
         return result
 
-    def bounded(self, values: Fields, margins: Fields) -> tuple[Fields, Fields]:
+    def bounded(self, values: History, margins: History) -> tuple[History, History]:
         """The ends of an interval about a forecast on which they are imposed."""
         margins = np.where(self._fixed | self._at_night(len(values)), 0, margins)
         low = values - margins
@@ -63,7 +63,7 @@ class Invariants:
         return self._nights[np.arange(steps) % len(self._nights)]
 
 
-def _nights(context: Fields, grid: Grid) -> Bool[np.ndarray, "phase field *space"]:
+def _nights(context: History, grid: Grid) -> Bool[np.ndarray, "phase field *space"]:
     """Cells that are zero at the same hours of every day, or in the same months of every year."""
     for period in sorted(calendar_periods(len(context) // FEWEST_CYCLES, grid).values()):
         if period == int(period):
@@ -89,7 +89,7 @@ def _with_total(cells: Cells, total: float) -> Cells:
     return np.where(is_positive, scaled, cells + (total - totals) / cells.shape[1])
 
 
-def _obstacles(past: History) -> Bool[np.ndarray, "*space"]:
+def _obstacles(past: OneField) -> Bool[np.ndarray, "*space"]:
     """Regions that never change, though the cells all around them always do.
 
     A region that a wave has yet to reach is none, since its border is new.
@@ -110,7 +110,7 @@ def _obstacles(past: History) -> Bool[np.ndarray, "*space"]:
     return still & is_obstacle[regions] & (len(past) > 3)
 
 
-def _is_closed(past: History, grid: Grid) -> bool:
+def _is_closed(past: OneField, grid: Grid) -> bool:
     """Whether a steady total shows that nothing leaves: the field has reached every edge."""
     if any(axis.boundary == "open" for axis in grid.axes):
         return False

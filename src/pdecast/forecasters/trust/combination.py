@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
-from pdecast.forecasters.backtest import Errors, History, per_cell, sizes
+from pdecast.forecasters.backtest import Errors, History, fields_with_data, per_cell, sizes
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.invariants import Invariants
 from pdecast.forecasters.trust.candidate import Candidate
@@ -42,7 +42,7 @@ def combined(
         ends = invariants.bounded(values, HALF_WIDTH * deviation)
         low, high = (each[None].astype(context.dtype) for each in ends)
 
-    scored = ~np.isnan(past[-1]).reshape(past.shape[1], -1).all(axis=1)
+    scored = fields_with_data(past)
     # The truth is no smaller than a large error, so a field that is zero gets a finite estimate.
     relative = total / (np.hypot(sizes(values), 0.6 * total) + epsilon_of(context[:, -RECENT:])[0])
     # Where nothing changes, every method is persistence.

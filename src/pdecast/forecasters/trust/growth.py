@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pdecast.forecasters.backtest import ABRUPT, MOST_HELD_BACK, Errors, History, sizes
+from pdecast.forecasters.backtest import ABRUPT, LEAST_POWER, MOST_HELD_BACK, Errors, History, sizes
 
 RECENT = 16
 """The frames that show how large a field is, and how fast it drifts."""
-LEAST_POWER, MOST_POWER = 0.7, 2.0
+MOST_POWER = 2.0
 SMOOTHING = 0.5
 LAGGED_SHARE = 0.8
 """Of the distance between two forecasts that are both wrong, so much is the error of one."""
