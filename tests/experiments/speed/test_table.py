@@ -24,7 +24,7 @@ def only(benchmark, **changes):
 
 def test_every_benchmark_has_ours_beside_its_baseline():
     table = measure(replace(SMOKE, compile=True), CPU)
-    assert " ".join(table) == "benchmark device size variant seconds peak_mb speedup"
+    assert " ".join(table) == "benchmark device size variant seconds peak_mb speedup nrmse"
     assert set(table["benchmark"]) == {*SMOKE.benchmarks, "loader_wait"}
     for _, rows in table.set_index("variant").groupby(["benchmark", "size"]):
         assert rows.loc[["baseline", "ours"], "seconds"].min() > 0

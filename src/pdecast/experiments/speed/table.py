@@ -1,22 +1,37 @@
 """Running the benchmarks, into the rows of `speed.csv`."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import asdict
 from importlib.util import find_spec
+from pkgutil import resolve_name
+from typing import NamedTuple
 
 import pandas as pd
 import torch
 
-from pdecast.experiments.speed import icnpde
 from pdecast.experiments.speed.settings import Benchmark, SpeedSettings
-from pdecast.experiments.speed.timing import TimedCase, time_case
+from pdecast.experiments.speed.timing import time_case
 from pdecast.forecasters.llm.hub import ModelUnavailableError
 
 logger = logging.getLogger(__name__)
 
-COLUMNS = ["benchmark", "device", "size", "variant", "seconds", "peak_mb", "speedup"]
-LIBRARIES = {"llm_rollout": ("transformers",), "loader": ("zarr", "h5py")}
+COLUMNS = ["benchmark", "device", "size", "variant", "seconds", "peak_mb", "speedup", "nrmse"]
+
+
+class Source(NamedTuple):
+    module: str
+    """In this package. Its function of the benchmark's name yields the cases."""
+    libraries: tuple[str, ...] = ()
+
+
+SOURCES: dict[Benchmark, Source] = {
+    "train_step": Source("icnpde"),
+    "train_model": Source("icnpde"),
+    "rollout": Source("icnpde"),
+    "growth": Source("icnpde"),
+    "llm_rollout": Source("llm", ("transformers",)),
+    "loader": Source("loader", ("zarr", "h5py")),
+}
 
 
 def measure(settings: SpeedSettings, device: torch.device) -> pd.DataFrame:
@@ -26,11 +41,12 @@ def measure(settings: SpeedSettings, device: torch.device) -> pd.DataFrame:
     """
     rows = []
     for benchmark in settings.benchmarks:
-        if missing := [name for name in LIBRARIES.get(benchmark, ()) if not find_spec(name)]:
+        module, libraries = SOURCES[benchmark]
+        if missing := [name for name in libraries if not find_spec(name)]:
             logger.warning("%s is left out: it needs %s", benchmark, " and ".join(missing))
             continue
         try:
-            for case in _cases(benchmark, settings, device):
+            for case in resolve_name(f"{__package__}.{module}:{benchmark}")(settings, device):
                 place = {"benchmark": case.benchmark, "device": device.type, "size": case.size}
                 for timing in time_case(case, settings.rounds, device):
                     rows.append(place | asdict(timing))
@@ -38,18 +54,3 @@ def measure(settings: SpeedSettings, device: torch.device) -> pd.DataFrame:
         except ModelUnavailableError as error:
             logger.warning("%s is left out: %s", benchmark, error)
     return pd.DataFrame(rows, columns=COLUMNS)
-
-
-def _cases(
-    benchmark: Benchmark, settings: SpeedSettings, device: torch.device
-) -> Iterator[TimedCase]:
-    if benchmark == "llm_rollout":
-        from pdecast.experiments.speed.llm import llm_rollout
-
-        yield from llm_rollout(settings, device)
-    elif benchmark == "loader":
-        from pdecast.experiments.speed.loader import loader
-
-        yield from loader(settings, device)
-    else:
-        yield from getattr(icnpde, benchmark)(settings, device)

@@ -24,6 +24,8 @@ class Seconds:
     """What a variant returns if the time to report is not simply how long it ran."""
 
     value: float
+    peak_mb: float | None = None
+    """Of another process, if the work was done there."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class TimedCase:
     most_rounds: float = math.inf
     yardsticks: dict[str, Callable[[], Seconds]] = field(default_factory=dict)
     """Times to hold the variants against. They have no memory or speed-up."""
+    errors: dict[str, float] = field(default_factory=dict)
+    """Each variant's NRMSE, if it has one. The check or the variant may fill this in."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Timing:
     seconds: float
     peak_mb: float = math.nan
     speedup: float = math.nan
+    nrmse: float = math.nan
 
 
 def time_case(case: TimedCase, rounds: int, device: torch.device) -> list[Timing]:
@@ -55,12 +60,14 @@ def time_case(case: TimedCase, rounds: int, device: torch.device) -> list[Timing
     for number in range(int(min(rounds, case.most_rounds))):
         for name, run in runs.items():
             watch = _watch_memory(device) if number == 0 else None
-            times[name].append(seconds_of(run, device))
+            taken = _timed(run, device)
+            times[name].append(taken.value)
             if watch:
-                peaks[name] = watch() / 1e6
+                peaks[name] = taken.peak_mb or watch() / 1e6
     seconds = {name: median(each) for name, each in times.items()}
+    baseline = seconds.get("baseline", math.nan)
     return [
-        Timing(name, taken, peaks[name], seconds["baseline"] / taken)
+        Timing(name, taken, peaks[name], baseline / taken, case.errors.get(name, math.nan))
         if name in case.variants
         else Timing(name, taken)
         for name, taken in seconds.items()
@@ -68,11 +75,15 @@ def time_case(case: TimedCase, rounds: int, device: torch.device) -> list[Timing
 
 
 def seconds_of(run: Callable[[], object], device: torch.device) -> float:
+    return _timed(run, device).value
+
+
+def _timed(run: Callable[[], object], device: torch.device) -> Seconds:
     finish(device)
     began = time.perf_counter()
     result = run()
     finish(device)
-    return result.value if isinstance(result, Seconds) else time.perf_counter() - began
+    return result if isinstance(result, Seconds) else Seconds(time.perf_counter() - began)
 
 
 def finish(device: torch.device) -> None:
