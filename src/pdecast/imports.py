@@ -17,6 +17,7 @@ EXTRAS = {
     "imagecodecs": "tiff",
     "iris_sample_data": "records",
     "neuralop": "baselines",
+    "pde": "compare",
     "pysindy": "compare",
     "sklearn": "embedding",
     "transformers": "llm",
