@@ -76,3 +76,12 @@ def test_the_decoder_writes_what_it_writes_on_the_cpu(tmp_path, architecture):
     np.testing.assert_allclose(
         found.beliefs.probabilities, expected.beliefs.probabilities, atol=1e-4
     )
+
+
+def test_repeats_that_share_no_cache_there_draw_what_they_draw_on_the_cpu(tmp_path):
+    settings = ModelSettings(model=save_tiny_model(tmp_path, "one or two"))
+    task = ["150,503;151,505;"], 2, 2, Decoding(decoder="sample", repeats=3)
+    expected, model = continue_prompts(LanguageModel(settings, CPU), *task), LanguageModel(settings)
+    with stand_in_gpu() as device:
+        model.device = device
+        np.testing.assert_array_equal(continue_prompts(model, *task).codes, expected.codes)

@@ -49,7 +49,7 @@ def llm_rollout(settings: SpeedSettings, device: torch.device) -> Iterator[Timed
 def generate_frames(
     model: LanguageModel, prompt: str, frames: int, points: int, sample: bool
 ) -> Int[np.ndarray, "frame point"]:
-    """The baseline. It has our network, precision and attention, and may write the same tokens."""
+    """The baseline. It has our weights and float32 attention, and may write the same tokens."""
     settings, end = model.settings, model.trie.after_frame[0]
     sampling: dict[str, Any] = {
         name: getattr(settings, name) for name in ("temperature", "top_k", "top_p") if sample

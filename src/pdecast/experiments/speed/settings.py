@@ -63,7 +63,7 @@ class SpeedSettings(Settings):
     llm_points: Count = 14
     llm_frames: Count = 10
     llm_repeats: Count = 20
-    llm_timed_repeats: Count = 2
+    llm_timed_repeats: Count = 1
     """How many of the baseline's repeats are run. Its time is scaled up to all of them."""
 
     def __post_init__(self) -> None:

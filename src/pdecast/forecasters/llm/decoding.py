@@ -11,6 +11,7 @@ from scipy.special import entr
 
 from pdecast.forecasters.llm.codes import CODES
 from pdecast.forecasters.llm.hub import PromptTooLongError
+from pdecast.forecasters.llm.linear import narrowed, standing_in
 from pdecast.forecasters.llm.loading import LanguageModel
 from pdecast.forecasters.llm.settings import Decoding, ModelSettings
 from pdecast.forecasters.llm.trie import Edges, TokenIds
@@ -75,8 +76,13 @@ def continue_prompts(
     rows = [(prompt, repeat) for prompt in encoded for repeat in range(decoding.draws)]
     separators = [model.trie.between_values] * (width - 1) + [model.trie.after_frame]
     # Loaded first, so that weights which do not fit are not taken for too large a batch.
-    network = model.network
+    network, forwards = model.network, model.packed_layers
+    if not decoding.exact:
+        # A token is chosen by the odds within the alphabet, so no other logit is needed.
+        alphabet = torch.tensor(model.trie.alphabet, device=model.device)
+        forwards = forwards | narrowed(network.get_output_embeddings(), alphabet)
 
+    @standing_in(forwards)
     def write(some: slice) -> list[np.ndarray]:
         """The codes and any fields of `Beliefs`, by row and then by value."""
         writer = _Decoder(model, network, rows[some], room, decoding)
@@ -101,11 +107,12 @@ class _Decoder:
         room: int,
         decoding: Decoding,
     ) -> None:
-        from pdecast.forecasters.llm.readers import open_reader
+        from pdecast.forecasters.llm.readers import Head, open_reader
 
         self.trie, self.settings, self.decoding = model.trie, model.settings, decoding
         known = [prompt[:-HELD_BACK] for prompt, _ in rows]
-        self.reader = open_reader(network, self.trie, known, room + HELD_BACK)
+        head = Head(torch.tensor(self.trie.alphabet, device=model.device), whole=decoding.exact)
+        self.reader = open_reader(network, head, known, room + HELD_BACK + len(self.trie.nodes))
         self.unread = [prompt[-HELD_BACK:] for prompt, _ in rows]
         # Seeded by its own prompt, a row draws the same whatever else is in the batch.
         self.rngs = [np.random.default_rng([decoding.seed, n, *prompt]) for prompt, n in rows]

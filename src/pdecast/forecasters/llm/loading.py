@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from pdecast.errors import PdecastError
 from pdecast.forecasters.compilation import has_native_bfloat16
 from pdecast.forecasters.llm.hub import ModelUnavailableError, folder_of, obstacle_to
+from pdecast.forecasters.llm.linear import Forwards, packed
 from pdecast.forecasters.llm.settings import ModelSettings
 from pdecast.forecasters.llm.trie import Trie
 from pdecast.memory import MicroBatch
@@ -66,6 +67,10 @@ class LanguageModel:
                 f"the {size:.1f} GB of {self.settings.model} do not fit the GPU's free memory; "
                 "use a larger GPU, or leave that model out"
             ) from error
+
+    @cached_property
+    def packed_layers(self) -> Forwards:
+        return packed(self.network)
 
     def _encode(self, text: str, add_special_tokens: bool) -> list[int]:
         # Not verbose: lengths are checked against the model's context, by the caller.

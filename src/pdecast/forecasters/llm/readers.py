@@ -1,6 +1,7 @@
 """Feeding several texts to a model, a few tokens at a time, and asking what comes next."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Protocol
@@ -11,8 +12,8 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
-from pdecast.forecasters.llm.attention import FLOAT32_ATTENTION
-from pdecast.forecasters.llm.trie import TokenIds, Trie
+from pdecast.forecasters.llm.attention import FLOAT32_ATTENTION, SharedPrompt, attending_to
+from pdecast.forecasters.llm.trie import TokenIds
 
 # The position of a cache slot that holds padding.
 EMPTY = -1
@@ -21,11 +22,30 @@ FULL, SLIDING = "full_attention", "sliding_attention"
 
 @dataclass(frozen=True, eq=False)
 class NextToken:
-    """The model's unconstrained next-token distribution, at some places in each row's text."""
+    """The model's next-token distribution, at some places in each row's text."""
 
     probabilities: Float[np.ndarray, "row place symbol"]
     entropy: Float[np.ndarray, "row place"]
-    """Over the whole vocabulary, in nats."""
+    """In nats."""
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """Gives distributions over the `whole` vocabulary, or else over the `alphabet` alone."""
+
+    alphabet: Int[Tensor, " symbol"]
+    whole: bool
+
+    def next_token(self, logits: Float[Tensor, "row place vocabulary"]) -> NextToken:
+        wanted, entropy = [], []
+        # The whole vocabulary goes a row at a time, to hold few copies of it.
+        for rows in logits.split(1) if self.whole else [logits[..., self.alphabet]]:
+            logs = rows.float().log_softmax(dim=-1)
+            wanted.append(logs[..., self.alphabet] if self.whole else logs)
+            entropy.append(-(logs.exp() * logs).nansum(dim=-1))
+        return NextToken(
+            torch.cat(wanted).cpu().double().exp().numpy(), torch.cat(entropy).cpu().numpy()
+        )
 
 
 class Reader(Protocol):
@@ -39,37 +59,48 @@ class Reader(Protocol):
         ...
 
 
-def open_reader(network: Any, trie: Trie, prompts: Sequence[TokenIds], room: int) -> Reader:
-    """A row for each prompt, to which `room` more tokens may be added."""
+def open_reader(network: Any, head: Head, prompts: Sequence[TokenIds], room: int) -> Reader:
+    """A row for each prompt, with `room` for more tokens, those of branches among them."""
     only_attends = _attention_kinds(network.config.get_text_config()) <= {FULL, SLIDING}
     if only_attends and network.is_backend_compatible():
-        return CachedReader(network, trie, prompts, room)
-    return PlainReader(network, trie, prompts)
+        return CachedReader(network, head, prompts, room)
+    return PlainReader(network, head, prompts)
 
 
 class CachedReader:
-    """Each token passes through the model once, and all rows and branches in one pass."""
+    """Each token passes through the model once, and all rows and branches in one pass.
 
-    def __init__(self, network: Any, trie: Trie, prompts: Sequence[TokenIds], room: int) -> None:
-        self.network, self.alphabet, self.device = network, trie.alphabet, network.device
+    On a CPU, rows with the same prompt share its keys and values, if the model allows that.
+    """
+
+    def __init__(self, network: Any, head: Head, prompts: Sequence[TokenIds], room: int) -> None:
+        self.network, self.head, self.device = network, head, network.device
         rows, longest = len(prompts), max(map(len, prompts))
         self.positions = torch.full((rows, longest), EMPTY, device=self.device)
-        capacity = longest + room + len(trie.nodes)
-        widened = network.config._attn_implementation == FLOAT32_ATTENTION
-        dtype = torch.float32 if widened else network.dtype
-        layers: list[Any] = []
+        self.layers: list[Any] = []
+        self.shared: list[SharedPrompt] = []
+        shares = len(set(prompts)) < rows
         for prompt, repeats in groupby(range(rows), prompts.__getitem__):
-            tokens, encoded = torch.tensor([prompt], device=self.device), DynamicCache()
-            network(tokens, cache=encoded, use_cache=True, logits_to_keep=1)
-            layers = layers or [
-                InPlaceLayer(each, rows, capacity, dtype) for each in encoded.layers
-            ]
             numbers = list(repeats)
             its_rows = slice(numbers[0], numbers[-1] + 1)
             self.positions[its_rows, : len(prompt)] = torch.arange(len(prompt), device=self.device)
-            for layer, source in zip(layers, encoded.layers, strict=True):
-                layer.fill(its_rows, source, longest)
-        self.layers, self.cache = layers, Cache(layers=layers)
+            tokens, encoded = torch.tensor([prompt], device=self.device), DynamicCache()
+            shared = SharedPrompt(its_rows, len(prompt))
+            with shared.recording() if shares else nullcontext():
+                network(tokens, cache=encoded, use_cache=True, logits_to_keep=1)
+            if not self.layers:
+                shares = shared.is_usable
+                sizes = rows, longest, room
+                self.layers = [
+                    InPlaceLayer(each, *sizes, _cache_dtype(network), holds_prompts=not shares)
+                    for each in encoded.layers
+                ]
+            if shares:
+                self.shared.append(shared)
+            else:
+                for layer, source in zip(self.layers, encoded.layers, strict=True):
+                    layer.fill(its_rows, source)
+        self.cache = Cache(layers=self.layers)
 
     def read(
         self, chunks: Sequence[TokenIds], last: int, branches: Sequence[TokenIds] = ()
@@ -82,24 +113,26 @@ class CachedReader:
             depths = (end + len(branch) - 1 for branch in branches)
             positions.append([EMPTY] * padding + [*range(start, end), *depths])
         new = torch.tensor(positions, device=self.device)
-        logits = self.network(
-            torch.tensor(tokens, device=self.device),
-            attention_mask=self._mask(new, _ancestry(width, branches).to(self.device)),
-            position_ids=new.clamp(min=0),
-            cache=self.cache,
-            use_cache=True,
-            logits_to_keep=last + len(branches),
-        ).logits
+        with attending_to(self.shared) if self.shared else nullcontext():
+            logits = self.network(
+                torch.tensor(tokens, device=self.device),
+                attention_mask=self._mask(new, _ancestry(width, branches).to(self.device)),
+                position_ids=new.clamp(min=0),
+                cache=self.cache,
+                use_cache=True,
+                logits_to_keep=last + len(branches),
+            ).logits
         for layer in self.layers:
             layer.crop(-len(branches))
         self.positions = torch.cat([self.positions, new[:, :width]], dim=1)
-        return _next_token(logits[:, -last - len(branches) :], self.alphabet)
+        return self.head.next_token(logits[:, -last - len(branches) :])
 
     def _mask(self, new: Int[Tensor, "row new"], ancestry: Bool[Tensor, "new new"]) -> Any:
         keys = torch.cat([self.positions, new], dim=1)[:, None, None]
         earlier = ancestry.new_ones(len(ancestry), self.positions.shape[1])
         visible = torch.cat([earlier, ancestry], dim=1) & (keys != EMPTY)
-        config, dtype = self.network.config.get_text_config(), self.network.dtype
+        config = self.network.config.get_text_config()
+        dtype = torch.float32 if self.shared else self.network.dtype
         masks = {}
         for kind in _attention_kinds(config):
             window = config.sliding_window if kind == SLIDING else torch.inf
@@ -111,23 +144,30 @@ class CachedReader:
 class InPlaceLayer(DynamicLayer):
     """A cache layer with room to grow. The library's own is copied whole at every token."""
 
-    def __init__(self, like: Any, rows: int, capacity: int, dtype: torch.dtype) -> None:
+    def __init__(
+        self, like: Any, rows: int, longest: int, room: int, dtype: torch.dtype, holds_prompts: bool
+    ) -> None:
         super().__init__()
+        held = longest if holds_prompts else 0
         self.key_room, self.value_room = (
-            each.new_zeros(rows, each.shape[1], capacity, each.shape[3], dtype=dtype)
+            each.new_zeros(rows, each.shape[1], held + room, each.shape[3], dtype=dtype)
             for each in (like.keys, like.values)
         )
-        self.is_initialized = True
+        self.is_initialized, self.left_out = True, longest - held
+        self._show(held)
 
-    def fill(self, rows: slice, source: Any, length: int) -> None:
+    def fill(self, rows: slice, source: Any) -> None:
         self.key_room[rows, :, : source.get_seq_length()] = source.keys
         self.value_room[rows, :, : source.get_seq_length()] = source.values
-        self._show(length)
+
+    def get_seq_length(self) -> int:
+        return self.left_out + super().get_seq_length()
 
     def update(
         self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any
     ) -> tuple[Tensor, Tensor]:
-        slots = slice(self.get_seq_length(), self.get_seq_length() + key_states.shape[2])
+        held = super().get_seq_length()
+        slots = slice(held, held + key_states.shape[2])
         self.key_room[:, :, slots], self.value_room[:, :, slots] = key_states, value_states
         return self._show(slots.stop)
 
@@ -139,8 +179,8 @@ class InPlaceLayer(DynamicLayer):
 class PlainReader:
     """A whole pass for every question: slow, but right for recurrent and ALiBi models too."""
 
-    def __init__(self, network: Any, trie: Trie, prompts: Sequence[TokenIds]) -> None:
-        self.network, self.alphabet = network, trie.alphabet
+    def __init__(self, network: Any, head: Head, prompts: Sequence[TokenIds]) -> None:
+        self.network, self.head = network, head
         self.texts = list(prompts)
 
     def read(
@@ -151,11 +191,18 @@ class PlainReader:
             torch.cat([self._logits(text, last), *(self._logits(text + b, 1) for b in branches)])
             for text in self.texts
         ]
-        return _next_token(torch.stack(rows), self.alphabet)
+        return self.head.next_token(torch.stack(rows))
 
     def _logits(self, text: TokenIds, last: int) -> Float[Tensor, "place vocabulary"]:
         tokens = torch.tensor([text], device=self.network.device)
         return self.network(tokens, use_cache=False, logits_to_keep=last).logits[0, -last:]
+
+
+def _cache_dtype(network: Any) -> torch.dtype:
+    """That of attention, unless the cache holds latents, which the weights have yet to expand."""
+    is_latent = getattr(network.config.get_text_config(), "kv_lora_rank", None)
+    widened = network.config._attn_implementation == FLOAT32_ATTENTION and not is_latent
+    return torch.float32 if widened else network.dtype
 
 
 def _attention_kinds(config: Any) -> set[str]:
@@ -170,14 +217,3 @@ def _ancestry(width: int, branches: Sequence[TokenIds]) -> Bool[Tensor, "new new
         on_branch = [[end[: len(part)] == part for part in branches] for end in branches]
         follows[width:, width:] = torch.tensor(on_branch)
     return follows
-
-
-def _next_token(logits: Float[Tensor, "row place vocabulary"], alphabet: list[int]) -> NextToken:
-    wanted, entropy = [], []
-    for row in logits:  # One at a time, to hold few copies of the vocabulary.
-        logs = row.float().log_softmax(dim=-1)
-        wanted.append(logs[:, alphabet])
-        entropy.append(-(logs.exp() * logs).nansum(dim=-1))
-    return NextToken(
-        torch.stack(wanted).cpu().double().exp().numpy(), torch.stack(entropy).cpu().numpy()
-    )
