@@ -11,9 +11,8 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.explain import explain
 from pdecast.forecasters.terms.fluids.conservation.continuity import flux_for
-from pdecast.forecasters.terms.fluids.conservation.kernels import weno
-from pdecast.forecasters.terms.fluids.conservation.mesh import Mesh
-from pdecast.forecasters.terms.fluids.conservation.solver import super_step
+from pdecast.forecasters.terms.fluids.conservation.faces import weno
+from pdecast.forecasters.terms.fluids.conservation.stepper import legendre_stages
 from pdecast.forecasters.terms.fluids.incompressible.space import Box, Leray, Space
 from pdecast.forecasters.terms.fluids.incompressible.walls import WallCondition, walls_of
 from pdecast.forecasters.terms.model import Terms
@@ -29,9 +28,9 @@ def order_of(error):
 def test_weno_is_of_fifth_order():
     def error(count):
         faces = np.linspace(0, 2 * np.pi, count + 1)
-        mesh = Mesh([count], [True], (), ())
-        high = weno(mesh.flat(np.diff(np.sin(faces))[None] / faces[1]), 1)[1]
-        return np.abs(mesh.cells(high) - np.cos(faces[1:])).mean()
+        means = np.diff(np.sin(faces)) / faces[1]
+        high = weno(*(np.roll(means, shift) for shift in range(2, -3, -1)))
+        return np.abs(high - np.cos(faces[1:])).mean()
 
     assert order_of(error) == pytest.approx(5, abs=0.3)
 
@@ -40,7 +39,11 @@ def test_super_steps_are_of_second_order_and_stable_when_stiff():
     def error(count):
         state, rates = np.ones(2), np.array([1, 1e4])
         for _ in range(count):
-            state = super_step(lambda u: -rates * u, state, 1 / count, 1e4)
+            changes = [0 * state] * 2
+            for weights in legendre_stages(1 / count, 1e4):
+                rate, first = -rates * (state + changes[-1]), changes[:3][-1]
+                changes.append(np.dot(weights, [rate, changes[-1], changes[-2], first]))
+            state = state + changes[-1]
         return np.abs(state - np.exp(-rates)).max()
 
     assert order_of(error) == pytest.approx(2, abs=0.1)
@@ -135,7 +138,7 @@ def test_a_sharp_solver_keeps_a_contact_that_hll_smears():
     start = (at_rest - fit.data.shift[:, None]) / fit.data.scale[:, None]
 
     def smeared(sharp):
-        solver = replace(fit.equation, sharp=sharp).solver()
+        solver = replace(fit.equation, sharpness=float(sharp)).solver()
         return np.abs(solver.observe(solver.advance(solver.start(start), 10)) - start).max()
 
     assert smeared(sharp=True) < 1e-3 < 1e-2 < smeared(sharp=False)

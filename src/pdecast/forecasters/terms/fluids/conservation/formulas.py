@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ import sympy
 
 from pdecast.forecasters.terms.expression import Derivative, Expression, Values
 
-type Formula = Callable[..., np.ndarray]
-"""From the coefficients and some stacks of arrays to one stack."""
+type Formula = Callable[..., list[Any]]
+"""From the coefficients and some lists of values to one list."""
 
 
 @dataclass(frozen=True)
@@ -72,18 +71,16 @@ class Formulas(Values):
         inviscid = [flux.xreplace(dict.fromkeys(slopes, sympy.S.Zero)) for flux in fluxes]
         self.fluxes = [self._formula(list(flux), q) for flux in inviscid]
         self.speeds = [self._formula(_speeds(flux.jacobian(q)), q) for flux in inviscid]
-        self.sources = self._formula(sources, q, slopes, s) if any(sources) else None
+        self.sources, self.has_sources = self._formula(sources, q, slopes, s), any(sources)
 
-        self.sloped = self._formula([argument for argument, _ in self._slopes], q, s)
-        """What is differentiated in viscous fluxes and sources, along `slope_axes`."""
-        self.slope_axes = [axis for _, axis in self._slopes]
-        self.used = [
-            [each.has(slope) for slope in slopes] for each in (*fluxes, sympy.Tuple(*sources))
-        ]
-        """Which slopes each axis's flux needs, and then which the sources do."""
+        arguments = list(dict.fromkeys(argument for argument, _ in self._slopes))
+        self.sloped = self._formula(arguments, q, s)
+        """What is differentiated in viscous fluxes and sources."""
+        self.slopes = [(arguments.index(argument), axis) for argument, axis in self._slopes]
+        """Which of those, and along which axis."""
         self.viscous = [
             self._formula(list(flux.jacobian(slopes) * sympy.Matrix(slopes)), q, slopes)
-            for flux in (fluxes if np.any(self.used[:-1]) else ())
+            for flux in (fluxes if fluxes != inviscid else ())
         ]
 
     @staticmethod
@@ -101,18 +98,9 @@ class Formulas(Values):
         return [self(each) for each in expressions]
 
     def _formula(self, outputs: list[Any], *inputs: Sequence[sympy.Symbol]) -> Formula:
-        function = sympy.lambdify([self.coefficients, *inputs], outputs, [np], cse=True)
-
-        def formula(coefficients: list[float], first: np.ndarray, *others: Any) -> np.ndarray:
-            result = np.empty((len(outputs), *first.shape[1:]), first.dtype)
-            for row, values in zip(result, function(coefficients, first, *others), strict=True):
-                row[...] = values
-            return result
-
-        return formula
-
-
-formulas_of = lru_cache(maxsize=16)(Formulas)
+        return sympy.lambdify(
+            [self.coefficients, *inputs], outputs, [np], cse=True, docstring_limit=0
+        )
 
 
 def _speeds(jacobian: sympy.Matrix) -> list[sympy.Expr]:

@@ -45,7 +45,7 @@ class GasLaw:
     def __init__(self, gas: Gas, momentum: Chosen) -> None:
         self.gas, self.weak, self.residual = gas, gas.weak, momentum.residual
         """The largest share of any field's change that is missed in weak form."""
-        self._momentum_residual, self.lawless = momentum.residual, list[int]()
+        self.momentum, self.lawless = momentum, list[int]()
         rho, rank = gas.density, len(gas.axes)
         first = len(self.weak.coefficients)
         self._conserved, self._positive = list[Expression](), [rho + 1e-12 if gas.is_dry else rho]
@@ -80,7 +80,7 @@ class GasLaw:
         role, chosen = min(
             self._roles(s), key=lambda each: each[1].residual * 1.15 ** len(each[1].terms)
         )
-        if chosen.residual > max(LAWLESS, 3 * self._momentum_residual):
+        if chosen.residual > max(LAWLESS, 3 * self.momentum.residual):
             self.lawless.append(s.index)
         self.residual = max(self.residual, chosen.residual)
         (flux,), (source,) = self.weak.added_up(chosen)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,9 @@ from pdecast.forecasters.terms.fluids.equation import FluidEquation, Frame, Solv
 from pdecast.forecasters.terms.fluids.frames import Components
 from pdecast.forecasters.terms.notation import Symbolic, Written, as_text, multiplied_out
 
+REFINEMENTS = {1: (7, 5, 3), 2: (2,), 3: (2,)}
+MOST_FINE_CELLS = {1: 5000, 2: 2**18, 3: 2**18}
+
 
 @dataclass(frozen=True, eq=False)
 class ConservationLaw(FluidEquation):
@@ -27,8 +31,10 @@ class ConservationLaw(FluidEquation):
     """Other ends are open."""
     on_points: bool = False
     """Whether frames hold values at the cells' centres, not means over the cells."""
-    sharp: bool = False
-    """Whether the solver keeps contacts and shear layers sharp, as a finer solution has them."""
+    sharpness: float = 0.0
+    """The share of the damping of contacts and shear layers that the solver takes away."""
+    refinement: int = 0
+    """The solver's `factor`, if it is not the usual one."""
     current: tuple[float, ...] = ()
     """The mean of a hidden momentum, which continuity does not give."""
     faint: tuple[int, ...] = ()
@@ -39,10 +45,16 @@ class ConservationLaw(FluidEquation):
         """Whether only the density is stored."""
         return len(self.units.kept) > len(self.units.moving)
 
+    @property
+    def factor(self) -> int:
+        """How many times the solver splits each of the frames' cells along each axis."""
+        shape = self.units.grid.shape
+        most = (MOST_FINE_CELLS[len(shape)] / prod(shape)) ** (1 / len(shape))
+        return next((n for n in (self.refinement, *REFINEMENTS[len(shape)]) if 0 < n <= most), 1)
+
     def solver(self) -> Solver:
-        from pdecast.forecasters.terms.fluids.conservation.solver import (
-            FiniteVolumes,
-        )  # Numba is slow to import.
+        # LLVM is slow to load.
+        from pdecast.forecasters.terms.fluids.conservation.solver import FiniteVolumes
 
         return FiniteVolumes(self)
 

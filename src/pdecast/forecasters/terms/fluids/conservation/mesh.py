@@ -1,13 +1,15 @@
-"""Fine cells with ghosts around them, held flat so that a neighbour is one slice away."""
+"""Fine cells with ghosts around them, held flat so that a neighbour is one stride away."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 from math import prod
 
 import numpy as np
 from jaxtyping import Float
 
 from pdecast.forecasters.terms.fluids.conservation.continuity import End
-from pdecast.forecasters.terms.fluids.conservation.kernels import Flat, weno
+from pdecast.forecasters.terms.fluids.conservation.faces import Fields, weno
+from pdecast.forecasters.terms.fluids.conservation.jit import Flat, Kernel, Stencil
 
 type Cells = Float[np.ndarray, "field *space"]
 
@@ -24,13 +26,25 @@ class Mesh:
     ) -> None:
         """At `walls` the `momentum` across them is reflected. Any other end lets waves out."""
         self.shape, self._padded = tuple(shape), [count + 2 * GHOSTS for count in shape]
-        self.strides = [prod(self._padded[axis + 1 :]) for axis in range(len(shape))]
+        self.strides = tuple(prod(self._padded[axis + 1 :]) for axis in range(len(shape)))
         self._inner = (slice(None), *[slice(GHOSTS, -GHOSTS)] * len(shape))
         self._walls, self._momentum, self._periodic = walls, momentum, periodic
 
-    def flat(self, cells: Cells, dtype: type = np.float64, reflected: bool = True) -> Flat:
-        padded: np.ndarray = np.zeros((len(cells), *self._padded), dtype)
-        padded[self._inner] = cells
+    def split(self, factors: Sequence[int]) -> "Mesh":
+        shape = [count * factor for count, factor in zip(self.shape, factors, strict=True)]
+        return Mesh(shape, self._periodic, self._walls, self._momentum)
+
+    def flat(self, cells: Cells, reflected: bool = True) -> Flat:
+        flat = np.zeros((len(cells), prod(self._padded)), cells.dtype)
+        self.cells(flat)[...] = cells
+        return self.with_ghosts(flat, reflected)
+
+    def cells(self, flat: Flat) -> Cells:
+        return flat.reshape(len(flat), *self._padded)[self._inner]
+
+    def with_ghosts(self, flat: Flat, reflected: bool = True) -> Flat:
+        """They are filled in place."""
+        padded = flat.reshape(len(flat), *self._padded)
         for axis, periodic in enumerate(self._periodic):
             lines = padded.swapaxes(1, 1 + axis)
             for side, inward in enumerate((lines, lines[:, ::-1])):
@@ -42,35 +56,32 @@ class Mesh:
                         inward[self._momentum[axis], :GHOSTS] *= -1
                 else:
                     inward[:, :GHOSTS] = inward[:, GHOSTS : GHOSTS + 1]
-        return padded.reshape(len(cells), prod(self._padded))
-
-    def cells(self, flat: Flat) -> Cells:
-        return flat.reshape(-1, *self._padded)[self._inner]
-
-    def outflow(self, fluxes: Flat, axis: int) -> Cells:
-        """From the flux through the face above each cell."""
-        below = list(self._inner)
-        below[1 + axis] = slice(GHOSTS - 1, -GHOSTS - 1)
-        return self.cells(fluxes) - fluxes.reshape(-1, *self._padded)[tuple(below)]
+        return flat
 
     def refined(self, cells: Cells, factor: int, reflected: bool = True) -> Cells:
         """Split each cell, keeping its mean, along the parabolas through its WENO faces."""
-        edges, mesh = np.linspace(0, 1, factor + 1), self
-        to_low, to_high = (
-            factor * np.diff(each * (1 - edges) * edges) for each in (1 - edges, -edges)
-        )
-        for axis in range(len(self.shape)):
-            low, high = map(
-                mesh.cells, weno(mesh.flat(cells, reflected=reflected), mesh.strides[axis])
-            )
-            parts = [
-                cells + a * (low - cells) + b * (high - cells)
-                for a, b in zip(to_low, to_high, strict=True)
-            ]
-            shape = [count * factor ** (index == axis) for index, count in enumerate(mesh.shape)]
-            cells = np.stack(parts, axis=2 + axis).reshape(len(cells), *shape)
-            mesh = Mesh(shape, self._periodic, self._walls, self._momentum)
+        mesh, axes = self, range(len(self.shape))
+        for axis in axes if factor > 1 else ():
+            flat = mesh.flat(cells, reflected)
+            # All fields go as one row, since no cell's neighbours lie beyond its ghosts.
+            parts = _parts(factor)((mesh.strides[axis],), (), flat.reshape(1, -1))
+            split = np.stack([mesh.cells(each.reshape(flat.shape)) for each in parts], 2 + axis)
+            mesh = mesh.split([factor if each == axis else 1 for each in axes])
+            cells = split.reshape(len(cells), *mesh.shape)
         return cells
+
+
+@cache
+def _parts(factor: int) -> Kernel:
+    edges = np.linspace(0, 1, factor + 1)
+    weights = [factor * np.diff(each * (1 - edges) * edges) for each in (1 - edges, -edges)]
+
+    def parts(_: Fields, cells: Stencil) -> Fields:
+        line = [cells(move)[0] for move in range(-2, 3)]
+        mean, low, high = line[2], weno(*line[::-1]), weno(*line)
+        return [mean + a * (low - mean) + b * (high - mean) for a, b in zip(*weights, strict=True)]
+
+    return Kernel(parts)
 
 
 def blocks(cells: Cells, factor: int) -> Float[np.ndarray, "..."]:

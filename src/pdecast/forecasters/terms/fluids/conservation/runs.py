@@ -1,0 +1,134 @@
+"""Choose among laws by running them, and settle their ends, contacts, sampling and fine cells."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from pdecast.forecasters.terms.discretisation import stencils
+from pdecast.forecasters.terms.expression import Values
+from pdecast.forecasters.terms.fluids.conservation.continuity import End
+from pdecast.forecasters.terms.fluids.conservation.law import MOST_FINE_CELLS, ConservationLaw
+from pdecast.forecasters.terms.fluids.tracking import Tracked
+from pdecast.forecasters.terms.frames import NormalisedFrames
+
+TERM_PRICE = 1.2
+"""The factor by which each term of a law must lower its drift."""
+SHARP_GAIN, FINER_GAIN = 1.05, 1.2
+"""The same for sharp contacts, which take a third longer to solve, and for finer cells."""
+ROUGH_STEP = 6e-3
+"""A step that misses this share of the fields is worth finer cells, at thrice the time in 2D."""
+FINER_SHARPNESS = 0.6
+"""Finer cells damp less as it is, and too little damping breeds eddies that the frames lack."""
+
+
+class Run(Tracked[ConservationLaw]):
+    def of(self, **changes: object) -> "Run":
+        return Run(replace(self.equation, **changes), self.data, self.pairs)  # type: ignore[arg-type]
+
+    @cached_property
+    def with_tuned_coefficients(self) -> Tracked[ConservationLaw]:
+        return super().tuned()
+
+    def tuned(self) -> Tracked[ConservationLaw]:
+        """Finer cells come last, so that only the law that is used pays for them."""
+        best = _with_finer_cells(self.with_tuned_coefficients)
+        best.rivals = self.rivals
+        return best
+
+
+def best_run(laws: Iterable[ConservationLaw], data: NormalisedFrames) -> Run | None:
+    """Over a small range, many fluxes are alike in weak form. Running tells them apart."""
+    runs = [_settled(Run(law, data)) for law in {law.balance: law for law in laws}.values()]
+    if len(runs) < 2:
+        return next(iter(runs), None)
+
+    # A short law may owe its drift to coefficients that the weak form gave too roughly.
+    close = [run for run in runs if _merit(run) <= 2 * min(map(_merit, runs))]
+    if len(close) < 2:
+        return next(iter(close), None)
+    best, *others = sorted(close, key=lambda run: _merit(run.with_tuned_coefficients))
+    bound, tuned = (
+        2 * _merit(best.with_tuned_coefficients),
+        (e.with_tuned_coefficients for e in others),
+    )
+    best.rivals = [run.equation for run in tuned if _merit(run) <= bound]
+    return best
+
+
+def _merit(run: Tracked[ConservationLaw]) -> float:
+    return run.drift * TERM_PRICE**run.equation.balance.terms
+
+
+def _settled(run: Run) -> Run:
+    best = _with_contacts(_with_walls(run))
+    if len(run.data.grid.axes) == 1:
+        on_points = best.of(on_points=True)
+        if on_points.unexplained < best.unexplained / 2:
+            return on_points
+    return best
+
+
+def _with_contacts(run: Run) -> Run:
+    """Beside its two sound waves, a gas carries heat, tracers and, if it has a curl, shear."""
+    law = run.equation
+    if law.hidden or not law.momentum or len(law.balance.conserved) < 3:
+        return run
+    sharp = run.of(sharpness=1.0)
+    return sharp if _is_better(sharp, run, SHARP_GAIN) else run
+
+
+def _with_finer_cells(run: Tracked[ConservationLaw]) -> Tracked[ConservationLaw]:
+    """Frames that want sharp contacts come from a solution that is finer than the solver's."""
+    law, data, rank = run.equation, run.data, len(run.data.grid.axes)
+    factor = law.factor + 1
+    if (
+        rank == 1
+        or not law.sharpness
+        or prod(data.grid.shape) * factor**rank > MOST_FINE_CELLS[rank]
+    ):
+        return run
+    if not ROUGH_STEP < run.beyond_noise * data.change[data.moving].mean() < np.inf:
+        return run
+    finer = Tracked(replace(law, refinement=factor, sharpness=FINER_SHARPNESS), data, run.pairs)
+    return finer if _is_better(finer, run, FINER_GAIN) else run
+
+
+def _is_better(new: Tracked, old: Tracked, gain: float) -> bool:
+    """Noise drowns the error of one step, but not that of a free run."""
+    if old.data.noisy:
+        return gain * new.drift < old.drift
+    return gain * new.unexplained < old.unexplained
+
+
+def _with_walls(best: Run) -> Run:
+    """An end is a wall if that lowers the errors beside it.
+
+    One that nothing has reached is open, unless it is still and all the others are walls.
+    """
+    law, data = best.equation, best.data
+
+    def near(series: np.ndarray, end: End) -> float:
+        cells = np.take(series[:, data.moving], [-1, -2] if end[1] else [0, 1], axis=2 + end[0])
+        return float(np.nan_to_num(np.sqrt(np.mean(cells**2)), nan=np.inf))
+
+    def is_still(end: End) -> bool:
+        across = Values(data.values.swapaxes(0, 1))(law.balance.conserved[law.momentum[end[0]]])
+        return bool(
+            np.abs(np.take(across, -end[1], 1 + end[0])).max() < 0.01 * np.abs(across).max()
+        )
+
+    change = np.diff(data.values, axis=0)
+    ends = [(axis, side) for axis in stencils.bounded_axes(data.grid) for side in (0, 1)]
+    reached = [end for end in ends if near(change, end) > 1e-3 * data.change[data.moving].mean()]
+    if not (reached and law.momentum):
+        return best
+    closed = best.of(walls=tuple(reached))
+    walls = [
+        end for end in reached if near(closed.residuals, end) < 0.8 * near(best.residuals, end)
+    ]
+    if walls == reached:
+        walls += [end for end in ends if end not in reached and is_still(end)]
+    return closed if walls == reached else best.of(walls=tuple(walls)) if walls else best
