@@ -3,15 +3,26 @@
 No score depends on the units of any field, since each field has an ε of its own.
 """
 
+import math
+
 import numpy as np
 from jaxtyping import Float
 
 # A field's ε, as a share of its largest magnitude. Float32 resolves no less.
 RESOLUTION = 1e-7
+BLOCK = 2**17
+"""So many values are worked on at once, unless one frame has more. They stay in the cache."""
 
 type Frames = Float[np.ndarray, "batch time field *space"]
 type Epsilon = Float[np.ndarray, "batch 1 field"]
 type PerField = Float[np.ndarray, "batch time field"]
+
+
+def blocks(frames: np.ndarray, axis: int = 0) -> list[slice]:
+    """Runs of frames along `axis`, so that a formula's temporary arrays stay small."""
+    count = frames.shape[axis]
+    length = math.ceil(BLOCK * max(count, 1) / max(frames.size, 1))
+    return [slice(first, first + length) for first in range(0, max(count, 1), length)]
 
 
 def epsilon_of(*stretches: Frames) -> Epsilon:
@@ -19,11 +30,13 @@ def epsilon_of(*stretches: Frames) -> Epsilon:
 
     A field that is zero, or mere round-off, has no size of its own and takes the largest ε.
     """
-    frames = np.concatenate(stretches, axis=1) if len(stretches) > 1 else stretches[0]
-    size = np.fmax.reduce(np.abs(frames), (1, *range(3, frames.ndim)), initial=0).astype(float)
+    others = (1, *range(3, stretches[0].ndim))
+    ends = [end.reduce(each, others, initial=0) for each in stretches for end in (np.fmin, np.fmax)]
+    size = np.abs(ends).max(axis=0).astype(float)
     largest = size.max(axis=1, keepdims=True)
     for member, field in zip(*np.nonzero(size <= 10 * RESOLUTION * largest), strict=True):
-        if not size[member, field] or _is_noise(frames[member, :, field] / size[member, field]):
+        frames = np.concatenate([each[member, :, field] for each in stretches])
+        if not size[member, field] or _is_noise(frames / size[member, field]):
             size[member, field] = largest[member, 0]
     return np.maximum(RESOLUTION * size, np.finfo(np.float64).tiny)[:, None]
 
@@ -49,17 +62,27 @@ def vrmse(
 
 
 def rms(frames: Frames) -> PerField:
-    return np.sqrt(np.nanmean(_cells(frames) ** 2, axis=-1))
+    return _distance(np.broadcast_to(0.0, frames.shape), frames)
 
 
 def _relative_error(
     forecast: Frames, truth: Frames, size: PerField
 ) -> Float[np.ndarray, "batch time"]:
-    # Not nanmean: a NaN in the forecast must spoil its score.
     with np.errstate(over="ignore", invalid="ignore"):
-        squared = (_cells(forecast) - _cells(truth)) ** 2
-        error = np.sqrt(squared.mean(axis=-1, where=~np.isnan(_cells(truth))))
-        return (error / size).mean(axis=-1)
+        return (_distance(forecast, truth) / size).mean(axis=-1)
+
+
+def _distance(forecast: Frames, truth: Frames) -> PerField:
+    """Where the truth is not masked. A NaN there in the forecast spoils it."""
+    forecast, truth = np.broadcast_arrays(forecast, truth)
+
+    def mean_square(times: slice) -> PerField:
+        errors = _cells(np.subtract(forecast[:, times], truth[:, times], dtype=np.float64))
+        if not np.isnan(squares := np.vecdot(errors, errors)).any():
+            return squares / errors.shape[-1]
+        return np.mean(errors**2, axis=-1, where=~np.isnan(_cells(truth[:, times])))
+
+    return np.sqrt(np.concatenate([*map(mean_square, blocks(truth, axis=1))], axis=1))
 
 
 def _is_noise(field: Float[np.ndarray, "time *space"]) -> bool:

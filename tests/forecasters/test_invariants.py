@@ -14,7 +14,9 @@ def wrong(shape):
 def imposed(values, context, edge="open", error=10.0):
     axes = tuple(Axis(name, X, edge) for name in "xy"[: context.ndim - 3])
     invariants = Invariants(context[0], Grid(axes, 1.0, ("u",)))
-    return invariants.imposed(values[0], np.full((3, 1), error))[None]
+    result = values.copy()
+    invariants.impose(result[0], np.full((3, 1), error))
+    return result
 
 
 def test_an_obstacle_stays_as_it_is():

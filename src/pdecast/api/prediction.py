@@ -97,7 +97,10 @@ def run_method(
     usable = (np.isfinite(forecast.values[0]) | mask).reshape(steps, -1).all(axis=1)
     if not usable.all():
         raise PdecastError(f"{method} blew up at t+{usable.argmin() + 1}; try --method auto")
-    return replace(forecast, values=np.where(mask, np.nan, forecast.values))
+    values = np.require(forecast.values, requirements="W")
+    if mask.any():
+        values[:, :, mask] = np.nan
+    return replace(forecast, values=values)
 
 
 def as_dataset(context: Context, forecast: Forecast, method: str) -> xr.Dataset:

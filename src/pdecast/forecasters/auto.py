@@ -22,6 +22,9 @@ from pdecast.trajectories.grid import Grid
 # The shipped model is not tried once a method has this skill, or outside these sizes.
 NEAR_EXACT, FLUID_SKILL = 0.99, 0.3
 FEWEST_TO_LEARN_FROM, MOST_VALUES_PER_FRAME = 4, 2**17
+LOCAL_RULE = 0.85
+"""Nor unless `linear` or `terms` has less than this of persistence's error at some lead. It too
+steps each cell by those around it, and gains nothing where they do not."""
 EXACT = 1 - 1e-5
 """With this skill, no further method is tried."""
 CALENDAR_SKILL = 0.4
@@ -78,7 +81,7 @@ class Auto:
             trials.statistical("seasonal", Seasonal())
         is_small = trials.context[0, 0].size <= MOST_VALUES_PER_FRAME and min(grid.shape) > 1
         can_learn = seen >= FEWEST_TO_LEARN_FROM and is_small and shipped.NAME not in self.learned
-        if can_learn and not trials.is_settled:
+        if can_learn and trials.promising & {"linear", "terms"} and not trials.is_settled:
             trials.costly(shipped.NAME, shipped.shipped_model())
 
 
@@ -98,6 +101,7 @@ class _Trials:
         self.anything_changes = any(each.any() for each in persistence.errors.values())
         self.is_settled = self.is_exact = False
         """Whether one is so good that the shipped network would add nothing, or any method."""
+        self.promising = set[str]()
 
     def cheap(self, name: str, method: Forecaster, role: Role = "usual") -> None:
         self._admit(name, method, self._test(method, self._all), role)
@@ -132,6 +136,8 @@ class _Trials:
 
     def _admit(self, name: str, method: Forecaster, test: Backtest, role: Role = "usual") -> None:
         frames = self.context.shape[1]
+        if self._assessor.wins(test, by=LOCAL_RULE).any():
+            self.promising.add(name)
         if role == "fallback" or self._assessor.wins(test).any():
             forecast = method.forecast(self.context, self.steps, self.grid)
             self.candidates.append(self._assessor.candidate(name, forecast, test, role))

@@ -7,15 +7,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from pdecast.forecasters.base import Forecast, Forecaster
-from pdecast.scores import Frames, epsilon_of
+from pdecast.forecasters.norms import Errors, History, errors_of, missed, sizes
+from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
-
-type Errors = Float[np.ndarray, "lead field"]
-"""Root mean squares over space, in each field's own units."""
-type History = Float[np.ndarray, "time field *space"]
 
 MOST_HELD_BACK, LONGEST_REACH = 4, 32
 FEWEST_LEFT = 8
@@ -43,29 +40,6 @@ def far_origins(frames: int, needed: int) -> list[int]:
     ]
 
 
-def sizes(frames: History) -> Errors:
-    """A field that is masked whole has none."""
-    cells = frames.reshape(*frames.shape[:2], -1).astype(np.float64, copy=False)
-    valid = ~np.isnan(cells)
-    with np.errstate(over="ignore"):
-        return np.sqrt(np.sum(cells**2, axis=2, where=valid) / np.maximum(valid.sum(axis=2), 1))
-
-
-def fields_with_data(frames: History) -> Bool[np.ndarray, " field"]:
-    return ~np.isnan(frames[-1]).reshape(frames.shape[1], -1).all(axis=1)
-
-
-def per_cell(numbers: Errors, like: History) -> History:
-    return np.expand_dims(numbers, tuple(range(2, like.ndim)))
-
-
-def missed(values: History, truth: History) -> History:
-    """A forecast with no value where there should be one is as wrong as can be."""
-    with np.errstate(all="ignore"):
-        errors = np.clip(np.nan_to_num(values - truth.astype(np.float64), nan=1e100), -1e100, 1e100)
-    return np.where(np.isnan(truth), np.nan, errors)
-
-
 @dataclass(frozen=True)
 class Backtest:
     """How a method did on the held-back frames of one context."""
@@ -90,7 +64,8 @@ class Backtest:
     ) -> "Backtest":
         lagged = method.forecast(context[:, :-origin], max(2 * origin, steps), grid)
         residuals = missed(lagged.values[0, :origin], context[0, -origin:])
-        test = cls({origin: sizes(residuals)}, lagged, origin, np.mean(residuals**2, axis=0))
+        errors = {origin: sizes(residuals)}
+        test = cls(errors, lagged, origin, np.mean(np.square(residuals, out=residuals), axis=0))
         return test.extended(method, context, grid, others)
 
     def extended(
@@ -100,7 +75,7 @@ class Backtest:
         for origin in set(origins) - errors.keys():
             truth = context[0, -origin:][:LONGEST_REACH]
             values = method.forecast(context[:, :-origin], len(truth), grid).values[0]
-            errors[origin] = sizes(missed(values, truth))
+            errors[origin] = errors_of(values, truth)
         return Backtest(errors, self.lagged, self.origin, self.misses)
 
     def pooled(self, origins: Collection[int]) -> Errors:
@@ -117,10 +92,8 @@ class Backtest:
         """Its errors, and persistence's from the same origins."""
         return self.pooled(self.errors), persistence.pooled(self.errors)
 
-    def skill(self, persistence: "Backtest", context: Frames) -> float:
-        """1 − its error / persistence's, with each field counting by its size in the context."""
-        recent = context[:, -2 * self.origin :]
-        scale = sizes(recent[0]).max(axis=0) + epsilon_of(recent)[0]
+    def skill(self, persistence: "Backtest", scale: Float[np.ndarray, " field"]) -> float:
+        """1 − its error / persistence's, with each field's divided by its `scale`."""
         ours, theirs = (np.mean(each / scale) for each in self.beside(persistence))
         return float(1 - ours / theirs) if theirs else 0.0
 
@@ -132,12 +105,12 @@ def structure_function(frames: History) -> Errors:
 
     def at(lead: int) -> np.ndarray:
         pairs = ends[ends >= lead]
-        squares = sizes(frames[pairs].astype(np.float64) - frames[pairs - lead]) ** 2
+        squares = [sizes(frames[end, None], frames[end - lead])[0] ** 2 for end in pairs]
         return np.sqrt(np.average(squares, axis=0, weights=1 / np.sqrt(4 + ages[: len(pairs)])))
 
     errors = np.stack([at(lead) for lead in range(1, min(len(frames), LONGEST_REACH + 1))])
     # A field that has only just begun to move will go on.
-    changes = sizes(np.diff(frames[-5:].astype(np.float64), axis=0))
+    changes = sizes(frames[-5:][1:], frames[-5:][:-1])
     has_started = changes[-1] > ABRUPT * changes.min(axis=0)
     leads = np.arange(1, len(errors) + 1)[:, None]
     return np.maximum(errors, has_started * changes[-1] * leads**LEAST_POWER)

@@ -64,6 +64,9 @@ class Forecast:
 
     @classmethod
     def concatenate(cls, members: Sequence[Self]) -> Self:
+        if len(members) == 1:
+            return members[0]
+
         def joined(name: str) -> Any:
             parts = [getattr(each, name) for each in members]
             if isinstance(parts[0], np.ndarray):

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 
-from pdecast.forecasters.backtest import fields_with_data, frames_to_hold_back
+from pdecast.forecasters.backtest import frames_to_hold_back
 from pdecast.forecasters.base import Forecast, Forecaster
+from pdecast.forecasters.norms import fields_with_data
 from pdecast.scores import Frames, nrmse
 from pdecast.trajectories.grid import Grid
 

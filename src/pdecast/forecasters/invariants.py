@@ -1,11 +1,14 @@
 """What all of a context's frames keep, and so a forecast should: a sign, fixed cells, totals."""
 
+from itertools import pairwise
+
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
-from pdecast.forecasters.backtest import History
+from pdecast.forecasters.norms import History
 from pdecast.forecasters.statistical.seasonal import calendar_periods
+from pdecast.scores import blocks
 from pdecast.trajectories.grid import Grid
 
 type OneField = Float[np.ndarray, "time *space"]
@@ -27,40 +30,40 @@ class Invariants:
         self._nights = _nights(context, grid)
         self._signed = [field for field, past in enumerate(pasts) if not (past < 0).any()]
         self._totals = {
-            field: cells[-1].sum()
-            for field, past in enumerate(pasts)
-            if _is_closed(past, grid)
-            and _keeps_total(cells := past[:, self._free[field]].astype(np.float64))
+            field: past[-1, free].sum(dtype=np.float64)
+            for field, (past, free) in enumerate(zip(pasts, self._free, strict=True))
+            if _keeps_total(past, free) and _is_closed(past, grid)
         }
 
-    def imposed(self, values: History, errors: Float[np.ndarray, "lead field"]) -> History:
-        """On a forecast that is expected to have these errors, as root mean squares."""
-        result = np.where(self._fixed, self._last, values)
-        result[self._at_night(len(values))] = 0
-        for field, free in enumerate(self._free):
-            if not free.any():
-                continue
-            cells = result[:, field, free]
-            rounding = 1e-6 * np.abs(cells).max(axis=1)
-            if field in self._signed:
-                kept = np.maximum(cells, 0)
-                cells = _if_close(kept, cells, SIGN_OVERRULED * errors[:, field] + rounding)
-            if field in self._totals:
-                kept = _with_total(cells, self._totals[field])
-                cells = _if_close(kept, cells, TOTAL_OVERRULED * errors[:, field] + rounding)
-            result[:, field, free] = cells
-        return result
+    def impose(self, values: History, errors: Float[np.ndarray, "lead field"]) -> None:
+        """In place, on a forecast that is expected to have these errors, as root mean squares."""
+        if self._fixed.any():
+            np.copyto(values, self._last, where=self._fixed)
+        for phase, dark in enumerate(self._nights):
+            values[phase :: len(self._nights), dark] = 0
+        for field in {*self._signed, *self._totals}:
+            if (free := self._free[field]).any():
+                for leads in blocks(values):
+                    frames = values[leads, field]
+                    frames[:, free] = self._kept(frames[:, free], field, errors[leads, field])
 
     def bounded(self, values: History, margins: History) -> tuple[History, History]:
-        """The ends of an interval about a forecast on which they are imposed."""
-        margins = np.where(self._fixed | self._at_night(len(values)), 0, margins)
+        """The ends of an interval about a forecast that keeps them. `margins` is used up."""
+        for phase, dark in enumerate(self._nights):
+            margins[phase :: len(self._nights), self._fixed | dark] = 0
         low = values - margins
         for field in self._signed:
             np.maximum(low[:, field], 0, out=low[:, field], where=values[:, field] >= 0)
-        return low, values + margins
+        return low, np.add(values, margins, out=margins)
 
-    def _at_night(self, steps: int) -> Bool[np.ndarray, "lead field *space"]:
-        return self._nights[np.arange(steps) % len(self._nights)]
+    def _kept(self, cells: Cells, field: int, errors: Float[np.ndarray, " lead"]) -> Cells:
+        rounding = 1e-6 * np.abs(cells).max(axis=1)
+        if field in self._signed:
+            cells = _if_close(np.maximum(cells, 0), cells, SIGN_OVERRULED * errors + rounding)
+        if field in self._totals:
+            kept = _with_total(cells, self._totals[field])
+            cells = _if_close(kept, cells, TOTAL_OVERRULED * errors + rounding)
+        return cells
 
 
 def _nights(context: History, grid: Grid) -> Bool[np.ndarray, "phase field *space"]:
@@ -94,7 +97,9 @@ def _obstacles(past: OneField) -> Bool[np.ndarray, "*space"]:
 
     A region that a wave has yet to reach is none, since its border is new.
     """
-    changes = np.abs(np.diff(past, axis=0)) > 0
+    if not (past[0] == past[-1]).any():
+        return np.zeros(past.shape[1:], bool)
+    changes = (past[1:] > past[:-1]) | (past[1:] < past[:-1])
     still, busy = ~changes.any(axis=0), changes.mean(axis=0) > 0.9
     regions, count = ndimage.label(still)
     # Each cell that changes borders on the highest-numbered region beside it, if on any.
@@ -120,8 +125,7 @@ def _is_closed(past: OneField, grid: Grid) -> bool:
     return all(end.max() > 0.01 * swing.max() for end in ends)
 
 
-def _keeps_total(cells: Cells) -> bool:
-    changes = np.diff(cells, axis=0)
-    return bool(
-        np.abs(changes.sum(axis=1)).max() < STEADY_TOTAL * np.linalg.norm(changes, axis=1).mean()
-    )
+def _keeps_total(past: OneField, free: Bool[np.ndarray, "*space"]) -> bool:
+    changes = (np.subtract(new, old, dtype=np.float64)[free] for old, new in pairwise(past))
+    totals, norms = np.array([(each.sum(), np.linalg.norm(each)) for each in changes]).T
+    return bool(np.abs(totals).max() < STEADY_TOTAL * norms.mean())

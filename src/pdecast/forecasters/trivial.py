@@ -17,7 +17,7 @@ class Persistence:
     """The most frames that it reads."""
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        return Forecast(np.repeat(context[:, -1:], steps, axis=1))
+        return _repeated(context[:, -1:].copy(), steps)
 
 
 class Linear:
@@ -26,8 +26,10 @@ class Linear:
     context = 2
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        last, change = context[:, -1], context[:, -1] - context[:, -2]
-        return Forecast(np.stack([last + lead * change for lead in range(1, steps + 1)], axis=1))
+        last, change = context[:, -1:], context[:, -1:] - context[:, -2:-1]
+        leads = np.arange(1, steps + 1, dtype=context.dtype).reshape(-1, *[1] * (context.ndim - 2))
+        values = leads * change
+        return Forecast(np.add(values, last, out=values))
 
 
 @dataclass(frozen=True)
@@ -38,4 +40,9 @@ class Mean:
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
         mean = context[:, -self.context :].mean(axis=1, keepdims=True, dtype=np.float64)
-        return Forecast(np.repeat(mean.astype(context.dtype), steps, axis=1))
+        return _repeated(mean.astype(context.dtype), steps)
+
+
+def _repeated(frame: Frames, steps: int) -> Forecast:
+    """A view, which takes no memory and cannot be written to."""
+    return Forecast(np.broadcast_to(frame, (len(frame), steps, *frame.shape[2:])))

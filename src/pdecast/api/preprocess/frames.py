@@ -85,8 +85,9 @@ def read_frames(
 
 
 def in_double_precision(stored: Shaped[np.ndarray, "*axes"]) -> Inexact[np.ndarray, "*axes"]:
-    values = stored.astype(np.result_type(stored, np.float64), copy=False)
-    return np.where(values == UNWRITTEN, np.nan, values)
+    values = stored.astype(np.result_type(stored, np.float64))
+    values[values == UNWRITTEN] = np.nan
+    return values
 
 
 def frame_size(trajectory: xr.Dataset) -> int:

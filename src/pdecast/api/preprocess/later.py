@@ -22,9 +22,9 @@ def later_frames(context: Context, steps: int) -> Packed:
         return context.frames[:0]
 
     frames = context.layout.pack(read_frames(context.trajectory, indices))
-    frames = np.where(np.isnan(last), np.nan, frames)
+    frames[:, np.isnan(last)] = np.nan
     whole = (np.isfinite(frames) == np.isfinite(last)).reshape(len(frames), -1).all(axis=1)
-    frames = frames[np.logical_and.accumulate(whole)]
+    frames = frames[: np.logical_and.accumulate(whole).sum()]
     times, wanted = stored_times[indices[: len(frames)]], clock.at(np.arange(1, steps + 1))
     shared = min(len(times), steps)
     # A rounded interval drifts, over many leads, by more than any one time is rounded.

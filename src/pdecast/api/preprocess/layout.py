@@ -112,7 +112,8 @@ def _parts(name: str, values: Inexact[np.ndarray, " time *space"]) -> list[RealF
 
 def _gathered(frames: Packed, indices: list[Int[np.ndarray, " cell"]]) -> Packed:
     for axis, index in enumerate(indices, start=2):
-        frames = frames.take(index, axis)
+        if not np.array_equal(index, np.arange(frames.shape[axis])):
+            frames = frames.take(index, axis)
     return frames
 
 

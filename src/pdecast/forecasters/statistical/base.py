@@ -9,6 +9,7 @@ from jaxtyping import Float
 from pdecast.errors import PdecastError
 from pdecast.forecasters.backtest import ABRUPT
 from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.norms import sizes
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
@@ -49,24 +50,27 @@ class Statistical(ABC):
                 f"too few frames: {FEWEST_FRAMES} are needed, not {context.shape[1]}"
             )
         members = [self._one(each[-MOST_FRAMES:], steps, grid) for each in context]
-        used = [{self.name: min(context.shape[1], MOST_FRAMES)}] * len(context)
-        return Forecast(np.stack(members).astype(context.dtype), frames_used=used)
+        used = [{self.name: min(context.shape[1], MOST_FRAMES)}]
+        return Forecast.concatenate([Forecast(each[None], frames_used=used) for each in members])
 
     def _one(
         self, frames: Float[np.ndarray, "time field *space"], steps: int, grid: Grid
     ) -> np.ndarray:
-        cells = frames.reshape(*frames.shape[:2], -1).astype(np.float64)
-        mean = cells.mean(axis=0)
-        swing = np.nan_to_num(cells - mean)
+        cells = frames.reshape(*frames.shape[:2], -1)
+        mean = cells.mean(axis=0, dtype=np.float64)
+        swing = cells - mean
+        swing[:, np.isnan(mean)] = 0
         # Each field counts alike, whatever its units.
-        size = np.sqrt(np.mean(swing**2, axis=(0, 2)))[:, None] + 1e-300
-        flat = (swing / size).reshape(len(cells), -1)
+        size = np.sqrt(np.mean(sizes(swing) ** 2, axis=0))[:, None] + 1e-300
+        flat = np.divide(swing, size, out=swing).reshape(len(cells), -1)
         left, strengths = principal_series(flat)
         later = self._best(left * strengths, steps, grid) / strengths @ left.T @ flat
-        values = mean + size * later.reshape(steps, *mean.shape)
-        rests_on_zero = np.fmin.reduce(cells, axis=(0, 2)) == 0
-        values[:, rests_on_zero] = np.maximum(values[:, rests_on_zero], 0)
-        return values.reshape(steps, *frames.shape[1:])
+        values = later.reshape(steps, *mean.shape)
+        values *= size
+        values += mean
+        for field in np.flatnonzero(np.fmin.reduce(cells, axis=(0, 2)) == 0):
+            np.maximum(values[:, field], 0, out=values[:, field])
+        return values.reshape(steps, *frames.shape[1:]).astype(frames.dtype, copy=False)
 
     def _best(self, series: Amplitudes, steps: int, grid: Grid) -> Amplitudes:
         """The variant that errs least from a few origins. The choice does not depend on `steps`."""

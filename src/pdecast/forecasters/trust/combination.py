@@ -6,14 +6,14 @@ import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
-from pdecast.forecasters.backtest import Errors, History, fields_with_data, per_cell, sizes
 from pdecast.forecasters.base import Forecast
 from pdecast.forecasters.invariants import Invariants
+from pdecast.forecasters.norms import Errors, History, fields_with_data, per_cell, sizes
 from pdecast.forecasters.trust.candidate import Candidate
 from pdecast.forecasters.trust.edges import EdgeDoubt
 from pdecast.forecasters.trust.growth import RECENT
 from pdecast.forecasters.trust.weights import PerCandidate, reconciled, shares
-from pdecast.scores import Frames, epsilon_of
+from pdecast.scores import Frames, blocks, epsilon_of
 from pdecast.trajectories.grid import Grid
 
 HALF_WIDTH = 1.645
@@ -32,15 +32,17 @@ def combined(
     values, errors = _blend(candidates, weights, own)
     leaders = enumerate(weights[:, 0].argmax(axis=0))
     misses = np.stack([candidates[leader].misses[field] for field, leader in leaders])
-    doubt = EdgeDoubt.of(values, errors, past, misses, grid)
+    doubt = EdgeDoubt.raised(values, errors, past, misses, grid)
 
     invariants, total = Invariants(past, grid), np.hypot(errors, sizes(doubt.cells))
-    values = invariants.imposed(doubt.values, errors)
+    invariants.impose(values, errors)
     low = high = None
     if intervals:
-        deviation = np.hypot(_deviation(candidates, weights, errors), doubt.cells)
-        ends = invariants.bounded(values, HALF_WIDTH * deviation)
-        low, high = (each[None].astype(context.dtype) for each in ends)
+        margins = _deviation(candidates, weights, errors)
+        np.hypot(margins, doubt.cells, out=margins)
+        margins *= HALF_WIDTH
+        ends = invariants.bounded(values, margins)
+        low, high = (each[None].astype(context.dtype, copy=False) for each in ends)
 
     scored = fields_with_data(past)
     # The truth is no smaller than a large error, so a field that is zero gets a finite estimate.
@@ -56,7 +58,7 @@ def combined(
     hopeful = (each for each, hope in zip(candidates, is_hopeful, strict=True) if hope)
     leader = max([candidates[0], *hopeful], key=lambda each: each.skill if each.skill > 0.1 else 0)
     return Forecast(
-        values[None].astype(context.dtype),
+        values[None].astype(context.dtype, copy=False),
         method=[leader.name],
         skill=np.array([leader.skill]),
         shares=[{each.name: part for each, part in zip(candidates, parts, strict=True)}],
@@ -73,21 +75,28 @@ def _blend(
 ) -> tuple[History, Errors]:
     """As changes to the last frame, so that what no candidate changes stays to the last bit."""
     last = candidates[0].values
-    values = last.copy()
-    for each, share in zip(candidates[1:], weights[1:], strict=True):
-        if share.any():
-            values += per_cell(share, last) * (each.values - last)
-            values[share == 1] = each.values[share == 1]
+    values = last.astype(np.float64, order="C")
+    for leads in blocks(values):
+        for each, share in zip(candidates[1:], weights[1:, leads], strict=True):
+            if share.any():
+                own, block = each.values[leads], values[leads]
+                if (share < 1).any():
+                    block += per_cell(share, last) * np.subtract(own, last[0], dtype=np.float64)
+                np.copyto(block, own, where=per_cell(share == 1, last))
     return values, np.sqrt(np.sum(weights * errors**2, axis=0))
 
 
 def _deviation(candidates: Sequence[Candidate], weights: PerCandidate, errors: Errors) -> History:
-    variance = np.zeros(candidates[0].values.shape)
-    for each, share in zip(candidates, weights, strict=True):
-        if share.any() and each.variance is not None:
-            variance += per_cell(share, variance) * np.nan_to_num(each.variance, nan=1)
-    variance = ndimage.gaussian_filter(variance, 1.5, axes=tuple(range(2, variance.ndim)))
-    return per_cell(errors, variance) * np.sqrt(EVEN_SHARE + (1 - EVEN_SHARE) * variance)
+    deviation = np.empty(candidates[0].values.shape)
+    for leads in blocks(deviation):
+        variance = np.zeros_like(deviation[leads])
+        for each, share in zip(candidates, weights[:, leads], strict=True):
+            if share.any() and each.variance is not None:
+                variance += per_cell(share, variance) * np.nan_to_num(each.variance[leads], nan=1)
+        variance = ndimage.gaussian_filter(variance, 1.5, axes=tuple(range(2, variance.ndim)))
+        relative = np.sqrt(EVEN_SHARE + (1 - EVEN_SHARE) * variance)
+        deviation[leads] = per_cell(errors[leads], variance) * relative
+    return deviation
 
 
 def _failures(

@@ -6,15 +6,19 @@ end. These differ by about the signal at the edge, carried inward at the speed a
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from pdecast.forecasters.backtest import Errors, History, per_cell, sizes
+from pdecast.forecasters.norms import Errors, History, per_cell, sizes
 from pdecast.forecasters.trust.growth import RECENT
+from pdecast.scores import blocks
 from pdecast.trajectories.grid import Axis, Grid
 
 type Frame = Float[np.ndarray, "field *space"]
+type Lines = Float[np.ndarray, "field *along cell"]
+"""A frame with one of its axes put last."""
 type Signal = Float[np.ndarray, "time field *along"]
 
 SHARE, LIKELY_SHARE = 0.9, 0.6
@@ -34,68 +38,118 @@ FAINT = 1e-5
 
 @dataclass(frozen=True)
 class EdgeDoubt:
-    values: History
-    """The forecast, which gives way where a guess is about as likely to be wrong as right."""
     cells: History
     """How far each value might be from what other conditions would give."""
     warnings: list[str]
 
     @classmethod
-    def of(
+    def raised(
         cls, values: History, errors: Errors, context: History, misses: Frame, grid: Grid
     ) -> "EdgeDoubt":
-        """For a forecast with these `errors`, whose backtest had these `misses`."""
-        result, cells, warnings = values, np.zeros(values.shape), []
-        noticed, recent = np.maximum(errors, 1e-3 * sizes(values)), context[-RECENT:]
-        for index, axis in enumerate(grid.axes):
-            if (axis.periodic and not axis.inferred) or len(axis.points) < 4 * len(DEPTHS):
-                continue
-            if not (ends := list(_from_ends(index, values, context, misses))):
-                continue
-            way = _way(recent, index)
-            is_likely = _likely_periodic(axis, way)
-            doubt = np.fmax.reduce([part for part, _ in ends])
-            doubt *= LIKELY_SHARE if is_likely else SHARE
-            cells, matters = np.fmax(cells, doubt), (sizes(doubt) > noticed).any(axis=1)
-            if matters.any():
-                warnings.append(_warning(axis, int(matters.argmax()) + 1))
-            if is_likely:
-                continue
-            if axis.periodic and abs(way) > WHOLLY:
-                flowed = _flowed_out(result, context[-1], index, int(np.sign(way)))
-                has_reached = np.logical_or.accumulate(sizes(doubt) > errors)
-                result = np.where(per_cell(has_reached, result), flowed, result)
-            else:  # A front that meets an end stays, whatever the end is like.
-                is_pulse = np.any([each for _, each in ends], axis=0) | _comes_and_goes(recent)
-                result = _faded(result, context[-1], doubt * per_cell(is_pulse, doubt))
-        cells = np.fmax(cells, np.abs(result - values) / 2)
-        return cls(result, np.where(np.isnan(values), np.nan, cells), warnings)
+        """On a forecast with these `errors`, whose backtest had these `misses`.
+
+        Its `values` give way, in place, where a guess is about as likely to be wrong as right.
+        """
+        edges = [
+            _Edge(axis, index, ends, values, context)
+            for index, axis in enumerate(grid.axes)
+            if (axis.inferred or not axis.periodic) and len(axis.points) >= 4 * len(DEPTHS)
+            if (ends := list(_ends(index, values, context, misses)))
+        ]
+        if not edges:
+            return cls(np.broadcast_to(0.0, values.shape), [])
+        cells, noticed = np.zeros(values.shape), np.maximum(errors, 1e-3 * sizes(values))
+        for lead, frame in enumerate(values):
+            before = frame.copy()
+            for edge in edges:
+                cells[lead] = np.fmax(cells[lead], edge.give_way(frame, lead, errors[lead]))
+            cells[lead] = np.maximum(cells[lead], np.abs(frame - before) / 2)
+        warnings = [
+            _warning(edge.axis, int(matters.argmax()) + 1)
+            for edge in edges
+            if (matters := (edge.doubts > noticed).any(axis=1)).any()
+        ]
+        return cls(cells, warnings)
 
 
-def _faded(values: History, last: Frame, doubt: History) -> History:
-    """Back to the last frame, in the cells whose change is no greater than the doubt."""
-    change = values - last
-    with np.errstate(invalid="ignore"):
-        share = doubt**2 / np.maximum(change**2, doubt**2)
-    return np.where(share > 0, values - share * change, values)
+class _End(NamedTuple):
+    side: slice
+    """Puts the cells of an axis in order from this end."""
+    signal: Signal
+    has_passed: Bool[np.ndarray, "lead field"]
+    """Whether the signal's peak has."""
 
 
-def _flowed_out(values: History, last: Frame, axis: int, way: int) -> History:
-    """A periodic forecast without what has come round: the end upstream stays as it is."""
-    path = np.moveaxis(np.concatenate([last[None], values]), 2 + axis, -1)[..., ::way]
-    has_entered = np.arange(path.shape[-1]) < _travelled(path)[1:, None]
-    zone = np.expand_dims(has_entered, tuple(range(1, path.ndim - 1))) & ~np.isnan(path[1:])
-    upstream = path[:1, ..., :1]
-    lines = np.where(zone & ~np.isnan(upstream), upstream, path[1:])
-    return np.moveaxis(lines[..., ::way], -1, 2 + axis)
+class _Edge:
+    """The ends of one axis that a forecast reaches. It takes that forecast's frames in turn."""
+
+    def __init__(
+        self, axis: Axis, index: int, ends: list[_End], values: History, context: History
+    ) -> None:
+        self.axis, self._index, self._ends = axis, 1 + index, ends
+        recent, self._last = context[-RECENT:], np.moveaxis(context[-1], 1 + index, -1)
+        self._travelled, self._way = _travelled(values, context[-1], index), _way(recent, index)
+        self._is_likely = _likely_periodic(axis, self._way)
+        self._is_pulse = np.any([end.has_passed for end in ends], axis=0) | _comes_and_goes(recent)
+        self._low, self._high = (np.moveaxis(f(recent, 0), 1 + index, -1) for f in (np.min, np.max))
+        self._quiet = np.mean([self._last[..., end.side][..., :1] for end in ends], axis=0)
+        self._has_reached = np.zeros(values.shape[1], bool)
+        self.doubts = np.zeros(values.shape[:2])
+        """Their size at each lead."""
+
+    def give_way(self, frame: Frame, lead: int, errors: Float[np.ndarray, " field"]) -> Frame:
+        """Changes `frame` where this edge puts it in doubt, and returns that doubt."""
+        lines = np.moveaxis(frame, self._index, -1)
+        doubt = np.fmax.reduce([self._carried(end, lead) for end in self._ends])
+        doubt *= LIKELY_SHARE if self._is_likely else SHARE
+        self.doubts[lead] = sizes(doubt[None])[0]
+        if self._is_likely:
+            pass
+        elif self.axis.periodic and abs(self._way) > WHOLLY:
+            self._has_reached |= self.doubts[lead] > errors
+            self._flow_out(lines[..., :: int(np.sign(self._way))], lead)
+        else:  # A front that meets an end stays, whatever the end is like.
+            self._fade(lines, doubt * per_cell(self._is_pulse[[lead]], doubt[None])[0])
+        return np.moveaxis(doubt, -1, self._index)
+
+    def _carried(self, end: _End, lead: int) -> Lines:
+        """Each cell has what was at the end as long ago as the forecast takes to move that far."""
+        sent = self._travelled[1 + lead] - np.arange(len(self.axis.points))
+        times = np.interp(sent, self._travelled, np.arange(len(self._travelled)))
+        before = np.minimum(times.astype(int), len(end.signal) - 2)
+        early, late = (np.moveaxis(end.signal[each], 0, -1) for each in (before, before + 1))
+        return (early + (times - before) * (late - early))[..., end.side]
+
+    def _fade(self, lines: Lines, doubt: Lines) -> None:
+        """To the quiet ends' level, in the cells that are no farther from it than the doubt.
+
+        A cell stays within the values that it has had, so a sloping background is kept.
+        """
+        self._low, self._high = np.minimum(self._low, lines), np.maximum(self._high, lines)
+        quiet = np.where(np.isnan(self._quiet), self._last, self._quiet)
+        excess = lines - np.clip(quiet, self._low, self._high)
+        with np.errstate(invalid="ignore"):
+            share = doubt**2 / np.maximum(excess**2, doubt**2)
+        np.subtract(lines, share * excess, out=lines, where=share > 0, casting="same_kind")
+
+    def _flow_out(self, downstream: Lines, lead: int) -> None:
+        """A periodic forecast loses what has come round: the end upstream stays as it is."""
+        upstream = self._last[..., [0 if self._way > 0 else -1]]
+        has_entered = np.arange(downstream.shape[-1]) < self._travelled[1 + lead]
+        zone = has_entered & per_cell(self._has_reached[None], downstream[None])[0]
+        np.copyto(downstream, upstream, where=zone & ~np.isnan(downstream + upstream))
 
 
 def _way(frames: History, axis: int) -> float:
     """1 if the field only moves up the axis, −1 if only down it, and 0 if both ways alike."""
-    change, slope = np.gradient(np.nan_to_num(frames), axis=(0, 2 + axis))
-    return float(
-        -np.vdot(change, slope) / (np.linalg.norm(change) * np.linalg.norm(slope) + 1e-300)
-    )
+    product, changes, slopes = 0.0, 0.0, 0.0
+    for now, frame in enumerate(frames):
+        near = np.nan_to_num(frames[max(now - 1, 0) : now + 2])
+        change = (near[-1] - near[0]) / (len(near) - 1)
+        slope = np.gradient(np.nan_to_num(frame), axis=1 + axis)
+        product += np.vdot(change, slope)
+        changes, slopes = changes + np.vdot(change, change), slopes + np.vdot(slope, slope)
+    return float(-product / (np.sqrt(changes) * np.sqrt(slopes) + 1e-300))
 
 
 def _warning(axis: Axis, lead: int) -> str:
@@ -133,19 +187,17 @@ def _comes_and_goes(frames: History) -> Bool[np.ndarray, " field"]:
     return net < TURNS_BACK * swing
 
 
-def _from_ends(
-    axis: int, values: History, context: History, misses: Frame
-) -> Iterator[tuple[History, Bool[np.ndarray, "lead field"]]]:
-    """The doubt from each end that has any, and whether its signal's peak has passed."""
-    path = np.moveaxis(np.concatenate([context[-1:], values]), 2 + axis, -1)
-    past, missed = np.moveaxis(context, 2 + axis, -1), np.moveaxis(misses, 1 + axis, -1)
+def _ends(axis: int, values: History, context: History, misses: Frame) -> Iterator[_End]:
+    """Those that have any doubt."""
     for side in (np.s_[:], np.s_[::-1]):
-        signal = _untested(*(each[..., side][..., : len(DEPTHS)] for each in (path, past, missed)))
-        if signal.any():
+        later, past, missed = (
+            np.moveaxis(each, 2 + axis, -1)[..., side][..., : len(DEPTHS)]
+            for each in (values, context, misses[None])
+        )
+        if (signal := _untested(np.concatenate([past[-1:], later]), past, missed[0])).any():
             strength = sizes(signal[1:])
             has_passed = strength < PASSED * np.maximum.accumulate(strength)
-            doubt = np.moveaxis(_carried(signal, path)[..., side], -1, 2 + axis)
-            yield doubt, np.logical_or.accumulate(has_passed)
+            yield _End(side, signal, np.logical_or.accumulate(has_passed))
 
 
 def _untested(
@@ -168,21 +220,9 @@ def _untested(
     return np.where(is_faint, 1, unknown.reshape(shape)) * signal
 
 
-def _carried(
-    signal: Signal, path: Float[np.ndarray, "time field *along cell"]
-) -> Float[np.ndarray, "lead field *along cell"]:
-    """Each cell has what was at the edge as long ago as the forecast takes to move that far."""
-    travelled = _travelled(path)
-    sent = travelled[1:, None] - np.arange(path.shape[-1])
-    times = np.interp(sent, travelled, np.arange(len(travelled)))
-    before = np.minimum(times.astype(int), len(signal) - 2)
-    history = np.moveaxis(signal, 0, -1)
-    carried = history[..., before] + (times - before) * np.diff(history)[..., before]
-    return np.moveaxis(carried, -2, 0)
-
-
-def _travelled(path: Float[np.ndarray, "time field *along cell"]) -> Float[np.ndarray, " time"]:
-    """In cells, by the change of each frame over its slope."""
-    change, slope = sizes(np.diff(path, axis=0)), sizes(np.diff(path[1:], axis=-1))
+def _travelled(values: History, last: Frame, axis: int) -> Float[np.ndarray, " time"]:
+    """In cells from the last frame on, by the change of each frame over its slope."""
+    change = np.concatenate([sizes(values[:1], last), sizes(values[1:], values[:-1])])
+    slope = np.concatenate([sizes(np.diff(values[each], axis=2 + axis)) for each in blocks(values)])
     speeds = np.max(change / np.where(slope > 0, slope, np.inf), axis=1, initial=1e-3)
     return np.append(0, np.cumsum(speeds))

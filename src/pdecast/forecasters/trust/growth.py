@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pdecast.forecasters.backtest import ABRUPT, LEAST_POWER, MOST_HELD_BACK, Errors, History, sizes
+from pdecast.forecasters.backtest import ABRUPT, LEAST_POWER, MOST_HELD_BACK
+from pdecast.forecasters.norms import Errors, History, per_cell, sizes
 
 RECENT = 16
 """The frames that show how large a field is, and how fast it drifts."""
@@ -65,15 +66,22 @@ def within_lagged(measured: Errors, apart: Errors, lag: int) -> Errors:
     return np.maximum(np.minimum(continued(measured, len(apart)), most), LAGGED_SHARE * apart)
 
 
-def unrelated(values: History, context: History) -> Errors:
-    """The distance from a forecast to another field with the context's mean, spread and drift."""
-    recent = context[-RECENT:].astype(np.float64)
-    cells = recent.reshape(*recent.shape[:2], -1)
-    means = np.nansum(cells, axis=2) / np.maximum(np.isfinite(cells).sum(axis=2), 1)
-    level = means[-1].reshape(-1, *[1] * (context.ndim - 2))
-    variance = np.mean(sizes(recent - level) ** 2, axis=0)
-    drift = np.outer(np.arange(1, len(values) + 1), (means[-1] - means[0]) / (len(means) - 1))
-    return np.sqrt(sizes(values - level) ** 2 + variance + drift**2)
+class Climate:
+    """The mean, the spread and the drift of a context's recent frames."""
+
+    def __init__(self, context: History) -> None:
+        recent, space = context[-RECENT:], tuple(range(1, context.ndim - 1))
+        first, last = (
+            np.nansum(each, space, np.float64) / np.maximum(np.isfinite(each).sum(space), 1)
+            for each in (recent[0], recent[-1])
+        )
+        self._level, self._drift = per_cell(last[None], context), (last - first) / (len(recent) - 1)
+        self._variance = np.mean(sizes(recent, self._level) ** 2, axis=0)
+
+    def distance(self, values: History) -> Errors:
+        """From a forecast to an unrelated field of this climate."""
+        drift = np.outer(np.arange(1, len(values) + 1), self._drift)
+        return np.sqrt(sizes(values, self._level) ** 2 + self._variance + drift**2)
 
 
 def saturated(errors: Errors, limit: Errors) -> Errors:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Float
 
-from pdecast.forecasters.backtest import MOST_HELD_BACK, Errors, History, sizes
+from pdecast.forecasters.backtest import MOST_HELD_BACK
+from pdecast.forecasters.norms import Errors, History, sizes
 from pdecast.forecasters.trust.candidate import Candidate
 from pdecast.forecasters.trust.growth import RECENT
 
@@ -36,17 +37,21 @@ def reconciled(candidates: Sequence[Candidate]) -> PerCandidate:
                 np.hypot(own, proven.spread, out=own, where=proven.trusted)
             # The others are judged by the context, which a field that grows soon leaves behind.
             if each.skill < BEYOND_LUCK:
-                least = sizes(each.values - proven.values) - proven.errors
+                least = sizes(each.values, proven.values) - proven.errors
                 if proven.sound:
                     left = np.maximum(least[proven.sound - 1], 0)
                     least[proven.sound :] = np.hypot(left, proven.errors[proven.sound :])
                 np.maximum(own, least, out=own, where=proven.trusted)
     best = _ranked(candidates, errors).argmin(axis=0)
     least = np.take_along_axis(errors, best[None], axis=0)[0]
-    leading = np.empty(candidates[0].values.shape)
-    for index, each in enumerate(candidates):
-        leading[best == index] = each.values[best == index]
-    apart = np.stack([sizes(each.values - leading) for each in candidates])
+    apart = np.zeros(errors.shape)
+    for index in np.unique(best):
+        leads = np.flatnonzero((best == index).any(axis=1))
+        span = slice(leads[0], leads[-1] + 1)
+        for each, own in zip(candidates, apart[:, span], strict=True):
+            if each is not candidates[index]:
+                distance = sizes(each.values[span], candidates[index].values[span])
+                np.copyto(own, distance, where=best[span] == index)
     return np.clip(errors, apart - least, apart + least)
 
 
@@ -91,8 +96,8 @@ def _chanciness(context: History, is_tested: Bool[np.ndarray, "lead field"]) -> 
 
     Past the leads that were tested, only white noise is known to stay so.
     """
-    recent = context[-RECENT:].astype(np.float64)
-    near, far = (sizes(recent[lag:] - recent[:-lag]) for lag in (1, max(2, len(recent) // 2)))
+    recent = context[-RECENT:]
+    near, far = (sizes(recent[lag:], recent[:-lag]) for lag in (1, max(2, len(recent) // 2)))
     size = near.mean(axis=0) + 1e-300
     is_white = np.abs(np.log(far.mean(axis=0) / size + 1e-300)) < np.log(WHITE)
     variation = np.sqrt(np.mean(np.diff(near, axis=0) ** 2, axis=0) / 2) / size
