@@ -8,8 +8,6 @@ from typing import Unpack
 
 import numpy as np
 import xarray as xr
-from rich.console import Console
-from rich.progress import track
 
 from pdecast.api.forecasting import predict
 from pdecast.api.opening import Data, PathLike, Reading, picked
@@ -22,6 +20,7 @@ from pdecast.errors import PdecastError
 from pdecast.forecasters.loading import load_forecaster
 from pdecast.forecasters.methods import METHODS
 from pdecast.imports import look_up
+from pdecast.progress import counted, shown
 
 DEFAULT_METHODS = ("auto", "persistence", "mean", "linear", "dmd", "seasonal")
 LONG_NAMES = {
@@ -71,7 +70,7 @@ def backtest(
     every, trajectory, given, **reading
         As for `pdecast.forecast`.
     progress
-        Whether to show a progress bar.
+        Whether to say on stderr how far it has come.
 
     Returns
     -------
@@ -90,14 +89,15 @@ def backtest(
     dataset, frames, *_, given = picked(data, frames, every, trajectory, given, **reading)
     chosen = pick_trajectory(dataset, trajectory)
     spans = _spans(chosen, frames, every, context or DEFAULT_FRAMES, steps, windows)
-    for span in track(spans, "Backtesting", console=Console(stderr=True), disable=not progress):
-        try:
-            fixed = span if context else None
-            scores.add(
-                prepare_with_inputs(dataset, fixed, every, trajectory, given, steps, span.stop)
-            )
-        except PdecastError as error:
-            scores.failures["no forecast"][span.stop - 1] = error
+    with shown("reading the frames", enabled=progress):
+        for span in counted(spans, "window"):
+            try:
+                fixed = span if context else None
+                scores.add(
+                    prepare_with_inputs(dataset, fixed, every, trajectory, given, steps, span.stop)
+                )
+            except PdecastError as error:
+                scores.failures["no forecast"][span.stop - 1] = error
     return scores.dataset()
 
 

@@ -13,6 +13,7 @@ from pdecast.api.preprocess.context import Context
 from pdecast.api.preprocess.earlier import lengthened
 from pdecast.api.preprocess.inputs import prepare_with_inputs
 from pdecast.errors import PdecastError
+from pdecast.progress import shown
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.listing import matches
 from pdecast.sources.readers.segments import Join
@@ -26,6 +27,7 @@ type Trajectories = int | Sequence[int] | Literal["all"] | None
 MOST_RUNS = 16
 
 
+@shown("reading the frames")
 def explain(
     data: Data | Sequence[Data],
     *,
@@ -61,6 +63,7 @@ def explain(
     return explain_contexts(runs, terms)
 
 
+@shown("fitting an equation")
 def explain_contexts(runs: list[Context], terms: str | Sequence[str] | None) -> "Equation":
     from pdecast.api.equation import Equation  # SymPy is slow to import.
     from pdecast.forecasters.terms.together import explain_together

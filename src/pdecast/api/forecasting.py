@@ -14,11 +14,13 @@ from pdecast.api.preprocess.earlier import lengthened
 from pdecast.errors import PdecastError
 from pdecast.forecasters.methods import METHODS
 from pdecast.imports import look_up
+from pdecast.progress import doing, shown
 
 if TYPE_CHECKING:
     from pdecast.api.equation import Equation
 
 
+@shown("reading the frames")
 def forecast(
     data: Data,
     steps: int = 16,
@@ -53,6 +55,7 @@ def check_alone(method: str, **options: Any) -> None:
         raise PdecastError(f"--equation is solved as it is, so it takes no --{others[0]}")
 
 
+@shown("solving the equation")
 def solved(
     equation: "Equation | PathLike", data: Data, steps: int, **picking: Unpack[Picking]
 ) -> Prediction:
@@ -67,5 +70,6 @@ def predict(
 ) -> Prediction:
     if look_up(METHODS, method, "method").long_record:
         context = lengthened(context)
+    doing(f"forecasting by {method}")
     made = run_method(context, steps, method, Path(checkpoint) if checkpoint else None, **options)
     return Prediction(context, made, as_dataset(context, made, method))

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from pdecast.cli.options import DEFAULTS, AsJson, File, Input, MoreTerms, json_text
+from pdecast.progress import doing, shown
 
 
 @Parameter(name="*", group="With --method llm")
@@ -68,14 +69,17 @@ def forecast(
 
     destination = output.Destination(out or output.default_out(file), plot)
     options = {"terms": terms, "intervals": intervals, **asdict(llm)}
-    if equation:
-        forecasting.check_alone(method, checkpoint=checkpoint, **options)
-        destination.check(file)
-        prediction = forecasting.solved(equation, file, steps, **picking.keywords)
-    else:
-        context = opening.context_of(file, steps, **picking.keywords)
-        destination.check(file)
-        prediction = forecasting.predict(context, steps, method, checkpoint, **options)
-    destination.write(prediction)
-    print(summary.of_forecast(prediction))
+    with shown("reading the frames"):
+        if equation:
+            forecasting.check_alone(method, checkpoint=checkpoint, **options)
+            destination.check(file)
+            prediction = forecasting.solved(equation, file, steps, **picking.keywords)
+        else:
+            context = opening.context_of(file, steps, **picking.keywords)
+            destination.check(file)
+            prediction = forecasting.predict(context, steps, method, checkpoint, **options)
+        doing("writing the forecast")
+        destination.write(prediction)
+        text = summary.of_forecast(prediction)
+    print(text)
     print(f"\nWrote {destination.out}" + (f" and {plot}" if plot else ""))

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from pdecast.errors import PdecastError
 from pdecast.forecasters.backtest import Backtest, far_origins, frames_to_hold_back
 from pdecast.forecasters.base import Forecast, Forecaster
@@ -11,11 +13,15 @@ from pdecast.forecasters.icnpde_fit import shipped
 from pdecast.forecasters.statistical.base import FEWEST_FRAMES, FLAWLESS
 from pdecast.forecasters.statistical.dmd import Dmd
 from pdecast.forecasters.statistical.seasonal import Seasonal, calendar_periods
+from pdecast.forecasters.terms.contest import Contest
+from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.model import Terms
+from pdecast.forecasters.terms.rematch import Rematch
 from pdecast.forecasters.trivial import Linear, Mean, Persistence
 from pdecast.forecasters.trust.candidate import Assessor, Role
 from pdecast.forecasters.trust.combination import combined
 from pdecast.forecasters.trust.growth import RECENT
+from pdecast.progress import doing
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
@@ -60,6 +66,7 @@ class Auto:
         trials = _Trials(context, steps, grid, self._needed, self.intervals)
         if trials.anything_changes:
             self._try_all(trials)
+        doing("weighing the methods")
         forecast = combined(trials.candidates, context, grid, self.intervals)
         return replace(forecast, frames_used=[trials.frames_used])
 
@@ -71,6 +78,7 @@ class Auto:
         for name, each in self.learned.items():
             trials.costly(name, _sharing(each, terms))
         trials.costly("terms", terms)
+        del terms  # It holds its rollouts.
         if trials.is_exact:
             return
         if frames >= FEWEST_FOR_MODES:
@@ -95,7 +103,7 @@ class _Trials:
         self.origin = frames_to_hold_back(context.shape[1], needed)
         self.far = far_origins(context.shape[1], needed)
         self._all = [*range(1, self.origin), *self.far]
-        persistence = Backtest.of(Persistence(), context, 1, grid, self.origin, self._all)
+        persistence = Backtest.of(Persistence(), context, self.origin, grid, self.origin, self._all)
         self._assessor = Assessor(context, persistence, steps, intervals)
         self.candidates, self.frames_used = [self._assessor.persistence], dict[str, int]()
         self.anything_changes = any(each.any() for each in persistence.errors.values())
@@ -104,13 +112,13 @@ class _Trials:
         self.promising = set[str]()
 
     def cheap(self, name: str, method: Forecaster, role: Role = "usual") -> None:
-        self._admit(name, method, self._test(method, self._all), role)
+        self._admit(name, method, self._test(name, method, self._all), role)
 
     def statistical(self, name: str, method: Forecaster, role: Role = "usual") -> None:
-        test = self._test(method, self.far or [(self.origin + 1) // 2])
+        test = self._test(name, method, self.far or [(self.origin + 1) // 2])
         skill = self._assessor.skill(test)
         if not self.far and skill < EXACT:  # Its modes may need nearly all the frames.
-            latest = Backtest.of(method, self.context, self.steps, self.grid, origin=1)
+            latest = Backtest.of(method, self.context, 1, self.grid, origin=1)
             if self._assessor.skill(latest) > 1 - FLAWLESS:
                 test, self.is_settled = latest, True
         if role == "calendar" and not self.far and skill < CALENDAR_SKILL:
@@ -120,7 +128,7 @@ class _Trials:
 
     def costly(self, name: str, method: Forecaster) -> None:
         """It is tested far ahead only if the near test leaves a doubt."""
-        test = self._test(method, [])
+        test = self._test(name, method, [], self._lagged_steps(self.origin))
         skill = self._assessor.skill(test)
         if self.far and 0 < skill < NEAR_EXACT and not self.is_settled:
             test = test.extended(method, self.context, self.grid, self.far[:1])
@@ -131,14 +139,24 @@ class _Trials:
         self.is_settled |= skill >= (FLUID_SKILL if is_fluid else NEAR_EXACT)
         self._admit(name, method, test)
 
-    def _test(self, method: Forecaster, others: list[int]) -> Backtest:
-        return Backtest.of(method, self.context, self.steps, self.grid, self.origin, others)
+    def _test(self, name: str, method: Forecaster, others: list[int], steps: int = 0) -> Backtest:
+        """By default it stops at the context's end, as a method that loses need go no further."""
+        doing(f"testing {name} on the last frames")
+        steps = steps or self.origin
+        return Backtest.of(method, self.context, steps, self.grid, self.origin, others)
+
+    def _lagged_steps(self, origin: int) -> int:
+        return max(2 * origin, self.steps)
 
     def _admit(self, name: str, method: Forecaster, test: Backtest, role: Role = "usual") -> None:
         frames = self.context.shape[1]
         if self._assessor.wins(test, by=LOCAL_RULE).any():
             self.promising.add(name)
         if role == "fallback" or self._assessor.wins(test).any():
+            doing(f"forecasting by {name}")
+            if test.lagged.values.shape[1] < (steps := self._lagged_steps(test.origin)):
+                lagged = method.forecast(self.context[:, : -test.origin], steps, self.grid)
+                test = replace(test, lagged=lagged)
             forecast = method.forecast(self.context, self.steps, self.grid)
             self.candidates.append(self._assessor.candidate(name, forecast, test, role))
             used = min(getattr(method, "context", 0) or frames, frames)
@@ -151,14 +169,29 @@ def _sharing(method: Forecaster, terms: Forecaster) -> Forecaster:
     return method
 
 
-class _FittedOnce(dict[int, Forecast]):
-    """`terms` on the first frames of one context. A blend and `auto` itself ask for the same."""
+class _FittedOnce:
+    """`terms` on the first frames of one context, and then on all of them."""
 
     def __init__(self, terms: Terms, whole: int) -> None:
-        self.terms, self.whole = terms, whole
+        self._terms, self._whole = terms, whole
+        self._made: dict[int, Forecast] = {}
+        """A blend and `auto` itself ask for the same."""
+        self._earlier: tuple[int, Contest | None] = (0, None)
+        """The most frames short of all that were fitted, and their contest."""
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        if (frames := context.shape[1]) not in self:
-            terms = replace(self.terms, ensemble=frames == self.whole)
-            self[frames] = terms.forecast(context, steps, grid)
-        return self[frames]
+        if (count := context.shape[1]) not in self._made:
+            terms, frames = replace(self._terms, ensemble=count == self._whole), context[0]
+            with np.errstate(all="ignore"):
+                contest = self._contest(frames, grid)
+            self._made[count] = terms.continued(contest, frames, steps, grid)
+        return self._made[count]
+
+    def _contest(self, frames: Series, grid: Grid) -> Contest | None:
+        contest, (seen, earlier) = self._terms.contest(frames, grid), self._earlier
+        if seen < len(frames) < self._whole:
+            self._earlier = (len(frames), contest)
+        elif len(frames) == self._whole and contest and earlier:
+            self._earlier = (0, None)
+            return Rematch(contest, earlier, frames[seen:])
+        return contest

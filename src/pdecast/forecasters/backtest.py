@@ -47,7 +47,7 @@ class Backtest:
     errors: Mapping[int, Errors]
     """From each origin."""
     lagged: Forecast
-    """From `origin`, and on past the context for at least as long again."""
+    """From `origin`. It may go on past the context."""
     origin: int
     misses: Float[np.ndarray, "field *space"]
     """The mean square of that forecast's error in each cell."""
@@ -62,7 +62,8 @@ class Backtest:
         origin: int,
         others: Collection[int] = (),
     ) -> "Backtest":
-        lagged = method.forecast(context[:, :-origin], max(2 * origin, steps), grid)
+        """With a lagged forecast of `steps` frames, which are no fewer than `origin`."""
+        lagged = method.forecast(context[:, :-origin], steps, grid)
         residuals = missed(lagged.values[0, :origin], context[0, -origin:])
         errors = {origin: sizes(residuals)}
         test = cls(errors, lagged, origin, np.mean(np.square(residuals, out=residuals), axis=0))

@@ -68,7 +68,7 @@ def _same_time(times: Float[np.ndarray, " frame"]) -> float:
 def read_frames(
     trajectory: xr.Dataset, indices: Int[np.ndarray, " time"]
 ) -> dict[str, Inexact[np.ndarray, " time *space"]]:
-    """Read some frames of one trajectory, in double precision."""
+    """Read some frames of one trajectory."""
     cure = "choose less with --frames or --fields, or save a coarser copy"
     check_size("the context", len(indices) * frame_size(trajectory), cure)
     strides = set(np.diff(indices).tolist())
@@ -79,13 +79,19 @@ def read_frames(
         else [slice(index, index + 1) for index in indices]
     )
     return {
-        str(name): in_double_precision(np.concatenate([field.variable[r].values for r in reads]))
+        str(name): _with_gaps(np.concatenate([field.variable[r].values for r in reads]))
         for name, field in trajectory.data_vars.items()
     }
 
 
 def in_double_precision(stored: Shaped[np.ndarray, "*axes"]) -> Inexact[np.ndarray, "*axes"]:
-    values = stored.astype(np.result_type(stored, np.float64))
+    return _with_gaps(stored.astype(np.result_type(stored, np.float64)))
+
+
+def _with_gaps(stored: Shaped[np.ndarray, "*axes"]) -> Inexact[np.ndarray, "*axes"]:
+    """In place, if it can hold a NaN. Single precision is widened only when frames are packed."""
+    is_single = stored.dtype == np.float32
+    values = stored if is_single else stored.astype(np.result_type(stored, float), copy=False)
     values[values == UNWRITTEN] = np.nan
     return values
 

@@ -67,7 +67,7 @@ class Layout:
     alignments: tuple[Alignment, ...]
 
     def pack(self, stored: Stored) -> Packed:
-        return self.align(np.stack([part.of(stored) for part in self.parts], axis=1))
+        return self.align(np.stack([part.of(stored) for part in self.parts], axis=1, dtype=float))
 
     def align(self, frames: Packed) -> Packed:
         """Put frames on the forecasters' points."""

@@ -1,13 +1,11 @@
 """The `llm` forecaster. It is a probe of what pretraining teaches: `terms` is far more accurate."""
 
-from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import get_args
 
 import numpy as np
 from jaxtyping import Float
-from rich.console import Console
-from rich.progress import track
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.base import Forecast
@@ -15,6 +13,7 @@ from pdecast.forecasters.llm.codes import Scale, ValueSeries, serialise
 from pdecast.forecasters.llm.decoding import continue_prompts
 from pdecast.forecasters.llm.loading import LanguageModel
 from pdecast.forecasters.llm.settings import DEFAULT_MODEL, Decoder, Decoding, ModelSettings
+from pdecast.progress import counted
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
 
@@ -57,12 +56,12 @@ class Llm:
         scale = Scale.around(series)
         prompts = [serialise(codes) for codes in scale.quantise(series)]
         written = continue_prompts(
-            self.model, prompts, steps, series.shape[-1], self.decoding, _progress
+            self.model,
+            prompts,
+            steps,
+            series.shape[-1],
+            self.decoding,
+            partial(counted, noun="number"),
         )
         bounds = written.beliefs.interval if written.beliefs else ()
         return [scale.reconstruct(codes[:, 0]) for codes in (written.codes, *bounds)]
-
-
-def _progress[Item](values: list[Item]) -> Iterable[Item]:
-    screen = Console(stderr=True)
-    return track(values, "Writing", console=screen, transient=True, disable=not screen.is_terminal)

@@ -1,7 +1,7 @@
 """A sum of the library's terms and the equations of fluids compete for one context."""
 
-from collections.abc import Sequence
-from functools import cache, cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
@@ -9,12 +9,15 @@ from jaxtyping import Float
 from pdecast.forecasters.terms.discretisation.stencils import long_axes
 from pdecast.forecasters.terms.fit.candidate import Candidate
 from pdecast.forecasters.terms.fit.search import Search
+from pdecast.forecasters.terms.fluids.equation import Frame
 from pdecast.forecasters.terms.fluids.families import Family
 from pdecast.forecasters.terms.fluids.frames import moving_fields
 from pdecast.forecasters.terms.fluids.toolkit import Toolkit
 from pdecast.forecasters.terms.fluids.tracking import Tracked
-from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.frames import NormalisedFrames
 from pdecast.forecasters.terms.solve.rollout import LOOKAHEAD
+
+type Waves = Float[np.ndarray, "time moving"]
 
 ROUGH = 0.1
 """Frames with more roughness hold fronts or eddies that are too fine for their grid."""
@@ -27,10 +30,14 @@ class Contest:
         self, data: NormalisedFrames, search: Search, families: Sequence[Family], toolkit: Toolkit
     ) -> None:
         """`data` is on the frames' own grid, which the search may have thinned."""
-        self.search, self.frames, self.toolkit = search, moving_fields(data), toolkit
-        self._families = families if self.frames else ()
-        self._fitted = cache(lambda family: family.fit(self.frames, toolkit))
-        self._tuned = cache(lambda fit: fit.tuned())
+        self.data, self.search, self.families, self.toolkit = data, search, families, toolkit
+        self._fitted: dict[Family, Tracked | None] = {}
+        self._tuned: dict[Family, Tracked] = {}
+
+    @cached_property
+    def frames(self) -> NormalisedFrames | None:
+        """As the fluids take them."""
+        return moving_fields(self.data)
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -44,7 +51,7 @@ class Contest:
         rival = self.candidates[0]
         if rival.good or self._signal(rival.drift) < self.search.data.noise_share / 2:
             return None
-        best = self._best_of(self._families, bound=min(1.0, 6 * rival.beyond_noise))
+        best = self._best_of(self.families, bound=min(1.0, 6 * rival.beyond_noise))
         allowed = self._head_start(rival) * self._signal(rival.drift)
         return best if best and self._signal(best.drift_over_eight) < allowed else None
 
@@ -54,48 +61,50 @@ class Contest:
         data, fluid = self.search.data, self.fluid
         return [data.names[f] for f in data.moving if fluid and data.kept[f] not in fluid.data.kept]
 
-    @property
+    @cached_property
     def finest_now(self) -> Float[np.ndarray, " moving"]:
         """The finest waves of the state that a rollout starts from, which holds little noise."""
         if self.fluid:
             return finest_waves(self.fluid.data.values[-1:], self.fluid.data)[0]
         return finest_waves(self.candidates[0].estimates[-1:], self.search.data)[0]
 
-    def past_a_shock(self, states: Series, steps: int) -> tuple[int, Tracked] | None:
+    def past_a_shock(self, finest: Waves, steps: int) -> tuple[int, Tracked] | None:
         """If a rollout steepens or ends early: how many states to keep, and a law to go on by."""
-        data = self.search.data
-        before = self.finest_now.max()
-        finest = finest_waves(states, data).max(axis=1) if len(states) else np.zeros(0)
+        before, finest = self.finest_now.max(), finest.max(axis=1)
         if (onset := int(np.cumprod(finest < max(STEEP, 3 * before)).sum())) == steps:
             return None
         bound = max(0.05, 3 * min(self.candidates[0].beyond_noise, 0.1))
-        law = self._best_of([each for each in self._families if each.captures_shocks], bound)
+        law = self._best_of([each for each in self.families if each.captures_shocks], bound)
         if not law or len(law.roll_out(onset + 1)) <= onset:
             return None
         smooth = int(np.cumprod(finest[:onset] < SMOOTH).sum())
         return max(smooth, onset // 2, onset - LOOKAHEAD), law
 
+    def fit(self, family: Family, bound: float) -> Tracked | None:
+        """Tuned, if it then leaves less than `bound` of the change unexplained."""
+        if family not in self._fitted:
+            self._fitted[family] = family.fit(self.frames, self.toolkit) if self.frames else None
+        if not ((fit := self._fitted[family]) and fit.beyond_noise < 3 * bound):
+            return None
+        if family not in self._tuned:
+            self._tuned[family] = fit.tuned()
+        return self._tuned[family] if self._tuned[family].beyond_noise < bound else None
+
+    def family_of(self, fluid: Tracked) -> Family:
+        return next(family for family, fit in self._tuned.items() if fit is fluid)
+
     def _evident(self) -> Tracked | None:
         """One that needs no contest. Smooth frames of a law within the library do."""
         settings = self.search.data.settings
-        fits = (
-            self._fit(each, settings.most_unexplained) for each in self._families if each.evident
-        )
+        fits = (self.fit(each, settings.most_unexplained) for each in self.families if each.evident)
         if not (fit := next(filter(None, fits), None)) or fit.data.roughness.max() > ROUGH:
             return fit
         is_beyond_library = self.search.promise > max(fit.unexplained / 30, settings.adequate_error)
         return fit if is_beyond_library else None
 
     def _best_of(self, families: Sequence[Family], bound: float) -> Tracked | None:
-        fits = (self._fit(family, bound) for family in families)
+        fits = (self.fit(family, bound) for family in families)
         return min(filter(None, fits), key=lambda fit: fit.drift, default=None)
-
-    def _fit(self, family: Family, bound: float) -> Tracked | None:
-        """Tuned, if it then leaves less than `bound` of the change unexplained."""
-        fit = self._fitted(family)
-        if fit and fit.beyond_noise < 3 * bound and self._tuned(fit).beyond_noise < bound:
-            return self._tuned(fit)
-        return None
 
     def _head_start(self, rival: Candidate) -> float:
         """By what factor a fluid's equation may drift more than the library's terms, and win."""
@@ -111,11 +120,16 @@ class Contest:
         return float(np.sqrt(max(drift**2 - self.search.data.noise_share**2, 0)))
 
 
-def finest_waves(states: Series, data: NormalisedFrames) -> Float[np.ndarray, "time moving"]:
+def finest_waves(states: Iterable[Frame], data: NormalisedFrames) -> Waves:
     """Their share of each field's spread."""
-    fields, space = states[:, data.moving], tuple(range(2, states.ndim))
-    power = np.zeros(fields.shape[:2])
-    for axis in long_axes(data.grid):
-        order = min(12, data.grid.shape[axis] // 2)
-        power += np.mean(np.diff(fields, order, axis=2 + axis) ** 2, axis=space) / 4**order
-    return np.sqrt(power / (fields.var(axis=space) + 1e-6))
+
+    def share(field: Float[np.ndarray, "*space"]) -> float:
+        power = 0.0
+        for axis in long_axes(data.grid):
+            order = min(12, data.grid.shape[axis] // 2)
+            waves = np.diff(field, order, axis=axis)
+            power += np.vdot(waves, waves) / waves.size / 4**order
+        return np.sqrt(power / (field.var() + 1e-6))
+
+    shares = [share(state[field]) for state in states for field in data.moving]
+    return np.reshape(shares, (-1, len(data.moving)))

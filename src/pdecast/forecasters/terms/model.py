@@ -55,7 +55,9 @@ class Terms:
     """Whether a forecast has a `spread`, over rival equations and the solver's resolution."""
 
     def forecast(self, context: Frames, steps: int, grid: Grid) -> Forecast:
-        return Forecast.concatenate([self._continue(frames, steps, grid) for frames in context])
+        return Forecast.concatenate(
+            [self.continued(self.contest(frames, grid), frames, steps, grid) for frames in context]
+        )
 
     def contest(self, frames: Series, grid: Grid) -> Contest | None:
         """The search for these frames' equation, or None if nothing in them changes."""
@@ -67,18 +69,11 @@ class Terms:
         written = [kind for kind in self.library.kinds() if isinstance(kind, UserTerms)]
         return Contest(data, search, self._families(), Toolkit(optimizer, written))
 
-    def _families(self) -> Sequence[Family]:
-        if self.families is not None:
-            return self.families
-        kinds, usual = ({*map(type, each.kinds())} for each in (self.library, DEFAULT_LIBRARY))
-        if not (kinds >= usual and {*self.discretisations} >= {*DEFAULT_SCHEMES}):
-            return ()
-        if kinds - usual - {UserTerms}:  # A kind that was added gets its chance first.
-            return [family._replace(evident=False) for family in FAMILIES]
-        return FAMILIES
-
-    def _continue(self, frames: Series, steps: int, grid: Grid) -> Forecast:
-        if not (contest := self.contest(frames, grid)):
+    def continued(
+        self, contest: Contest | None, frames: Series, steps: int, grid: Grid
+    ) -> Forecast:
+        """By the winner of these frames' contest."""
+        if not contest:
             values = np.repeat(frames[None, -1:], steps, axis=1)
             return Forecast(
                 values,
@@ -101,3 +96,13 @@ class Terms:
             is_fluid=np.array([contest.fluid is not None]),
             warnings=[[f"no equation fits {name}, so it is held" for name in contest.left_out]],
         )
+
+    def _families(self) -> Sequence[Family]:
+        if self.families is not None:
+            return self.families
+        kinds, usual = ({*map(type, each.kinds())} for each in (self.library, DEFAULT_LIBRARY))
+        if not (kinds >= usual and {*self.discretisations} >= {*DEFAULT_SCHEMES}):
+            return ()
+        if kinds - usual - {UserTerms}:  # A kind that was added gets its chance first.
+            return [family._replace(evident=False) for family in FAMILIES]
+        return FAMILIES

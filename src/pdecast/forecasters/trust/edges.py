@@ -144,9 +144,9 @@ def _way(frames: History, axis: int) -> float:
     """1 if the field only moves up the axis, −1 if only down it, and 0 if both ways alike."""
     product, changes, slopes = 0.0, 0.0, 0.0
     for now, frame in enumerate(frames):
-        near = np.nan_to_num(frames[max(now - 1, 0) : now + 2])
-        change = (near[-1] - near[0]) / (len(near) - 1)
-        slope = np.gradient(np.nan_to_num(frame), axis=1 + axis)
+        near = frames[max(now - 1, 0) : now + 2]
+        change = np.nan_to_num(np.subtract(near[-1], near[0], dtype=np.float64)) / (len(near) - 1)
+        slope = np.gradient(np.nan_to_num(frame.astype(np.float64)), axis=1 + axis)
         product += np.vdot(change, slope)
         changes, slopes = changes + np.vdot(change, change), slopes + np.vdot(slope, slope)
     return float(-product / (np.sqrt(changes) * np.sqrt(slopes) + 1e-300))
@@ -191,7 +191,7 @@ def _ends(axis: int, values: History, context: History, misses: Frame) -> Iterat
     """Those that have any doubt."""
     for side in (np.s_[:], np.s_[::-1]):
         later, past, missed = (
-            np.moveaxis(each, 2 + axis, -1)[..., side][..., : len(DEPTHS)]
+            np.moveaxis(each, 2 + axis, -1)[..., side][..., : len(DEPTHS)].astype(np.float64)
             for each in (values, context, misses[None])
         )
         if (signal := _untested(np.concatenate([past[-1:], later]), past, missed[0])).any():

@@ -61,6 +61,11 @@ class FluidEquation(PDE):
     def completed(self, stored: Frame, rate: Frame | None) -> Frame:
         """Add the hidden fields. Some take the stored ones' change per frame."""
 
+    @property
+    def needs_a_rate(self) -> bool:
+        """Whether `completed` does."""
+        return False
+
     def sampled_otherwise(self) -> Self | None:
         """With means over cells in place of point values or the reverse, if it tells them apart."""
         return None

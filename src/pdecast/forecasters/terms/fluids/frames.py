@@ -31,6 +31,8 @@ def moving_fields(data: NormalisedFrames) -> NormalisedFrames | None:
 
 
 def without(data: NormalisedFrames, fields: Collection[int]) -> NormalisedFrames:
+    if not len(fields):
+        return data
     rest = [f for f in range(len(data.kept)) if f not in fields]
     kept, shift, scale = (each[rest] for each in (data.kept, data.shift, data.scale))
     moving, values = np.arange(len(rest)), data.values[:, rest]
@@ -40,7 +42,7 @@ def without(data: NormalisedFrames, fields: Collection[int]) -> NormalisedFrames
 def _squeezed(data: NormalisedFrames) -> NormalisedFrames:
     """Without the axes along which nothing varies, as in a plane wave."""
     grid, space = data.grid, range(-len(data.grid.axes), 0)
-    arrays = [data.values, *grid.static.values()]
+    arrays = [data.values[-1], data.values, *grid.static.values()]
     varies = [any(np.ptp(a, axis).max() > 1e-6 * np.ptp(a) for a in arrays) for axis in space]
     line = (..., *(np.s_[:] if each else 0 for each in varies))
     static = {name: values[line] for name, values in grid.static.items()}

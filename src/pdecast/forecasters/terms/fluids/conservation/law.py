@@ -61,6 +61,10 @@ class ConservationLaw(FluidEquation):
     def sampled_otherwise(self) -> Self:
         return replace(self, on_points=not self.on_points)
 
+    @property
+    def needs_a_rate(self) -> bool:
+        return bool(self.hidden)
+
     def completed(self, stored: Frame, rate: Frame | None) -> Frame:
         if not self.hidden:
             return stored
