@@ -12,6 +12,7 @@ from pdecast.experiments.equations.solvers import Box
 from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.backtest import far_origins, structure_function
 from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.icnpde_fit import shipped
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.trust.growth import continued
 from pdecast.scores import nrmse
@@ -293,3 +294,18 @@ def test_sunshine_returns_by_day_and_is_zero_at_night():
     forecast = pdecast.forecast(dated(frames[:96], "standard", "h"), 24)["u"].values
     np.testing.assert_array_equal(forecast == 0, frames[96:] == 0)
     assert np.abs(forecast - frames[96:]).max() < 0.4
+
+
+def test_a_pulse_in_doubt_fades_to_the_quiet_level_and_not_to_where_it_was():
+    x = np.linspace(0, 1, 129)
+    string = 2 + sum(np.exp(-(((x - 0.5 + way * TIMES / 56) / 0.04) ** 2)) for way in (-1, 1))
+    result = pdecast.forecast(labelled(string[:16], x), 32)
+    where_it_was = string[15] > 2.5
+    assert "reaches the ends" in result.attrs["warnings"]
+    assert result["u"].values[8:, where_it_was].max() < 2.3
+
+
+def test_the_network_is_not_tried_where_nothing_local_beats_persistence(monkeypatch):
+    monkeypatch.setattr(shipped, "shipped_model", lambda: pytest.fail("it was loaded"))
+    walk = np.random.default_rng(0).standard_normal((1, 16, 1, 2000)).cumsum(axis=1)
+    assert Auto().forecast(walk, 4, line(np.arange(2000.0))).method == ["persistence"]

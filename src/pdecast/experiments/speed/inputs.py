@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from pdecast.sources.simulate.base import record
 from pdecast.sources.simulate.equations import EQUATIONS
@@ -22,23 +22,24 @@ class Input(NamedTuple):
     """From a number of frames, fields over (time, *space)."""
 
 
-def lawless(*shape: int, fields: int = 4) -> Input:
-    """Smooth random fields, of which each frame keeps nine tenths of the last."""
+def lawless(shape: tuple[int, ...], smooth: bool) -> Input:
+    """Four smooth random fields. In time they are smooth too, or keep 0.9 of the last frame."""
 
     def make(frames: int) -> xr.Dataset:
         rng, dims = np.random.default_rng(SEED), ("time", *"xyz"[: len(shape)])
-        widths = (0, *[4] * len(shape))
 
         def field() -> np.ndarray:
             shocks = rng.standard_normal((frames, *shape), np.float32)
-            shocks[1:] *= np.sqrt(1 - 0.9**2)
-            smooth = ndimage.gaussian_filter(shocks, widths, mode="wrap")
-            return signal.lfilter([1], [1, -0.9], smooth, axis=0).astype(np.float32)
+            widths = (1.5 if smooth else 0, *[4] * len(shape))
+            values = ndimage.gaussian_filter(shocks, widths, mode="wrap")
+            for frame in range(1, 0 if smooth else frames):
+                values[frame] = 0.9 * values[frame - 1] + np.sqrt(1 - 0.9**2) * values[frame]
+            return values
 
         coords = {dim: np.arange(n) / n for dim, n in zip(dims, (frames, *shape), strict=True)}
-        return xr.Dataset({name: (dims, field()) for name in "abcd"[:fields]}, coords)
+        return xr.Dataset({name: (dims, field()) for name in "abcd"}, coords)
 
-    return Input("lawless", make)
+    return Input("smooth" if smooth else "jittery", make)
 
 
 def simulated(
@@ -65,13 +66,9 @@ def _simulate(
 
 
 def of_no_equation(side: int) -> list[Input]:
-    """At a side of 128: 128², ten times its cells, 64³, and 1024²."""
-    wider = side * 25 // 8
-    return [
-        lawless(side, side),
-        lawless(wider, wider),
-        lawless(*[side // 2] * 3),
-    ]
+    """At a side of 128: 128², ten times its cells, and 64³."""
+    shapes = [(side, side), (side * 25 // 8,) * 2, (side // 2,) * 3]
+    return [lawless(shape, smooth) for smooth in (True, False) for shape in shapes]
 
 
 def of_flows(side: int) -> list[Input]:

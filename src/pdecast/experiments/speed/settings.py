@@ -7,8 +7,17 @@ from annotated_types import Ge, MinLen
 
 from pdecast.settings import Count, Settings
 
-Benchmark = Literal["train_step", "train_model", "rollout", "growth", "llm_rollout", "loader"]
-WITHOUT_LLM = tuple(each for each in get_args(Benchmark) if each != "llm_rollout")
+Benchmark = Literal[
+    "forecast_lawless",
+    "forecast_flows",
+    "train_step",
+    "train_model",
+    "rollout",
+    "growth",
+    "llm_rollout",
+    "loader",
+]
+OF_TRAINING = ("train_step", "train_model", "rollout", "growth", "loader")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,14 +25,14 @@ class SpeedSettings(Settings):
     presets: ClassVar = {
         "paper": {},
         "laptop": {
-            "benchmarks": WITHOUT_LLM,
+            "benchmarks": OF_TRAINING,
             "side": 32,
             "hypernetwork_width": 64,
             "hypernetwork_blocks": 2,
             "growth_substeps": (2, 20),
         },
         "smoke": {
-            "benchmarks": WITHOUT_LLM,
+            "benchmarks": OF_TRAINING,
             "rounds": 1,
             "side": 8,
             "width": 8,
@@ -44,6 +53,9 @@ class SpeedSettings(Settings):
     """The variants take turns this often, and the median time is reported."""
     compile: bool = True
     """If not, ours is torch's operations alone, as on a machine with no compiler."""
+
+    release: Annotated[str, MinLen(1)] = "1eeb371"
+    """The commit whose command is the baseline. This one is release 0.1.0."""
 
     side: Annotated[int, Ge(2)] = 128
     fields: Count = 4

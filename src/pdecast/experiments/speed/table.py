@@ -25,6 +25,8 @@ class Source(NamedTuple):
 
 
 SOURCES: dict[Benchmark, Source] = {
+    "forecast_lawless": Source("commands", ("netCDF4", "cyclopts")),
+    "forecast_flows": Source("commands", ("netCDF4", "cyclopts", "dedalus", "clawpack")),
     "train_step": Source("icnpde"),
     "train_model": Source("icnpde"),
     "rollout": Source("icnpde"),
