@@ -40,9 +40,7 @@ def test_errors_that_follow_a_power_law_are_continued_by_it(power):
 
 
 def test_auto_fits_terms_once_for_a_blend_and_for_itself(exact, monkeypatch):
-    fits, fit = [], Terms.forecast
-    monkeypatch.setattr(
-        Terms, "forecast", lambda *given: fits.append(given[1].shape[1]) or fit(*given)
-    )
+    fits, fit = [], Terms.contest
+    monkeypatch.setattr(Terms, "contest", lambda *given: fits.append(len(given[1])) or fit(*given))
     Auto({"network": Blend(Linear(), Terms(), 2)}).forecast(exact.context, 4, exact.grid)
     assert fits == [12, 16]

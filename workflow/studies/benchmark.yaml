@@ -42,8 +42,8 @@ datasets:
     solver_grid: [256, 512]
     grid: [128, 256]
     seed: *seed
-    # One run at each Reynolds number, with Schmidt numbers from the lowest to the highest.
-    physics: {stride: 9}
+    # One run at each Reynolds number. Thinner layers and sharper tracers outrun this grid.
+    physics: {schmidt: [10, 2, 0.5, 0.1], in_pairs: true, widths: [1, 2, 4]}
   euler: {<<: *costly, interval: 0.015, solver_grid: [512, 512], grid: [128, 128], physics: {}}
 
   # APEBench's test sets. Methods are developed on other seeds.

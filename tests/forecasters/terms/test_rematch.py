@@ -48,7 +48,7 @@ def test_one_that_has_changed_is():
     )
 
 
-@pytest.mark.parametrize("names", ["u v p", "w"])
+@pytest.mark.parametrize("names", ["u v p", "psi"])
 def test_a_flow_is_carried_on_with_its_hidden_fields(names, monkeypatch):
     monkeypatch.setattr(rematch, "FEWEST_VALUES", 0)
     frames, grid = stored(in_a_plane(), names)

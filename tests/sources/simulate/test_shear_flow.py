@@ -69,3 +69,11 @@ def test_an_unstable_run_fails(monkeypatch):
     grid = family.grid((16, 32), 0.5)
     with pytest.raises(DivergedError):
         record(family.run(0, 0, grid), 200, grid)
+
+
+def test_numbers_in_pairs_give_one_fluid_each():
+    family = ShearFlow(reynolds=(1e4, 5e5), schmidt=(10, 0.1), in_pairs=True)
+    runs = (family.run(index, 0, family.grid((8, 16), 0.1)).parameters for index in range(2))
+    assert [(each["reynolds"], each["schmidt"]) for each in runs] == [(1e4, 10), (5e5, 0.1)]
+    with pytest.raises(ValueError, match="as many"):
+        ShearFlow(in_pairs=True)

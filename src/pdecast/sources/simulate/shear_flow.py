@@ -36,12 +36,14 @@ class ShearFlow(Equation):
     layers: Some[Count] = (2, 4)
     blobs: Some[Count] = (2, 3, 4, 5)
     widths: Some[Positive] = (0.25, 0.5, 1, 2, 4)
-    stride: Count = unkeyed_default(1)
-    """From one run's place in the list of fluids to the next one's. With 9, four runs span it."""
+    in_pairs: bool = unkeyed_default(False)
+    """Each Reynolds number goes with the Schmidt number at its place, and not with all of them."""
 
     def __post_init__(self) -> None:
         if any(count % 2 for count in self.layers):
             raise ValueError("layers must be even, or the flow is not periodic")
+        if self.in_pairs and len(self.reynolds) != len(self.schmidt):
+            raise ValueError("in_pairs needs as many Schmidt numbers as Reynolds numbers")
 
     @property
     def starts(self) -> list[tuple[int, int, float]]:
@@ -49,7 +51,8 @@ class ShearFlow(Equation):
 
     @property
     def fluids(self) -> list[tuple[float, float]]:
-        return sorted(set(itertools.product(self.reynolds, self.schmidt)))
+        combined = zip if self.in_pairs else itertools.product
+        return sorted(set(combined(self.reynolds, self.schmidt)))
 
     @property
     def distinct_starts(self) -> float:
@@ -64,7 +67,7 @@ class ShearFlow(Equation):
         rounds, place = divmod(index, len(self.starts))
         order = np.random.default_rng(seed).permutation(len(self.starts))
         layers, blobs, width = self.starts[order[place]]
-        reynolds, schmidt = self.fluids[(self.stride * place + rounds) % len(self.fluids)]
+        reynolds, schmidt = self.fluids[(place + rounds) % len(self.fluids)]
         start = layered_start(grid, layers=layers, blobs=blobs, width=width)
         frames = solve(start, grid, viscosity=1 / reynolds, diffusivity=1 / (reynolds * schmidt))
         return Run(
