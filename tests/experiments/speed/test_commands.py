@@ -38,3 +38,16 @@ def test_without_the_release_ours_is_timed_alone(monkeypatch, caplog):
 def test_jittery_frames_keep_nine_tenths_of_the_last():
     u = inputs.lawless((64, 64), smooth=False).make(40)["a"].values
     assert np.vdot(u[1:], u[:-1]) / np.vdot(u[1:], u[1:]) == pytest.approx(0.9, abs=0.02)
+
+
+def test_each_feature_is_timed_through_the_command_and_through_python(monkeypatch):
+    small = inputs.of_patterns(64)[:1]
+    monkeypatch.setattr(inputs, "of_patterns", lambda side: small)
+    settings = SpeedSettings(benchmarks=("commands",), release="no-such-commit")
+    seconds = measure(settings, torch.device("cpu")).set_index(["benchmark", "variant"])["seconds"]
+    assert (
+        seconds.unstack()
+        .loc[["inspect", "explain", "backtest"], ["ours", "python"]]
+        .gt(0)
+        .all(axis=None)
+    )

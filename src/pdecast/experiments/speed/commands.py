@@ -27,6 +27,8 @@ from pdecast.scores import nrmse
 
 logger = logging.getLogger(__name__)
 
+COMMANDS: dict[str, dict[str, int]] = {"inspect": {}, "explain": {}, "backtest": {"windows": 2}}
+RELEASED = ("inspect", "explain")
 # The operating system's own count of a child's peak starts from its parent's.
 PROGRAM = """
 import atexit, pathlib, re
@@ -43,6 +45,28 @@ def forecast_lawless(settings: SpeedSettings, device: torch.device) -> Iterator[
 
 def forecast_flows(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
     return _forecasts("forecast_flows", inputs.of_flows(settings.side), settings)
+
+
+def commands(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
+    """The other features on a small and a large file, also through Python once it has imported."""
+    with _versions(settings.release) as versions, TemporaryDirectory() as folder:
+        for name, make in inputs.of_patterns(settings.side):
+            run, file = make(3 * CONTEXT), Path(folder) / f"{name}.nc"
+            run.to_netcdf(file, engine="netcdf4")
+            for command, options in COMMANDS.items():
+                flags = [f"--{key}={value}" for key, value in options.items()]
+                variants: dict[str, Callable[[], object]] = {
+                    version: partial(_command, source, command, file, *flags)
+                    for version, source in versions.items()
+                    if version == "ours" or command in RELEASED
+                }
+                variants["python"] = call = partial(getattr(pdecast, command), file, **options)
+                yield TimedCase(command, _size(name, run), variants, call, most_rounds=1)
+
+
+def _size(name: str, run: xr.Dataset) -> str:
+    frames, *cells = next(iter(run.values())).shape
+    return f"{name}={'x'.join(map(str, (frames, len(run), *cells)))}"
 
 
 def _forecasts(benchmark: str, cases: list[Input], settings: SpeedSettings) -> Iterator[TimedCase]:
@@ -75,7 +99,7 @@ def _forecast(
         """Compiled kernels are kept on disk, so a user waits for them only once."""
         forecast("ours")
 
-    size = f"{name}={'x'.join(map(str, (CONTEXT, *truth.shape)))};steps={steps}"
+    size = f"{_size(name, run.isel(time=slice(CONTEXT)))};steps={steps}"
     return TimedCase(benchmark, size, variants, warm_up, most_rounds=1, errors=errors)
 
 

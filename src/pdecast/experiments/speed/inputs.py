@@ -82,3 +82,10 @@ def of_flows(side: int) -> list[Input]:
         simulated("shear_flow", (side, 2 * side), 0.1, 10, reynolds=(1e4,), widths=(1,)),
         simulated("euler", square, 0.015, 10, finer=2),
     ]
+
+
+def of_patterns(side: int) -> list[Input]:
+    return [
+        simulated("burgers", (side,), 0.01, 10, viscosities=(0.1,)),
+        simulated("diffusion_reaction", (side, side), 0.05, 20),
+    ]

@@ -10,6 +10,7 @@ from pdecast.settings import Count, Settings
 Benchmark = Literal[
     "forecast_lawless",
     "forecast_flows",
+    "commands",
     "train_step",
     "train_model",
     "rollout",

@@ -27,6 +27,7 @@ class Source(NamedTuple):
 SOURCES: dict[Benchmark, Source] = {
     "forecast_lawless": Source("commands", ("netCDF4", "cyclopts")),
     "forecast_flows": Source("commands", ("netCDF4", "cyclopts", "dedalus", "clawpack")),
+    "commands": Source("commands", ("netCDF4", "cyclopts")),
     "train_step": Source("icnpde"),
     "train_model": Source("icnpde"),
     "rollout": Source("icnpde"),

@@ -35,7 +35,7 @@ class TimedCase:
     benchmark: str
     size: str
     variants: dict[str, Callable[[], object]]
-    check: Callable[[], None]
+    check: Callable[[], object]
     most_rounds: float = math.inf
     yardsticks: dict[str, Callable[[], Seconds]] = field(default_factory=dict)
     """Times to hold the variants against. They have no memory or speed-up."""
