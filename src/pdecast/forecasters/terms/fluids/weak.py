@@ -43,12 +43,13 @@ class Windows(NamedTuple):
 class Waves:
     """Products of long sines along each axis, which fade toward a boundary."""
 
-    def __init__(self, data: NormalisedFrames) -> None:
+    def __init__(self, data: NormalisedFrames, most: int | None = None) -> None:
+        """With at `most` so many waves along an axis."""
         rank = len(data.grid.axes)
         self._weights = []
         for index, axis in enumerate(data.grid.axes):
             count = np.clip(_waves_in(data, index), FEWEST_WAVES[rank], MOST_WAVES[rank])
-            self._weights.append(_by_parts(axis, min(count, len(axis.points) // 5)))
+            self._weights.append(_by_parts(axis, min(count, most or count, len(axis.points) // 5)))
 
     def __call__(self, cells: np.ndarray, axes: Axes = ()) -> Float[np.ndarray, "... test"]:
         """Test a derivative of order up to two, without differentiating the cells."""

@@ -1,6 +1,8 @@
 """Find the conservation laws that the frames may follow, in weak form."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from pdecast.forecasters.terms.fluids.conservation.continuity import flux_for
 from pdecast.forecasters.terms.fluids.conservation.gas import Continuity, Gas, find_continuity
 from pdecast.forecasters.terms.fluids.conservation.gas_law import GasLaw, momentum_terms
 from pdecast.forecasters.terms.fluids.conservation.generic import GenericLaw
+from pdecast.forecasters.terms.fluids.conservation.law import ConservationLaw
+from pdecast.forecasters.terms.fluids.conservation.previews import is_large, previews
 from pdecast.forecasters.terms.fluids.conservation.regression import Candidate, WeakBalance
 from pdecast.forecasters.terms.fluids.conservation.runs import best_run
 from pdecast.forecasters.terms.fluids.frames import rescaled, with_hidden, without
@@ -22,34 +26,63 @@ HOPELESS = 0.4
 FRAMES_FOR_HIDDEN_MOMENTUM = 5
 
 
+class Found(NamedTuple):
+    laws: list[ConservationLaw]
+    data: NormalisedFrames
+    """In their units, with any hidden fields."""
+
+
 def fit_gas(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
     """For frames that hold a density, and its momentum or velocity."""
-    if not _is_even(data) or len(data.moving) <= len(data.grid.axes):
+    return _fit(_stored_gas, data, toolkit) if len(data.moving) > len(data.grid.axes) else None
+
+
+def fit_hidden_momentum(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
+    """For frames of one positive field. Continuity gives its momentum, but for a steady current."""
+    if len(data.moving) > 1 or len(data.values) < FRAMES_FOR_HIDDEN_MOMENTUM:
         return None
-    if not (found := find_continuity(WeakBalance(data, toolkit))):
+    return _fit(_hidden_momentum, data, toolkit)
+
+
+def fit_generic_law(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
+    """For fields that are each conserved as they are."""
+    return _fit(_generic_laws, data, toolkit)
+
+
+def _fit(
+    find: Callable[[NormalisedFrames, Toolkit], Found | None],
+    data: NormalisedFrames,
+    toolkit: Toolkit,
+) -> Tracked | None:
+    if not all(map(stencils.is_even, data.grid.axes)):
+        return None
+    if is_large(data) and not any(find(view, toolkit) for view in previews(data)):
+        return None
+    return best_run(*found) if (found := find(data, toolkit)) else None
+
+
+def _stored_gas(data: NormalisedFrames, toolkit: Toolkit) -> Found | None:
+    if not (found := find_continuity(data, toolkit)):
         return None
     gas = Gas(_as_gas(data, found), found, toolkit)
     if not (momentum := momentum_terms(gas)).terms:
         return None  # Any wave that keeps its shape would pass for a gas that nothing pushes.
     free = GasLaw(gas, momentum)
-    rest = fit_gas(without(data, free.lawless), toolkit) if free.lawless else None
-    return rest or _best_law(free)
+    rest = _stored_gas(without(data, free.lawless), toolkit) if free.lawless else None
+    return rest or _gas_laws(free)
 
 
 def _as_gas(data: NormalisedFrames, found: Continuity) -> NormalisedFrames:
     """With each field's zero where a gas has it, and no noise below that in the density."""
     data = rescaled(data, [found.vector, *((f,) for f in data.moving if f not in found.vector)])
-    density = data.physical(data.values)[:, found.density] - found.level
-    shift, scale, values = data.shift.copy(), data.scale.copy(), data.values.copy()
-    shift[found.density], scale[found.density] = found.level, np.sqrt(np.mean(density**2))
-    values[:, found.density] = np.maximum(density, 0) / scale[found.density]
-    return replace(data, shift=shift, scale=scale, values=values)
+    index, shift, scale = found.density, data.shift.copy(), data.scale.copy()
+    density = data.values[:, index] * scale[index] - found.level
+    shift[index], scale[index] = found.level, np.sqrt(np.mean(density**2))
+    data.values[:, index] = np.maximum(density, 0) / scale[index]  # `rescaled` made a copy.
+    return replace(data, shift=shift, scale=scale)
 
 
-def fit_hidden_momentum(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
-    """For frames of one positive field. Continuity gives its momentum, but for a steady current."""
-    if not _is_even(data) or len(data.moving) > 1 or len(data.values) < FRAMES_FOR_HIDDEN_MOMENTUM:
-        return None
+def _hidden_momentum(data: NormalisedFrames, toolkit: Toolkit) -> Found | None:
     data = rescaled(data, [(0,)])
     if data.values.min() <= 0:
         return None
@@ -76,23 +109,16 @@ def fit_hidden_momentum(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | N
     # Any density has a flux. It is a momentum only if a pressure drives it.
     if pushed.residual > momentum_terms(best, [Candidate()]).residual / 2:
         return None
-    return _best_law(GasLaw(best, pushed), tuple(current.tolist()))
+    return _gas_laws(GasLaw(best, pushed), tuple(current.tolist()))
 
 
-def fit_generic_law(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
-    """For fields that are each conserved as they are."""
-    if not _is_even(data):
-        return None
+def _generic_laws(data: NormalisedFrames, toolkit: Toolkit) -> Found | None:
     generic = GenericLaw(WeakBalance(data, toolkit))
-    return best_run(map(generic.law, generic.rivals()), data)
+    return Found(laws, data) if (laws := [*map(generic.law, generic.rivals())]) else None
 
 
-def _is_even(data: NormalisedFrames) -> bool:
-    return all(map(stencils.is_even, data.grid.axes))
-
-
-def _best_law(free: GasLaw, current: tuple[float, ...] = ()) -> Tracked | None:
-    """Of the law that may have any pressures, and those that have one each."""
+def _gas_laws(free: GasLaw, current: tuple[float, ...] = ()) -> Found | None:
+    """The one that may have any pressures, and those that have one each."""
     gas, fits, residual = free.gas, [free], free.momentum.residual
     pressures = list(library.pressures(gas))
     is_doubtful = not gas.scalars or sum(term in pressures for _, term in free.momentum.terms) > 1
@@ -101,5 +127,5 @@ def _best_law(free: GasLaw, current: tuple[float, ...] = ()) -> Tracked | None:
             (momentum_terms(gas, [each]) for each in pressures), key=lambda e: e.residual
         )
         fits += [GasLaw(gas, e) for e in single[:3] if e.residual < min(3 * residual, HOPELESS)]
-    laws = (replace(fit.law, current=current) for fit in fits if fit.residual < HOPELESS)
-    return best_run(laws, gas.data)
+    laws = [replace(fit.law, current=current) for fit in fits if fit.residual < HOPELESS]
+    return Found(laws, gas.data) if laws else None

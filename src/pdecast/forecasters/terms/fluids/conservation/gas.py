@@ -20,6 +20,9 @@ from pdecast.forecasters.terms.frames import NormalisedFrames
 from pdecast.forecasters.terms.library.base import total
 
 MOST_MISFIT = 0.25
+ALIASED = 0.05
+"""With a larger misfit of continuity, only the longer waves are tried."""
+LONG_WAVES = {1: (6, 3), 2: (3, 2, 1), 3: (2, 1)}
 THIN = 3e-3
 """A density below this share of its usual size counts as a dry bed, or a vacuum."""
 
@@ -33,11 +36,25 @@ class Continuity(NamedTuple):
     """The factor on its flux. It is one if the file's units agree with each other."""
     level: float = 0.0
     """The field's value where the density is zero, as at the bed below a surface's height."""
+    most_waves: int | None = None
+    """Along an axis, if shorter waves change too fast for the frames to follow."""
 
 
-def find_continuity(weak: WeakBalance) -> Continuity | None:
-    """The field, never negative, whose change is best explained by the divergence of others."""
-    return min(_continuities(weak), key=lambda each: each[0], default=(1.0, None))[1]
+def find_continuity(data: NormalisedFrames, toolkit: Toolkit) -> Continuity | None:
+    """The field, never negative, whose change is best explained by the divergence of others.
+
+    Sound may cross a short wave between two frames, which spoils that wave's integrals over time.
+    Continuity has nothing to fit, so it shows that: it then holds far better for long waves alone.
+    """
+    least, best = np.inf, None
+    for most in (None, *LONG_WAVES[len(data.grid.axes)]):
+        options = _continuities(WeakBalance(data, toolkit, most))
+        left, found = min(options, key=lambda each: each[0], default=(np.inf, None))
+        if found and left < min(least / 2, ALIASED if most else np.inf):
+            least, best = left, found._replace(most_waves=most)
+        if least < ALIASED:
+            break
+    return best
 
 
 def _continuities(weak: WeakBalance) -> Iterator[tuple[float, Continuity]]:
@@ -81,7 +98,7 @@ class Gas:
     """As expressions of the frames' fields, which keep their zeros. A vector's share a scale."""
 
     def __init__(self, data: NormalisedFrames, found: Continuity, toolkit: Toolkit) -> None:
-        self.weak = weak = WeakBalance(data, toolkit)
+        self.weak = weak = WeakBalance(data, toolkit, found.most_waves)
         self.data, self.found, self.axes = data, found, weak.axes
         self.is_hidden = found.vector[0] not in data.moving
         self.density, vector = Field(found.density), [Field(f) for f in found.vector]

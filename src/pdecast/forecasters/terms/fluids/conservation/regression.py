@@ -20,6 +20,8 @@ from pdecast.forecasters.terms.frames import NormalisedFrames
 type Rows = Float[np.ndarray, "window test"]
 
 ZERO = 0 * ONE
+MOST_KEPT = 2**19
+"""Values of a field over all its frames."""
 FAINT = 2.5
 """A viscosity that does less than so many times the grid's error is put down to the grid."""
 PENALTY = 5
@@ -48,15 +50,22 @@ class Chosen(NamedTuple):
 class WeakBalance(Values):
     """Expressions on all the frames, tested against windows in time and waves in space."""
 
-    def __init__(self, data: NormalisedFrames, toolkit: Toolkit) -> None:
+    def __init__(self, data: NormalisedFrames, toolkit: Toolkit, most_waves: int | None = None) -> None:
         coordinates = np.ix_(*(axis.points for axis in data.grid.axes))
         super().__init__(data.values.swapaxes(0, 1), coordinates, data.grid.static)
         self.data, self.toolkit, self.axes = data, toolkit, range(len(data.grid.axes))
         self.length = min(axis.spacing for axis in data.grid.axes)
         self.coefficients: list[float] = []
         self._faint: dict[int, bool] = {}
-        self._waves, self._windows = Waves(data), Windows.over(len(data.values))
-        self._integrals: dict[Expression, np.ndarray] = {}
+        self._waves, self._windows = Waves(data, most_waves), Windows.over(len(data.values))
+        self._rows: dict[tuple[Expression, tuple[int, ...]], Rows] = {}
+        self._last: tuple[Expression | None, np.ndarray] = None, np.zeros(0)
+        """A rate and its integrals over time, as the next test is often of the same rate."""
+
+    def __call__(self, expression: Expression) -> Any:
+        """On large frames nothing is kept, as a gas has dozens of slopes."""
+        is_small = self.fields[0].size <= MOST_KEPT
+        return super().__call__(expression) if is_small else expression.evaluate(self)
 
     def derivative(self, node: Derivative) -> Any:
         """Of fourth order, and local, so that a shock spoils only its neighbours."""
@@ -87,9 +96,11 @@ class WeakBalance(Values):
         """Of a rate's derivative along the axes."""
         if rate is None:
             return 0 * self.integral(ZERO)
-        if rate not in self._integrals:
-            self._integrals[rate] = np.tensordot(self._windows.integral, self.cells(rate), 1)
-        return self._tested(self._integrals[rate], axes)
+        if (rows := self._rows.get((rate, axes))) is None:
+            if rate != self._last[0]:
+                self._last = rate, np.tensordot(self._windows.integral, self.cells(rate), 1)
+            rows = self._rows[rate, axes] = self._tested(self._last[1], axes)
+        return rows
 
     def outflow(self, flux: Sequence[Expression | None], axes: tuple[int, ...] = ()) -> Rows:
         return sum(self.integral(each, (*axes, a)) for a, each in enumerate(flux))  # type: ignore[return-value]
