@@ -9,6 +9,7 @@ from flows import FRAMES, packed
 from scipy.optimize import newton
 
 from pdecast.sources.simulate.clawpack import evolve, import_clawpack
+from pdecast.sources.simulate.euler import Euler
 from pdecast.trajectories.grid import Axis, Grid
 
 
@@ -51,6 +52,25 @@ def channel(boundary="periodic", current=0.0, interval=0.004):
     )
     h, m = coarsened(dict(enumerate(q)), 4).values()
     return {"h": h, "m": m, "u": m / h}, interval, [centres(200)], boundary
+
+
+def ringing():
+    """Weak sound of many wavelengths, which crosses a seventh of the box in a frame."""
+    x, waves = centres(800), np.arange(1, 9)[:, None]
+    phases = np.random.default_rng(0).uniform(0, 7, (3, 8, 1))
+    rho, u, p = 0.01 * np.sin(2 * np.pi * waves * x + phases).sum(axis=1) + [[1], [0], [1]]
+    start = np.stack([rho, rho * u, 1.5 * p + rho * u**2 / 2])
+    q = _by_clawpack("euler_with_efix_1D", start, 0.11, "periodic", gamma=5 / 3)
+    rho, m, E = coarsened(dict(enumerate(q)), 4).values()
+    fields = {"rho": rho, "u": m / rho, "p": (E - m**2 / rho / 2) / 1.5}
+    return packed(fields, 0.11, [centres(200)])
+
+
+def quadrants():
+    """20 frames of a gas in a plane, as means over 24 cells a side of a solution on 96."""
+    fine = Euler().grid((96, 96), 0.04)
+    frames = np.stack(list(islice(Euler().run(0, 1, fine).frames, 20)))
+    return frames.reshape(20, 4, 24, 4, 24, 4).mean((3, 5)), Euler().grid((24, 24), 0.04)
 
 
 def by_rusanov(flux, start, speed, interval, factor, source=None):

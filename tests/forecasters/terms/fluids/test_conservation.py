@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import gases
@@ -12,6 +13,9 @@ from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.experiments.equations.development import outflow
 from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.terms.explain import explain
+from pdecast.forecasters.terms.fluids.conservation.fit import fit_gas, fit_generic_law, fit_hidden_momentum
+from pdecast.forecasters.terms.fluids.conservation.previews import is_large
+from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.library.user import UserTerms
 from pdecast.forecasters.terms.model import DEFAULT_LIBRARY, Terms
 from pdecast.scores import nrmse
@@ -103,6 +107,56 @@ def test_a_polytropic_gas_in_a_plane():
     assert result.method == ["terms"]
     assert nrmse(result.values, frames[None, 16:]).max() < 0.1
     np.testing.assert_allclose(result.values[0].mean((2, 3)), frames[16:].mean((2, 3)), atol=1e-7)
+
+
+def test_a_gas_is_found_though_sound_crosses_its_short_waves_between_frames():
+    frames, grid = gases.ringing()
+    *_, energy = explain(frames[:16], grid).equations.values()
+    assert energy["(u*p)_x"] == pytest.approx(-5 / 3, rel=5e-3)
+    assert nrmse(forecast(frames, grid, 4)[None], frames[None, 16:20]).max() < 0.02
+
+
+def large(frames, grid):
+    axis = replace(grid.axes[0], points=grid.axes[0].spacing * np.arange(frames.shape[-1]))
+    contest = Terms().contest(frames, replace(grid, axes=(axis,)))
+    assert is_large(contest.frames)
+    return contest.frames, contest.toolkit
+
+
+@pytest.mark.parametrize("kind", ["small features", "large features"])
+def test_a_gas_shows_in_a_small_view_of_large_frames(kind):
+    frames, grid = stored(tube(), "rho m E")
+    if kind == "small features":
+        frames = np.tile(frames[:16], 45)
+    else:
+        frames = frames[:16].repeat(45, axis=-1)
+        grid = replace(grid, axes=(replace(grid.axes[0], points=centres(9000)),))
+    assert fit_gas(*large(frames, grid)).unexplained < 0.5
+
+
+@pytest.mark.parametrize(
+    ("fit", "fields"), [(fit_gas, 3), (fit_generic_law, 3), (fit_hidden_momentum, 1)]
+)
+def test_large_frames_that_follow_no_law_are_given_up_in_little_memory(fit, fields):
+    frames = np.random.default_rng(0).uniform(1, 2, (16, fields, 2**16))
+    grid = stored(tube(), "rho m E")[1]
+    data, toolkit = large(frames, replace(grid, fields=grid.fields[:fields]))
+    tracemalloc.start()
+    found, peak = fit(data, toolkit), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found is None
+    assert peak < 15e6
+
+
+def test_finer_cells_are_used_for_rough_frames_of_a_finer_solution():
+    frames, grid = gases.quadrants()
+    fit = Terms().contest(frames[:16], grid).fluid
+    usual = Tracked(replace(fit.equation, refinement=0, sharpness=1.0), fit.data)
+    ours, theirs = (
+        nrmse(fit.data.physical(np.stack(each.roll_out(4)))[None], frames[None, 16:]).mean()
+        for each in (fit, usual)
+    )
+    assert ours < 0.8 * theirs
 
 
 def test_a_dam_breaks_onto_a_dry_bed_and_is_one_riemann_problem():

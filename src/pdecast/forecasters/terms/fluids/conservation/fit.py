@@ -127,5 +127,9 @@ def _gas_laws(free: GasLaw, current: tuple[float, ...] = ()) -> Found | None:
             (momentum_terms(gas, [each]) for each in pressures), key=lambda e: e.residual
         )
         fits += [GasLaw(gas, e) for e in single[:3] if e.residual < min(3 * residual, HOPELESS)]
+    viscous = [term for _, term in free.momentum.terms if term.positive and not term.faint]
+    if gas.found.most_waves and viscous:  # On a few long waves, several stresses look alike.
+        other = momentum_terms(gas, without=viscous)
+        fits += [GasLaw(gas, other)] if other.residual < 1.5 * residual else []
     laws = [replace(fit.law, current=current) for fit in fits if fit.residual < HOPELESS]
     return Found(laws, gas.data) if laws else None

@@ -26,13 +26,16 @@ class Role(NamedTuple):
 
 
 def momentum_terms(
-    gas: Gas, pressures: Sequence[Candidate] = (), more: Sequence[Candidate] = ()
+    gas: Gas,
+    pressures: Sequence[Candidate] = (),
+    more: Sequence[Candidate] = (),
+    without: Sequence[Candidate] = (),
 ) -> Chosen:
-    """With these `pressures` alone, or else with any."""
+    """With these `pressures` alone, or else with any, and `without` some viscosities."""
     change = gas.of_momentum(lambda axis, axes: gas.weak.change(gas.momentum[axis], axes))
     terms = [
         *(pressures or library.pressures(gas)),
-        *library.viscosities(gas),
+        *(term for term in library.viscosities(gas) if term not in without),
         *library.forces(gas),
         *more,
     ]

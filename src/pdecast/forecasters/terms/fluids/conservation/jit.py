@@ -68,6 +68,7 @@ class _Loop:
         self._reads: list[tuple[int, ...]] = []
         """The row and the move of each value that is loaded."""
         self.layout = cache(self._layout)
+        self._constant = cache(lambda number: self._spread(self._scalar(number)))
 
         pointers = [INDEX.as_pointer()] + [self._scalar.as_pointer()] * (2 + len(rows))
         signature = ir.FunctionType(ir.VoidType(), [INDEX] * 3 + pointers)
@@ -132,12 +133,13 @@ class _Loop:
         return first, last, cells * reads[:, 0] + moves
 
     def _stencil(self, stack: ir.Value, rows: int) -> Stencil:
-        def read(row: int, move: Move | int) -> Lanes:
+        @cache
+        def read(row: int, *move: int) -> Lanes:
             place = self._code.load(self._code.gep(self._places, [INDEX(len(self._reads))]))
-            self._reads.append((row, *np.broadcast_to(move, self._rank)))
-            return _Traced(self, self._code.load(self._at(stack, place), align=1, typ=self._vector))
+            self._reads.append((row, *move))
+            return _Traced(self, self._code.load(self._at(stack, place), align=1))
 
-        return lambda move=0: [read(row, move) for row in range(rows)]
+        return lambda move=0: [read(row, *np.broadcast_to(move, self._rank)) for row in range(rows)]
 
     def _at(self, stack: ir.Value, place: ir.Value) -> ir.Value:
         start = self._code.gep(self._code.gep(stack, [place]), [self._cell])
@@ -150,8 +152,7 @@ class _Loop:
         return _Traced(self, self._code.shuffle_vector(first, first, order))
 
     def _plain(self, operand: Lanes) -> ir.Value:
-        is_traced = isinstance(operand, _Traced)
-        return (operand if is_traced else self._spread(self._scalar(float(operand)))).value
+        return (operand if isinstance(operand, _Traced) else self._constant(float(operand))).value
 
 
 class _Traced(np.lib.mixins.NDArrayOperatorsMixin):

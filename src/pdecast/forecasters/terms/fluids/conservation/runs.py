@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from math import prod
+from typing import override
 
 import numpy as np
 
@@ -11,14 +12,18 @@ from pdecast.forecasters.terms.discretisation import stencils
 from pdecast.forecasters.terms.expression import Values
 from pdecast.forecasters.terms.fluids.conservation.continuity import End
 from pdecast.forecasters.terms.fluids.conservation.law import MOST_FINE_CELLS, ConservationLaw
-from pdecast.forecasters.terms.fluids.tracking import Tracked
+from pdecast.forecasters.terms.fluids.tracking import FEWEST_PAIRS, Tracked
 from pdecast.forecasters.terms.frames import NormalisedFrames
 
 TERM_PRICE = 1.2
 """The factor by which each term of a law must lower its drift."""
-SHARP_GAIN, FINER_GAIN = 1.05, 1.2
+SHARP_GAIN, FINER_GAIN = 1.05, 1.1
 """The same for sharp contacts, which take a third longer to solve, and for finer cells."""
-ROUGH_STEP = 6e-3
+MOST_CHEAP_CELLS = 2**12
+"""On more, and in 2D or 3D, a law is settled on the frames' own cells, and its rivals share that."""
+MOST_TRACKED_VALUES = 2**20
+"""Each run holds several arrays of all the frames that it follows."""
+ROUGH_STEP = 7e-3
 """A step that misses this share of the fields is worth finer cells, at thrice the time in 2D."""
 FINER_SHARPNESS = 0.6
 """Finer cells damp less as it is, and too little damping breeds eddies that the frames lack."""
@@ -26,12 +31,21 @@ FINER_SHARPNESS = 0.6
 
 class Run(Tracked[ConservationLaw]):
     def of(self, **changes: object) -> "Run":
+        """With some of the law's attributes changed."""
+        if all(np.array_equal(getattr(self.equation, name), value) for name, value in changes.items()):
+            return self
         return Run(replace(self.equation, **changes), self.data, self.pairs)  # type: ignore[arg-type]
 
     @cached_property
     def with_tuned_coefficients(self) -> Tracked[ConservationLaw]:
         return super().tuned()
 
+    @override
+    def _affordable_pairs(self) -> int:
+        most = max(MOST_TRACKED_VALUES // self.data.values[0].size, FEWEST_PAIRS)
+        return min(super()._affordable_pairs(), most)
+
+    @override
     def tuned(self) -> Tracked[ConservationLaw]:
         """Finer cells come last, so that only the law that is used pays for them."""
         best = _with_finer_cells(self.with_tuned_coefficients)
@@ -41,7 +55,15 @@ class Run(Tracked[ConservationLaw]):
 
 def best_run(laws: Iterable[ConservationLaw], data: NormalisedFrames) -> Run | None:
     """Over a small range, many fluxes are alike in weak form. Running tells them apart."""
-    runs = [_settled(Run(law, data)) for law in {law.balance: law for law in laws}.values()]
+    is_cheap = len(data.grid.axes) == 1 or prod(data.grid.shape) <= MOST_CHEAP_CELLS
+    runs: list[Run] = []
+    for law in {law.balance: law for law in laws}.values():
+        if is_cheap:
+            runs.append(_settled(Run(law, data)))
+        elif runs and runs[0].finite:
+            runs.append(runs[0].of(balance=law.balance, coefficients=law.coefficients, faint=law.faint))
+        else:
+            runs = [_settled_coarsely(law, data)]
     if len(runs) < 2:
         return next(iter(runs), None)
 
@@ -71,12 +93,21 @@ def _settled(run: Run) -> Run:
     return best
 
 
-def _with_contacts(run: Run) -> Run:
+def _settled_coarsely(law: ConservationLaw, data: NormalisedFrames) -> Run:
+    """On the frames' own cells, at an eighth of the work. They stay unless finer ones do better."""
+    fine = Run(replace(law, sharpness=float(_has_contacts(law))), data)
+    coarse = _settled(fine.of(refinement=1, sharpness=0.0))
+    fine = fine.of(walls=coarse.equation.walls, sharpness=coarse.equation.sharpness)
+    return fine if _is_better(fine, coarse, FINER_GAIN) else coarse
+
+
+def _has_contacts(law: ConservationLaw) -> bool:
     """Beside its two sound waves, a gas carries heat, tracers and, if it has a curl, shear."""
-    law = run.equation
-    if law.hidden or not law.momentum or len(law.balance.conserved) < 3:
-        return run
-    sharp = run.of(sharpness=1.0)
+    return bool(law.momentum) and not law.hidden and len(law.balance.conserved) > 2
+
+
+def _with_contacts(run: Run) -> Run:
+    sharp = run.of(sharpness=1.0) if _has_contacts(run.equation) else run
     return sharp if _is_better(sharp, run, SHARP_GAIN) else run
 
 
@@ -90,7 +121,7 @@ def _with_finer_cells(run: Tracked[ConservationLaw]) -> Tracked[ConservationLaw]
         or prod(data.grid.shape) * factor**rank > MOST_FINE_CELLS[rank]
     ):
         return run
-    if not ROUGH_STEP < run.beyond_noise * data.change[data.moving].mean() < np.inf:
+    if not ROUGH_STEP < run.errors.mean() * run.beyond_noise / run.unexplained < np.inf:
         return run
     finer = Tracked(replace(law, refinement=factor, sharpness=FINER_SHARPNESS), data, run.pairs)
     return finer if _is_better(finer, run, FINER_GAIN) else run
@@ -98,7 +129,7 @@ def _with_finer_cells(run: Tracked[ConservationLaw]) -> Tracked[ConservationLaw]
 
 def _is_better(new: Tracked, old: Tracked, gain: float) -> bool:
     """Noise drowns the error of one step, but not that of a free run."""
-    if old.data.noisy:
+    if old.beyond_noise < 0.9 * old.unexplained:
         return gain * new.drift < old.drift
     return gain * new.unexplained < old.unexplained
 
@@ -131,4 +162,4 @@ def _with_walls(best: Run) -> Run:
     ]
     if walls == reached:
         walls += [end for end in ends if end not in reached and is_still(end)]
-    return closed if walls == reached else best.of(walls=tuple(walls)) if walls else best
+    return (closed if walls else best).of(walls=tuple(walls))
