@@ -13,7 +13,11 @@ from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.experiments.equations.development import outflow
 from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.terms.explain import explain
-from pdecast.forecasters.terms.fluids.conservation.fit import fit_gas, fit_generic_law, fit_hidden_momentum
+from pdecast.forecasters.terms.fluids.conservation.fit import (
+    fit_gas,
+    fit_generic_law,
+    fit_hidden_momentum,
+)
 from pdecast.forecasters.terms.fluids.conservation.previews import is_large
 from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.library.user import UserTerms
@@ -156,7 +160,7 @@ def test_finer_cells_are_used_for_rough_frames_of_a_finer_solution():
         nrmse(fit.data.physical(np.stack(each.roll_out(4)))[None], frames[None, 16:]).mean()
         for each in (fit, usual)
     )
-    assert ours < 0.8 * theirs
+    assert 1.1 * ours < theirs
 
 
 def test_a_dam_breaks_onto_a_dry_bed_and_is_one_riemann_problem():

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -37,15 +38,18 @@ def previews(data: NormalisedFrames) -> Iterator[NormalisedFrames]:
     yield from _view(data, means, list(map(coarse, old, sides)))
 
     change = means(np.abs(data.values[-1] - data.values[-2]).sum(axis=0))
-    crop, axes = [], []
+    crop: list[Any] = [...]
+    axes = []
     for axis, side, each, at in zip(
         old, sides, edges, np.unravel_index(change.argmax(), sides), strict=True
     ):
         first = np.clip(each[at] - side // 2, 0, len(axis.points) - side)
         crop.append(slice(first, first + side))
         is_whole = side == len(axis.points)
-        axes.append(axis if is_whole else replace(axis, points=axis.points[crop[-1]], boundary="open"))
-    yield from _view(data, lambda values: values[..., *crop].copy(), axes)
+        axes.append(
+            axis if is_whole else replace(axis, points=axis.points[crop[-1]], boundary="open")
+        )
+    yield from _view(data, lambda values: values[*crop].copy(), axes)
 
 
 def _view(

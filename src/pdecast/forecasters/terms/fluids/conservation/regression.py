@@ -50,7 +50,9 @@ class Chosen(NamedTuple):
 class WeakBalance(Values):
     """Expressions on all the frames, tested against windows in time and waves in space."""
 
-    def __init__(self, data: NormalisedFrames, toolkit: Toolkit, most_waves: int | None = None) -> None:
+    def __init__(
+        self, data: NormalisedFrames, toolkit: Toolkit, most_waves: int | None = None
+    ) -> None:
         coordinates = np.ix_(*(axis.points for axis in data.grid.axes))
         super().__init__(data.values.swapaxes(0, 1), coordinates, data.grid.static)
         self.data, self.toolkit, self.axes = data, toolkit, range(len(data.grid.axes))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from math import prod
-from typing import override
+from typing import Any, override
 
 import numpy as np
 
@@ -20,7 +20,7 @@ TERM_PRICE = 1.2
 SHARP_GAIN, FINER_GAIN = 1.05, 1.1
 """The same for sharp contacts, which take a third longer to solve, and for finer cells."""
 MOST_CHEAP_CELLS = 2**12
-"""On more, and in 2D or 3D, a law is settled on the frames' own cells, and its rivals share that."""
+"""With more in 2D or 3D, a law is settled on the frames' own cells, and its rivals take that."""
 MOST_TRACKED_VALUES = 2**20
 """Each run holds several arrays of all the frames that it follows."""
 ROUGH_STEP = 7e-3
@@ -30,11 +30,13 @@ FINER_SHARPNESS = 0.6
 
 
 class Run(Tracked[ConservationLaw]):
-    def of(self, **changes: object) -> "Run":
+    def of(self, **changes: Any) -> "Run":
         """With some of the law's attributes changed."""
-        if all(np.array_equal(getattr(self.equation, name), value) for name, value in changes.items()):
+        if all(
+            np.array_equal(getattr(self.equation, name), value) for name, value in changes.items()
+        ):
             return self
-        return Run(replace(self.equation, **changes), self.data, self.pairs)  # type: ignore[arg-type]
+        return Run(replace(self.equation, **changes), self.data, self.pairs)
 
     @cached_property
     def with_tuned_coefficients(self) -> Tracked[ConservationLaw]:
@@ -61,7 +63,9 @@ def best_run(laws: Iterable[ConservationLaw], data: NormalisedFrames) -> Run | N
         if is_cheap:
             runs.append(_settled(Run(law, data)))
         elif runs and runs[0].finite:
-            runs.append(runs[0].of(balance=law.balance, coefficients=law.coefficients, faint=law.faint))
+            runs.append(
+                runs[0].of(balance=law.balance, coefficients=law.coefficients, faint=law.faint)
+            )
         else:
             runs = [_settled_coarsely(law, data)]
     if len(runs) < 2:
