@@ -8,7 +8,8 @@ import pytest
 import torch
 
 from language_models import save_tiny_model
-from pdecast.experiments.speed import icnpde, llm, loader, problems
+from pdecast.errors import PdecastError
+from pdecast.experiments.speed import avx2, icnpde, llm, loader, problems
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.experiments.speed.table import measure
 from pdecast.experiments.speed.timing import DisagreementError, Seconds, TimedCase, time_case
@@ -88,6 +89,29 @@ def test_variants_take_turns_after_the_check_and_each_has_its_own_peak():
     assert calls == [0, 60, 20, 60, 20]
     assert ours.speedup == 3
     assert (baseline.peak_mb, ours.peak_mb) == pytest.approx((60, 20), abs=5)
+
+
+def test_memory_that_a_variant_keeps_counts_to_its_peak_and_not_to_its_time():
+    kept = [np.ones(40 * 10**6, np.uint8)]
+
+    def ours():
+        was_kept = bool(kept)
+        kept[:] = kept or [np.ones(40 * 10**6, np.uint8)]
+        return Seconds(1 if was_kept else 9)
+
+    case = TimedCase("", "", {"ours": ours}, lambda: None, releases={"ours": kept.clear})
+    (timing,) = time_case(case, 1, CPU)
+    assert (timing.seconds, timing.peak_mb) == (1, pytest.approx(40, abs=5))
+
+
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() != "AVX512", reason="it has no AVX-512")
+def test_one_table_has_the_training_step_with_and_without_avx512():
+    table = measure(replace(SMOKE, benchmarks=("train_step", "train_step_avx2")), CPU)
+    ours = table[table["variant"] == "ours"]
+    assert [size.rpartition("instructions=")[2] for size in ours["size"]] == ["AVX512", "AVX2"]
+    assert ours["speedup"].min() > 0
+    with pytest.raises(PdecastError, match=r"torch and oneDNN.* would not be held"):
+        avx2._measure(SMOKE, 1)
 
 
 def test_the_device_check_can_fail(monkeypatch):

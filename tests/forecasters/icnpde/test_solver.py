@@ -1,11 +1,14 @@
 """Each way to advance a frame, against torchdiffeq on the operator's definition in float64."""
 
+import gc
+import weakref
+
 import pytest
 import torch
 from torchdiffeq import odeint
 
 from pdecast.forecasters.compilation import has_native_bfloat16
-from pdecast.forecasters.icnpde import fused, solver
+from pdecast.forecasters.icnpde import fused, solver, workspace
 from pdecast.forecasters.icnpde.operator import Operator
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings, OperatorSettings
 from pdecast.forecasters.trainable import Signature
@@ -60,6 +63,16 @@ def fresh_build(tmp_path, monkeypatch):
     fused.load_kernel.cache_clear()
 
 
+@pytest.fixture
+def keep_at_most(monkeypatch):
+    def limit(size):
+        monkeypatch.setattr(workspace, "KEPT_BYTES", size)
+        workspace.Workspace.release()
+
+    yield limit
+    workspace.Workspace.release()
+
+
 @pytest.mark.parametrize("compiled", [True, False])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-5), (torch.float64, 1e-13)])
 @pytest.mark.parametrize("name", PROBLEMS)
@@ -105,18 +118,18 @@ def test_a_diverged_sample_stays_nan_and_spoils_no_other():
 
 
 @pytest.mark.parametrize("budget", [0, 10**6])
-def test_recomputing_activations_changes_no_bit(budget, monkeypatch):
+def test_recomputing_activations_changes_no_bit(budget, keep_at_most):
     case = problem(*PROBLEMS["channel"])
     kept = ours(*case)
-    monkeypatch.setattr(solver, "KEPT_BYTES", budget)
+    keep_at_most(budget)
     assert all(map(torch.equal, ours(*case), kept))
 
 
-def test_past_the_budget_a_substep_stores_only_its_four_states(monkeypatch):
-    monkeypatch.setattr(solver, "KEPT_BYTES", 10**6)
+def test_past_the_budget_a_substep_stores_only_its_four_states(keep_at_most):
     operator, state, theta = problem(*PROBLEMS["periodic line"])
 
     def stored(substeps):
+        keep_at_most(10**6)
         saved = []
         with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
             solver.advance(
@@ -125,6 +138,39 @@ def test_past_the_budget_a_substep_stores_only_its_four_states(monkeypatch):
         return sum({each.data_ptr(): each.numel() for each in saved}.values())
 
     assert stored(30) - stored(20) == pytest.approx(10 * 4 * state.numel(), rel=0.05)
+
+
+def test_graphs_that_live_at_once_keep_their_own_activations():
+    operator, state, theta = problem(*PROBLEMS["channel"])
+    settings, theta = IcnpdeSettings(substeps=1), theta.requires_grad_()
+
+    def loss(scale):
+        return solver.advance(operator, scale * state, theta, settings).sin().sum()
+
+    expected = [torch.autograd.grad(loss(scale), theta)[0] for scale in (1, 2, 3)]
+    first, second = loss(1), loss(2)
+    assert torch.equal(torch.autograd.grad(first, theta)[0], expected[0])
+    assert torch.equal(torch.autograd.grad(second, theta, retain_graph=True)[0], expected[1])
+    assert torch.equal(torch.autograd.grad(loss(3), theta)[0], expected[2])
+    assert torch.equal(torch.autograd.grad(second, theta)[0], expected[1])
+
+
+def test_each_step_reuses_the_last_ones_memory_until_the_operator_goes(keep_at_most):
+    keep_at_most(10**7)
+    operator, state, theta = problem(*PROBLEMS["channel"])
+
+    def place_of_first_tape(operator):
+        end = solver.advance(operator, state, theta.requires_grad_(), IcnpdeSettings(substeps=0))
+        place = end.grad_fn.next_functions[1][0].saved_tensors[2].data_ptr()
+        end.sum().backward()
+        return place, end
+
+    (first, spent), (second, _) = (place_of_first_tape(operator) for _ in range(2))
+    assert first == second
+    kept = weakref.ref(workspace.Workspace.shared_by(operator))
+    del operator, spent, _
+    gc.collect()
+    assert kept() is None
 
 
 def test_threads_share_the_work_and_repeat_exactly(monkeypatch):

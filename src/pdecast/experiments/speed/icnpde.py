@@ -20,6 +20,7 @@ from pdecast.forecasters.icnpde.settings import (
     OperatorSettings,
 )
 from pdecast.forecasters.icnpde.solver import advance
+from pdecast.forecasters.icnpde.workspace import Workspace
 
 type Variants = dict[str, Callable[[], Sequence[Tensor]]]
 
@@ -28,6 +29,7 @@ PERIODIC = (True, True)
 # The adjoint method's gradient is not exact. On a GPU, torch's convolutions also round to TF32.
 TOLERANCES = {"cpu": 1e-3, "cuda": 1e-2}
 MIXED_TOLERANCE = 5e-2
+RELEASES: dict[str, Callable[[], None]] = dict.fromkeys(("ours", "mixed"), Workspace.release)
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ class Sizes:
 
     def __str__(self) -> str:
         shape = "x".join(map(str, (self.batch, self.settings.fields, *self.grid)))
-        return f"state={shape};width={self.settings.width};substeps={self.substeps}"
+        size = f"state={shape};width={self.settings.width};substeps={self.substeps}"
+        if self.device.type != "cpu":
+            return size
+        return f"{size};instructions={torch.backends.cpu.get_cpu_capability()}"
 
     def model_settings(self) -> IcnpdeSettings:
         settings, width = self.settings, self.settings.hypernetwork_width
@@ -97,9 +102,11 @@ class Sizes:
             require_close(f"{name} at {self}", found, expected, tolerance)
 
 
-def train_step(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
+def train_step(
+    settings: SpeedSettings, device: torch.device, others: Sequence[str] = ("mixed", "uncompiled")
+) -> Iterator[TimedCase]:
     sizes = Sizes.of(settings, device)
-    variants = _training(sizes, ["mixed", "uncompiled"])
+    variants = _training(sizes, others)
     # The backward pass has two products for each of the forward pass's. Recomputing earns nothing.
     flops = 3 * 4 * sizes.substeps * sizes.problem().flops_per_evaluation
     yield TimedCase(
@@ -108,6 +115,7 @@ def train_step(settings: SpeedSettings, device: torch.device) -> Iterator[TimedC
         dict(variants),
         partial(sizes.check, variants),
         yardsticks={"matrix_peak": partial(_at_peak, flops, sizes)},
+        releases=RELEASES,
     )
 
 
@@ -118,7 +126,9 @@ def growth(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]
     for sizes in (*(replace(short, substeps=n) for n in settings.growth_substeps), long):
         brief = replace(sizes, substeps=2)
         check = partial(brief.check, _training(brief))
-        yield TimedCase("growth", str(sizes), dict(_training(sizes)), check, most_rounds=1)
+        yield TimedCase(
+            "growth", str(sizes), dict(_training(sizes)), check, most_rounds=1, releases=RELEASES
+        )
 
 
 def rollout(settings: SpeedSettings, device: torch.device) -> Iterator[TimedCase]:
@@ -161,7 +171,9 @@ def train_model(settings: SpeedSettings, device: torch.device) -> Iterator[Timed
     ways = sizes.ways(problem, ["mixed"])
     variants: Variants = {name: partial(train, name, way) for name, way in ways.items()}
     size = f"{sizes};hypernetwork={settings.hypernetwork_width}x{settings.hypernetwork_blocks}"
-    yield TimedCase("train_model", size, dict(variants), partial(sizes.check, variants))
+    yield TimedCase(
+        "train_model", size, dict(variants), partial(sizes.check, variants), releases=RELEASES
+    )
 
 
 def _training(sizes: Sizes, others: Sequence[str] = ()) -> Variants:

@@ -12,6 +12,7 @@ Benchmark = Literal[
     "forecast_flows",
     "commands",
     "train_step",
+    "train_step_avx2",
     "train_model",
     "rollout",
     "growth",

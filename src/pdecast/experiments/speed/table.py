@@ -29,6 +29,7 @@ SOURCES: dict[Benchmark, Source] = {
     "forecast_flows": Source("commands", ("netCDF4", "cyclopts", "dedalus", "clawpack")),
     "commands": Source("commands", ("netCDF4", "cyclopts")),
     "train_step": Source("icnpde"),
+    "train_step_avx2": Source("avx2", ("threadpoolctl",)),
     "train_model": Source("icnpde"),
     "rollout": Source("icnpde"),
     "growth": Source("icnpde"),

@@ -41,6 +41,8 @@ class TimedCase:
     """Times to hold the variants against. They have no memory or speed-up."""
     errors: dict[str, float] = field(default_factory=dict)
     """Each variant's NRMSE, if it has one. The check or the variant may fill this in."""
+    releases: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """For a variant that keeps memory between runs, what frees it, so that its peak counts it."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,12 @@ def time_case(case: TimedCase, rounds: int, device: torch.device) -> list[Timing
     peaks = {}
     for number in range(int(min(rounds, case.most_rounds))):
         for name, run in runs.items():
+            release = case.releases.get(name) if number == 0 else None
+            if release:
+                release()
             watch = _watch_memory(device) if number == 0 else None
+            if release:
+                run()
             taken = _timed(run, device)
             times[name].append(taken.value)
             if watch:

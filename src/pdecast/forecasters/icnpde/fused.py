@@ -14,6 +14,7 @@ from torch.autograd.function import once_differentiable
 
 from pdecast.forecasters.compilation import load_library
 from pdecast.forecasters.icnpde.operator import Operator, Theta
+from pdecast.forecasters.icnpde.workspace import Workspace
 from pdecast.forecasters.layers import Maps, with_halo
 from pdecast.forecasters.trainable import State
 
@@ -71,15 +72,16 @@ def fold_stencil(operator: Operator, theta: Theta) -> Theta:
 class FusedOperator:
     """Serves states like `state`, with θ from `fold_stencil`.
 
-    Evaluations keep their activations for the backward pass until those fill `budget` bytes.
+    Evaluations keep their activations for the backward pass until those fill the `Workspace`.
     Later ones keep only their input, and work them out again. The gradients are the same.
     """
 
     def __init__(
-        self, kernel: ctypes.CDLL, operator: Operator, state: State, folded: Theta, budget: float
+        self, kernel: ctypes.CDLL, operator: Operator, state: State, folded: Theta
     ) -> None:
-        self.kernel, self.operator, self.budget = kernel, operator, budget
+        self.kernel, self.operator = kernel, operator
         self.shape, self.dtype = state.shape, state.dtype
+        self._real = np.dtype(f"f{state.itemsize}")
         inputs, space = operator.slots[0].shape[1], tuple(state.shape[2:])
         self.corners, self.offsets = _addresses(inputs, space, operator.stencil)
         self.plan = KernelSizes(
@@ -104,34 +106,37 @@ class FusedOperator:
         assert folded.shape == (self.shape[0], self.plan.theta_size)
         assert inputs.dtype == folded.dtype == self.dtype
         keep = torch.is_grad_enabled() and (state.requires_grad or folded.requires_grad)
-        if keep:
-            self.budget -= len(state) * self.kernel.tape_size(self.plan, True) * state.itemsize
-        keep = keep and self.budget >= 0
         return _Evaluation.apply(inputs.contiguous(), folded.contiguous(), self, keep)
 
-    def tapes(self, count: int, kept: bool) -> Float[Tensor, "count size"]:
+    def kept_tapes(self) -> Float[Tensor, "batch size"] | None:
+        """None if there is no more room."""
+        shape = self.shape[0], self.kernel.tape_size(self.plan, True)
+        tapes = Workspace.shared_by(self.operator).take(shape, self._real)
+        return None if tapes is None else torch.from_numpy(tapes)
+
+    def _tape(self, kept: bool) -> Float[Tensor, " size"]:
         # NumPy asks Linux for huge pages, which are several times quicker to touch first.
-        size = self.kernel.tape_size(self.plan, kept)
-        return torch.from_numpy(np.empty((count, size), f"f{self.dtype.itemsize}"))
+        return torch.from_numpy(np.empty(self.kernel.tape_size(self.plan, kept), self._real))
 
     @functools.cached_property
     def scratch(self) -> Tensor:
-        return self.tapes(1, kept=False)
+        return self._tape(kept=False)
 
     @functools.cached_property
     def spare_tape(self) -> Tensor:
-        return self.tapes(1, kept=True)
+        return self._tape(kept=True)
 
 
 class _Evaluation(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Maps, folded: Theta, fused: FusedOperator, keep: bool) -> State:
-        tapes = fused.tapes(len(inputs), kept=True) if keep else fused.scratch
+        kept = fused.kept_tapes() if keep else None
+        tapes = fused.scratch if kept is None else kept
         rate = inputs.new_empty(fused.shape)
         memory = (each.data_ptr() for each in (inputs, folded, tapes))
-        fused.kernel.forward(fused.plan, len(inputs), *memory, keep, rate.data_ptr())
+        fused.kernel.forward(fused.plan, len(inputs), *memory, kept is not None, rate.data_ptr())
         ctx.fused = fused
-        ctx.save_for_backward(inputs, folded, tapes if keep else None)
+        ctx.save_for_backward(inputs, folded, kept)
         return rate
 
     @staticmethod

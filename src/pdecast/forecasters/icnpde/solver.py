@@ -13,9 +13,6 @@ from pdecast.forecasters.icnpde.operator import Operator, Theta
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.trainable import State
 
-# What the CPU kernel may keep of a batch's activations, before it turns to recomputing them.
-# More was no faster: touching fresh memory costs about what recomputing does.
-KEPT_BYTES = 2**25
 # torch.compile takes about a minute for each shape, which fewer cells × substeps would not repay.
 # They are counted for one sample, so that neither ranks nor micro-batches change the choice.
 LEAST_WORK_TO_COMPILE = 2**14
@@ -27,9 +24,7 @@ def advance(operator: Operator, state: State, theta: Theta, settings: IcnpdeSett
     run = functools.partial(integrate, substeps=settings.substeps, gradients=settings.gradients)
     if settings.compile and state.is_cpu and (kernel := load_kernel(state.dtype, bfloat16)):
         folded = fold_stencil(operator, theta)
-        # The adjoint method frees each evaluation's activations before the next.
-        budget = math.inf if settings.gradients == "adjoint" else KEPT_BYTES
-        fused = FusedOperator(kernel, operator, state, folded, budget)
+        fused = FusedOperator(kernel, operator, state, folded)
         return run(fused, state, folded, limits_own_memory=True)
     compiled = state.is_cuda and is_worth_compiling(state, settings) and _can_compile()
     return run(torch_rate(operator, bfloat16, compiled), state, theta)
