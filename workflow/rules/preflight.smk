@@ -1,5 +1,11 @@
+import os
+
 PREFLIGHT = RESULTS / "preflight.txt"
 CASES = preflight_cases(selection)
+MEASURED = RESULTS / "preflight.json"
+
+# IC-NPDE's jobs look up their backend there. As an input or a param, it would make them rerun.
+os.environ["PDECAST_PREFLIGHT"] = str(MEASURED.absolute()) if CONFIG.preflight else ""
 
 
 rule check_setup:
@@ -8,7 +14,7 @@ rule check_setup:
         # Their grids are known only once they have been read.
         own_stores=stores_of(n for n in OWN_DATASETS if n in {c.dataset for c in CASES.values()}),
     output:
-        manifest=RESULTS / "preflight.json",
+        manifest=MEASURED,
     log:
         LOGS / "preflight.log",
     priority: BEFORE_SHORT_JOBS + 1

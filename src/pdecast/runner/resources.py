@@ -76,12 +76,13 @@ class Sizing:
 
     def preflight(self) -> Needs:
         """As many ranks as any training takes. Each may have to compile every case."""
-        needs = [self.training(case.run) for case in preflight_cases(self.selection).values()]
+        cases = preflight_cases(self.selection).values()
+        needs = [self.training(case.run) for case in cases]
+        # IC-NPDE compiles its operator for each backend that it tries.
+        minutes = sum(10 if case.method.forecaster.endswith(":Icnpde") else 2 for case in cases)
         ranks = max((each.ranks for each in needs), default=1)
         memory = max((each.memory_mb for each in needs), default=TORCH_MB)
-        return Needs(
-            memory, 2 * len(needs) * min(ranks, max(1, self.config.slurm.gpu.count)), ranks
-        )
+        return Needs(memory, minutes * min(ranks, max(1, self.config.slurm.gpu.count)), ranks)
 
     def training(self, run: str) -> Needs:
         return self._training(self.selection.runs[run], repeats=1)

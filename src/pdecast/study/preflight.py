@@ -59,7 +59,19 @@ def announcement(checked: dict[str, Any], hours: dict[str, float]) -> str:
     return (
         f"The set-up works, on {checked['ranks']} × {checked['device']}.\n"
         f"{table.to_string(float_format='{:.2g}'.format, na_rep='not compared')}\n"
+        f"{''.join(map(_backends, checked['cases'].values()))}"
         f"The study takes about {_rounded(sum(hours.values()))} {unit}: {shares}.\n"
+    )
+
+
+def _backends(case: dict[str, Any]) -> str:
+    if not (tried := case.get("backends")):
+        return ""
+    times = ", ".join(f"{name} {1000 * each:.3g}" for name, each in tried["seconds"].items())
+    refused = (f"  {name} is not used: {why}\n" for name, why in tried["refused"].items())
+    return (
+        f"{case['name']} uses the backend {tried['chosen']}. "
+        f"Milliseconds per sample and substep: {times}.\n{''.join(refused)}"
     )
 
 

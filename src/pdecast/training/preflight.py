@@ -29,6 +29,8 @@ from pdecast.trajectories.grid import Grid
 TOLERANCE = 0.1
 # The CPU would take minutes for a large model on a whole grid, or for whole batches.
 COMPARED_SIDE, CPU_BATCH = 32, 4
+# On the CPU time is linear in the cells, and a backend may need far more memory than the best.
+CPU_TRIAL_CELLS = 128**2
 ROLLOUT_STEPS = 2
 
 
@@ -54,7 +56,8 @@ class PreflightCheck:
 
 
 def run_case(case: PreflightCheck, ranks: Ranks) -> dict[str, Any]:
-    """Its times and peak memory, and how far its results are from the CPU's."""
+    """Its times and peak memory, how far its results are from the CPU's, and its backends."""
+    backends = _backends(case, ranks)
     axes = tuple(replace(axis, points=axis.points[:COMPARED_SIDE]) for axis in case.grid.axes)
     difference = _difference_from_cpu(replace(case, grid=replace(case.grid, axes=axes)), ranks)
     if difference is not None and not difference <= TOLERANCE:
@@ -63,7 +66,19 @@ def run_case(case: PreflightCheck, ranks: Ranks) -> dict[str, Any]:
             f"finite, or differs from the CPU's by {difference:.2g}. Check the driver and the "
             "model; `preflight: false` in config.yaml goes on regardless"
         )
-    return _measured(case, ranks) | {"difference": difference}
+    return _measured(case, ranks) | {"difference": difference, "backends": backends}
+
+
+def _backends(case: PreflightCheck, ranks: Ranks) -> dict[str, Any] | None:
+    """A model that has several tries them on a rank's share of a batch, and keeps the best."""
+    if not hasattr(case.forecaster, "choose_backend"):
+        return None
+    samples, space = math.ceil(case.training.batch_size / ranks.count), case.grid.shape
+    if ranks.device.type == "cpu":
+        side = round(CPU_TRIAL_CELLS ** (1 / len(space)))
+        samples, space = 1, tuple(min(side, each) for each in space)
+    model: Any = case.build().to(ranks.device)
+    return model.choose_backend((samples, len(case.grid.fields), *space), ranks.total)
 
 
 def _difference_from_cpu(case: PreflightCheck, ranks: Ranks) -> float | None:

@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 
 from pdecast.experiments.speed import recipe
-from pdecast.experiments.speed.problems import Advance, OperatorInputs, loss_of, signature_of
+from pdecast.experiments.speed.problems import signature_of
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.experiments.speed.timing import Seconds, TimedCase, require_close, seconds_of
 from pdecast.forecasters.compilation import has_native_bfloat16
 from pdecast.forecasters.icnpde.hypernetwork import Hypernetwork
+from pdecast.forecasters.icnpde.inputs import Advance, OperatorInputs, loss_of
 from pdecast.forecasters.icnpde.model import Icnpde
+from pdecast.forecasters.icnpde.operator import Operator
 from pdecast.forecasters.icnpde.settings import (
     HypernetworkSettings,
     IcnpdeSettings,
@@ -76,7 +78,8 @@ class Sizes:
 
     def problem(self) -> OperatorInputs:
         shape = self.batch, self.settings.fields, *self.grid
-        return OperatorInputs.draw(self.model_settings().operator, shape, PERIODIC, self.device)
+        operator = Operator(self.model_settings().operator, signature_of(shape[1], PERIODIC))
+        return OperatorInputs.draw(operator, shape, self.device)
 
     def ways(self, problem: OperatorInputs, names: Sequence[str]) -> dict[str, Advance]:
         """The baseline, ours, and those of `names` that differ from ours here."""

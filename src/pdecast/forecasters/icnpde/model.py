@@ -9,11 +9,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from pdecast.forecasters.base import Forecast
+from pdecast.forecasters.icnpde.choices import Choice
 from pdecast.forecasters.icnpde.hypernetwork import FixedTheta, Hypernetwork
 from pdecast.forecasters.icnpde.operator import Operator, Theta
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
 from pdecast.forecasters.icnpde.solver import advance, uses_bfloat16
 from pdecast.forecasters.icnpde.statistics import Scales
+from pdecast.forecasters.icnpde.trial import Total, choose_backend
 from pdecast.forecasters.trainable import (
     Batch,
     Scaling,
@@ -88,6 +90,11 @@ class Icnpde(Trainable):
         return self.as_forecast(
             *self.eval().rollout(own, steps, self.dataset_index(grid), other), grid
         )
+
+    def choose_backend(self, shape: Sequence[int], total: Total) -> Choice | None:
+        """For the preflight, whose model has one data set with states of this shape."""
+        device = next(self.parameters()).device
+        return choose_backend(self.operators[0], self.settings, shape, device, total)
 
     def _standardised(self, context: Window) -> tuple[Scaling, Window]:
         """By the whole context, even if only its last frames are read."""

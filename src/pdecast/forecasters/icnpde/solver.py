@@ -1,4 +1,4 @@
-"""Choosing the fastest way to evaluate the operator on this machine, and advancing a frame."""
+"""Advancing a frame, with the operator on the backend that suits this machine."""
 
 import functools
 import math
@@ -7,7 +7,9 @@ from importlib.util import find_spec
 import torch
 
 from pdecast.forecasters.compilation import find_compiler, has_native_bfloat16
+from pdecast.forecasters.icnpde.choices import Backend, chosen_backend
 from pdecast.forecasters.icnpde.fused import FusedOperator, fold_stencil, load_kernel
+from pdecast.forecasters.icnpde.graphs import GraphedRate
 from pdecast.forecasters.icnpde.integrate import Rate, integrate
 from pdecast.forecasters.icnpde.operator import Operator, Theta
 from pdecast.forecasters.icnpde.settings import IcnpdeSettings
@@ -18,16 +20,40 @@ from pdecast.forecasters.trainable import State
 LEAST_WORK_TO_COMPILE = 2**14
 
 
-def advance(operator: Operator, state: State, theta: Theta, settings: IcnpdeSettings) -> State:
+def advance(
+    operator: Operator,
+    state: State,
+    theta: Theta,
+    settings: IcnpdeSettings,
+    backend: Backend | None = None,
+) -> State:
     """The next frame."""
+    backend = backend or backend_for(operator, state, settings)
     bfloat16 = uses_bfloat16(settings, state)
     run = functools.partial(integrate, substeps=settings.substeps, gradients=settings.gradients)
-    if settings.compile and state.is_cpu and (kernel := load_kernel(state.dtype, bfloat16)):
-        folded = fold_stencil(operator, theta)
+    if backend == "kernel":
+        kernel, folded = load_kernel(state.dtype, bfloat16), fold_stencil(operator, theta)
+        assert kernel
         fused = FusedOperator(kernel, operator, state, folded)
         return run(fused, state, folded, limits_own_memory=True)
-    compiled = state.is_cuda and is_worth_compiling(state, settings) and _can_compile()
-    return run(torch_rate(operator, bfloat16, compiled), state, theta)
+    rate = torch_rate(operator, bfloat16, backend)
+    return run(rate, state, theta, limits_own_memory=backend == "cuda_graphs")
+
+
+def backend_for(operator: Operator, state: State, settings: IcnpdeSettings) -> Backend:
+    """The preflight's choice, or else a guess. Eager, if this machine cannot build that."""
+    if not settings.compile:
+        return "eager"
+    compiles = state.is_cuda and is_worth_compiling(state, settings)
+    guess: Backend = "kernel" if state.is_cpu else "compiled" if compiles else "eager"
+    backend = chosen_backend(operator, settings, state) or guess
+    return backend if can_build(backend, state, settings) else "eager"
+
+
+def can_build(backend: Backend, state: State, settings: IcnpdeSettings) -> bool:
+    if backend == "kernel":
+        return bool(load_kernel(state.dtype, uses_bfloat16(settings, state)))
+    return backend == "eager" or _can_compile(state.device.type)
 
 
 def uses_bfloat16(settings: IcnpdeSettings, state: State) -> bool:
@@ -36,15 +62,15 @@ def uses_bfloat16(settings: IcnpdeSettings, state: State) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def torch_rate(operator: Operator, bfloat16: bool, compiled: bool) -> Rate:
+def torch_rate(operator: Operator, bfloat16: bool, backend: Backend) -> Rate:
     def rate(state: State, theta: Theta) -> State:
         return operator(state, operator.unpack(theta), bfloat16)
 
-    if not compiled:
+    if backend == "eager":
         return rate
     # Each data set, batch size and gradient mode counts, and past the limit none is compiled.
     torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 64)
-    return torch.compile(rate, dynamic=False)
+    return GraphedRate(rate) if backend == "cuda_graphs" else torch.compile(rate, dynamic=False)
 
 
 def is_worth_compiling(state: State, settings: IcnpdeSettings) -> bool:
@@ -53,5 +79,5 @@ def is_worth_compiling(state: State, settings: IcnpdeSettings) -> bool:
 
 
 @functools.cache
-def _can_compile() -> bool:
-    return bool(find_spec("triton") and find_compiler())
+def _can_compile(device: str) -> bool:
+    return bool(find_compiler() and (device == "cpu" or find_spec("triton")))
