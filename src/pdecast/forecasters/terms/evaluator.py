@@ -44,17 +44,17 @@ class Evaluator(Values):
 
 def as_solved(
     disc: Discretisation, state: StateArray, times: Times
-) -> Callable[[Expression], FieldArray]:
-    """Each term's cells, with its factors cut to the band if the solver cut them."""
+) -> Callable[[Expression], Evaluator]:
+    """Each term's evaluator, which has its factors cut to the band if the solver cut them."""
     whole, band = Evaluator(disc, state, times), disc.band
     if not (band and band.before):
-        return whole.cells
+        return lambda term: whole
     inside = band.weights(disc.grid.shape) * disc.to_modes(state)
     cut = Evaluator(disc, disc.to_cells(inside), times)
 
-    def cells(term: Expression) -> FieldArray:
+    def evaluator(term: Expression) -> Evaluator:
         parts = (split(part) for _, part in term.summands())
         is_whole = all(isinstance(u, Field) and not band.cuts_field(len(axes)) for u, axes in parts)
-        return (whole if is_whole else cut).cells(term)
+        return whole if is_whole else cut
 
-    return cells
+    return evaluator

@@ -339,6 +339,14 @@ def _gradient(formula: sympy.Expr, symbols: tuple[sympy.Symbol, ...]) -> Callabl
     return sympy.lambdify(symbols, [formula.diff(each) for each in symbols], [np])
 
 
+def is_pointwise(term: Expression) -> bool:
+    """Whether it is a function of the state and the place in each cell, the same in any scheme."""
+    return all(
+        isinstance(node, Field | Coordinate | Sum | Product | Function)
+        for node in (term, *term.nodes)
+    )
+
+
 def split(term: Expression) -> tuple[Expression, Axes]:
     """What is differentiated, and along which axes."""
     return (term.argument, term.axes) if type(term) is Derivative else (term, ())

@@ -1,12 +1,14 @@
 """The context as the fit sees it: fields of size one, with no gaps and a known noise level."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from math import comb
+from itertools import pairwise
+from math import comb, prod
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from pdecast.errors import PdecastError
@@ -15,7 +17,15 @@ from pdecast.trajectories.grid import Axis, Grid
 
 type Series = Float[np.ndarray, "time field *space"]
 
+type Frame = Float[np.ndarray, "field *space"]
+
 ROUNDING = 1e-13
+CACHE_VALUES = 40_000
+"""So many fit the processor's cache, with the few arrays that are made from them."""
+NOISE_SAMPLES = 200_000
+"""So many values of a field give its noise to a few parts in a thousand."""
+MOST_NOISY_VALUES = 2**22
+"""Earlier frames are added up to this many values, which average out enough of the noise."""
 LONGEST_CLEAN_AXIS, LONGEST_NOISY_AXIS = 1100, 600
 """Thinning blurs where a wall lies, which matters only if the frames are precise."""
 
@@ -54,22 +64,37 @@ class Units:
     def masked(self) -> bool:
         return not self.valid.all()
 
-    def size(self, series: Series) -> Float[np.ndarray, " field"]:
+    def size(self, series: Iterable[Frame]) -> Float[np.ndarray, " field"]:
         """Root mean squares over time and valid cells."""
-        return np.sqrt(np.mean(series**2, axis=(0, *range(2, series.ndim)), where=self.valid))
+        frames = (np.where(self.valid, each, 0) for each in series) if self.masked else series
+        flat = (each.reshape(len(each), -1) for each in frames)
+        return np.sqrt(np.mean([np.vecdot(each, each) for each in flat], axis=0) / self._cells)
+
+    @cached_property
+    def _cells(self) -> Int[np.ndarray, " field"]:
+        return np.array([np.count_nonzero(field) for field in self.valid])
 
     def per_field(self, numbers: Float[np.ndarray, " field"]) -> Float[np.ndarray, "field *ones"]:
         return numbers.reshape(-1, *[1] * len(self.grid.axes))
 
     def scaled(self, frames: Series) -> Series:
         """The kept fields of physical frames. Masked cells copy their nearest valid ones."""
-        values = (frames[:, self.kept] - self.per_field(self.shift)) / self.per_field(self.scale)
-        return copy_cells(values, nearest_valid(self.valid)) if self.masked else values
+        values = np.empty((len(frames), len(self.kept), *frames.shape[2:]))
+        donors = nearest_valid(self.valid) if self.masked else None
+        for frame, into in zip(frames, values, strict=True):
+            np.subtract(frame[self.kept], self.per_field(self.shift), out=into)
+            into /= self.per_field(self.scale)
+            if donors is not None:
+                into[:] = into.take(donors)
+        return values
 
     def physical(self, states: Series) -> Series:
         """The kept fields in their own units, without any hidden velocities."""
         values = self.per_field(self.scale) * states[:, : len(self.kept)]
-        return np.where(self.valid, self.per_field(self.shift) + values, np.nan)
+        values += self.per_field(self.shift)
+        if self.masked:
+            np.copyto(values, np.nan, where=~self.valid)
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +106,8 @@ class NormalisedFrames(Units):
     _: KW_ONLY
     earlier: Series | None = None
     """The frames before these, in the same units. They are kept only to average out noise."""
+    precision: type[np.floating] = np.float64
+    """That of the frames as they were given. A forecast has no use for more."""
 
     @property
     def whole(self) -> "NormalisedFrames":
@@ -102,20 +129,31 @@ class NormalisedFrames(Units):
     @cached_property
     def change(self) -> Float[np.ndarray, " field"]:
         """The typical difference between one frame and the next."""
-        return self.size(np.diff(self.values, axis=0))
+        return self.size(differences(self.values))
 
     @cached_property
     def noise(self) -> Float[np.ndarray, " field"]:
         """The deviation of white noise, which alone survives differencing along every axis."""
-        rough, gain = self.values if self.is_long else self.values[-12:], 1.0
-        inner = np.where(self.valid, rough, np.nan)
-        for axis in (0, *range(2, rough.ndim)):
-            order = min(16 // (rough.ndim - 2) if axis else 6, rough.shape[axis] // 2)
-            inner = np.diff(inner, order, axis=axis)
-            gain *= comb(2 * order, order)
-        samples = [np.abs(field[np.isfinite(field)]) for field in inner.swapaxes(0, 1)]
-        medians = np.array([np.median(sample) if sample.size else 0.0 for sample in samples])
-        return np.maximum(medians / (0.6745 * np.sqrt(gain)), ROUNDING / 100)
+        frames = self.values if self.is_long else self.values[-12:]
+        count, _, *shape = frames.shape
+        orders = [min(6, count // 2), *(min(16 // len(shape), each // 2) for each in shape)]
+        samples = prod(each - order for each, order in zip((count, *shape), orders, strict=True))
+        stride = max(1, int((samples / NOISE_SAMPLES) ** (1 / len(shape))))
+        medians = []
+        for field, valid in zip(frames.swapaxes(0, 1), self.valid, strict=True):
+            rough = np.stack(
+                [
+                    _difference(
+                        each if valid.all() else np.where(valid, each, np.nan), orders[1:], stride
+                    )
+                    for each in field
+                ]
+            )
+            rough = np.diff(rough, orders[0], axis=0)
+            sample = np.abs(rough[np.isfinite(rough)])
+            medians.append(np.median(sample) if sample.size else 0.0)
+        gain = prod(float(comb(2 * order, order)) for order in orders)
+        return np.maximum(np.array(medians) / (0.6745 * np.sqrt(gain)), ROUNDING / 100)
 
     @cached_property
     def roughness(self) -> Float[np.ndarray, " field"]:
@@ -145,6 +183,26 @@ class NormalisedFrames(Units):
         return float(np.mean(np.sqrt(np.maximum(errors**2 - 1.5 * noise, 0) / (signal + 1e-100))))
 
 
+def differences(series: Iterable[Frame]) -> Iterator[Frame]:
+    """From each frame to the next, one at a time, since large frames leave no room for all."""
+    return (after - before for before, after in pairwise(series))
+
+
+def pieces(series: np.ndarray, values: int = CACHE_VALUES) -> list[slice]:
+    """Runs of frames with about so many `values`, to work on one after another."""
+    length = max(1, values // series[0].size)
+    return [slice(low, low + length) for low in range(0, len(series), length)]
+
+
+def _difference(values: np.ndarray, orders: Sequence[int], stride: int) -> np.ndarray:
+    """Of the given order along each axis, at every `stride`-th point."""
+    for order in orders:
+        weights = np.array([(-1.0) ** lag * comb(order, lag) for lag in range(order + 1)])
+        values = sliding_window_view(values, order + 1, axis=0)[::stride] @ weights
+        values = np.ascontiguousarray(np.moveaxis(values, 0, -1))
+    return values
+
+
 def normalise(frames: Series, grid: Grid, settings: TermsSettings) -> NormalisedFrames:
     if len(frames) < 2:
         raise PdecastError(f"fitting terms takes at least 2 frames, not {len(frames)}")
@@ -152,10 +210,11 @@ def normalise(frames: Series, grid: Grid, settings: TermsSettings) -> Normalised
         raise PdecastError(f"the given field {short[0]} has fewer frames than the context")
     unused = max(0, len(frames) - settings.most_frames)
     given = {name: each[unused:] for name, each in grid.given.items()}
-    data = _scaled(frames[unused:].astype(np.float64), replace(grid, given=given), settings)
-    if not (unused and data.moving.size and data.noisy):
+    data = _scaled(frames[unused:], replace(grid, given=given), settings)
+    first = max(0, len(frames) - MOST_NOISY_VALUES // frames[0].size)
+    if not (first < unused and data.moving.size and data.noisy):
         return data
-    earlier = data.scaled(frames[:unused])
+    earlier = data.scaled(frames[first:unused])
     if not np.isfinite(earlier).all():
         return data
     grid = without_gaps(replace(data.grid, given=grid.given))
@@ -165,12 +224,11 @@ def normalise(frames: Series, grid: Grid, settings: TermsSettings) -> Normalised
 def _scaled(frames: Series, grid: Grid, settings: TermsSettings) -> NormalisedFrames:
     grid = without_gaps(grid)
     valid = np.isfinite(frames).all(axis=0)
-    cells = [frames[:, field, where] for field, where in enumerate(valid)]
-    kept = np.flatnonzero([field.size > 0 and np.ptp(field) > 0 for field in cells])
+    moments = [_moments(frames[:, field], where) for field, where in enumerate(valid)]
+    kept = np.flatnonzero([spread > 0 for _, spread in moments])
 
     # Equations are sparse about zero, so a mean comes off only if it would drown the spread.
-    means = np.array([cells[field].mean() for field in kept])
-    spreads = np.array([cells[field].std() for field in kept])
+    means, spreads = np.array(moments)[kept].T
     shift = np.where(np.abs(means) > 30 * spreads, means, 0.0)
     scale = np.hypot(means - shift, spreads)
     for pair in complex_pairs([grid.fields[field] for field in kept]):
@@ -180,9 +238,26 @@ def _scaled(frames: Series, grid: Grid, settings: TermsSettings) -> NormalisedFr
     grid = replace(grid, mask=None if valid.all() else ~valid)
     scaling = Units(grid, kept, shift, scale, moving=kept)
     values = scaling.scaled(frames)
-    moving = np.flatnonzero(scaling.size(np.diff(values, axis=0)) > ROUNDING)
-    first = 1.0 - len(frames)
-    return NormalisedFrames(grid, kept, shift, scale, moving, values, settings, given_from=first)
+    moving = np.flatnonzero(scaling.size(differences(values)) > ROUNDING) if kept.size else kept
+    parts = (grid, kept, shift, scale, moving, values, settings)
+    precision = np.float32 if frames.dtype == np.float32 else np.float64
+    return NormalisedFrames(*parts, given_from=1.0 - len(frames), precision=precision)
+
+
+def _moments(
+    field: Float[np.ndarray, "time *space"], valid: Bool[np.ndarray, "*space"]
+) -> tuple[float, float]:
+    """The mean and the deviation. That is exactly zero if all valid values are the same."""
+    if not valid.any():
+        return 0.0, 0.0
+    where = ... if valid.all() else valid
+    origin, means, variances = np.float64(field[0][where].flat[0]), [], []
+    for frame in field:
+        cells = (frame[where] - origin).ravel()
+        means.append(cells.mean())
+        cells -= means[-1]
+        variances.append(cells @ cells / cells.size)
+    return float(origin + np.mean(means)), float(np.sqrt(np.mean(variances) + np.var(means)))
 
 
 def without_gaps(grid: Grid) -> Grid:

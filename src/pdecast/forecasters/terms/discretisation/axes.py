@@ -1,12 +1,13 @@
 """Derivatives along one axis, and their symbols: the factors by which they multiply its modes."""
 
 from collections.abc import Callable
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Complex, Float
-from scipy import fft, linalg
+from scipy import fft, linalg, sparse
 
 from pdecast.forecasters.terms.discretisation.boundaries import BoundaryCondition
 from pdecast.forecasters.terms.discretisation.stencils import Points, differentiation, point_weights
@@ -19,8 +20,10 @@ type Ghosts = tuple[Points, Float[np.ndarray, "ghost cell"], Points]
 type Stencil = tuple[int, Callable[[BoundaryCondition, Points, int], Ghosts]]
 """A width, and the rule for ghost points."""
 
-DENSE_BELOW = 200
-"""On an axis shorter than this, a dense matrix product beats FFTs and sparse matrices."""
+DENSE_BELOW = 72
+"""On an axis shorter than this, a dense matrix product beats FFTs."""
+BLOCK = 32
+"""The rows of a banded matrix that are multiplied at once."""
 
 
 def along(matrix: Any, values: np.ndarray, axis: int) -> np.ndarray:
@@ -32,6 +35,40 @@ def along(matrix: Any, values: np.ndarray, axis: int) -> np.ndarray:
     lines = moved.reshape(-1, moved.shape[-1])
     product = lines @ matrix.T if dense else (matrix @ lines.T).T
     return product.reshape(*moved.shape[:-1], -1).swapaxes(axis, -1)
+
+
+class Banded:
+    """A matrix of stencils. On many lines, dense blocks of it are faster than its sparse form."""
+
+    def __init__(self, matrix: sparse.csr_array) -> None:
+        self.matrix = matrix
+
+    def along(self, values: np.ndarray, axis: int) -> np.ndarray:
+        count, width = self.matrix.shape
+        if count > 4 * BLOCK and values.size < 8 * width:
+            return along(self.matrix, values, axis)
+        before, after = values.shape[:axis], values.shape[axis:][1:]
+        lines = values.reshape(-1, width, prod(after))
+        result = np.empty((len(lines), count, lines.shape[-1]))
+        for rows, columns, block in self._blocks if values.size > 8 * width else self._whole:
+            if after:
+                np.matmul(block, lines[:, columns], out=result[:, rows])
+            else:
+                np.matmul(lines[:, columns, 0], block.T, out=result[:, rows, 0])
+        return result.reshape(*before, count, *after)
+
+    @cached_property
+    def _whole(self) -> list[tuple[slice, slice, Square]]:
+        return [(slice(None), slice(None), self.matrix.toarray())]
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, slice, Square]]:
+        blocks = []
+        for low in range(0, self.matrix.shape[0], BLOCK):
+            part = self.matrix[low : low + BLOCK]
+            columns = slice(min(part.indices, default=0), max(part.indices, default=0) + 1)
+            blocks.append((slice(low, low + BLOCK), columns, part[:, columns].toarray()))
+        return blocks
 
 
 class PeriodicAxis:
@@ -46,7 +83,9 @@ class PeriodicAxis:
         if self.count < DENSE_BELOW and values.ndim > 2:
             return along(self._matrix(order), values, self.position)
         symbol = self.symbol(order)[: self.count // 2 + 1].reshape(-1, *[1] * (-1 - self.position))
-        return fft.irfft(symbol * fft.rfft(values, axis=self.position), self.count, self.position)
+        modes = fft.rfft(values, axis=self.position)
+        modes *= symbol
+        return fft.irfft(modes, self.count, self.position)
 
 
 class BoundedAxis:
@@ -56,6 +95,7 @@ class BoundedAxis:
         self.pinned = [(at, end) for at, end in zip(cells, ends, strict=True) if end.pinned]
         forms = tuple(end.for_stencils() for end in ends)
         self.stencils = _shared_stencils(tuple(points), forms, stencil)
+        self.homogeneous = not any(np.any(end.value) for end in ends)
         self._offsets = [
             np.moveaxis(np.multiply.outer(end.value, weights), -1, position)
             if np.ndim(end.value)
@@ -70,7 +110,7 @@ class BoundedAxis:
 
     def change_basis(self, values: np.ndarray, to_modes: bool) -> np.ndarray:
         modes = self.stencils.modes
-        return along(modes.to_modes if to_modes else modes.to_cells, values, self.position)
+        return (modes.to_modes if to_modes else modes.to_cells)(values, axis=self.position)
 
     def symbol(self, order: int) -> Symbol:
         """Odd derivatives mix these modes, so they have no diagonal part."""
@@ -79,18 +119,25 @@ class BoundedAxis:
 
     def extend(self, values: np.ndarray, homogeneous: bool = False) -> np.ndarray:
         """Add the ghost points. A derivative of the field obeys the `homogeneous` conditions."""
-        low, high = [along(matrix, values, self.position) for matrix in self.stencils.on_cells]
-        if not homogeneous:
+        low, high = self._ghosts(self.stencils.on_cells, values)
+        if not (homogeneous or self.homogeneous):
             low, high = low + self._offsets[0], high + self._offsets[1]
         return np.concatenate([low, values, high], axis=self.position)
 
     def extrapolate(self, values: np.ndarray) -> np.ndarray:
         """Add the ghost points to values that obey no boundary condition."""
-        low, high = [along(matrix, values, self.position) for matrix in self.stencils.beyond]
+        low, high = self._ghosts(self.stencils.beyond, values)
         return np.concatenate([low, values, high], axis=self.position)
 
+    def _ghosts(self, weights: tuple[Square, Square], values: np.ndarray) -> list[np.ndarray]:
+        reach, after = self.stencils.reach, [slice(None)] * (-1 - self.position)
+        return [
+            along(matrix[:, near], values[..., near, *after], self.position)
+            for matrix, near in zip(weights, (slice(reach), slice(-reach, None)), strict=True)
+        ]
+
     def differentiate_extended(self, extended: np.ndarray, order: int) -> np.ndarray:
-        result = along(self.stencils.matrices[min(order, 2) - 1], extended, self.position)
+        result = self.stencils.matrices[min(order, 2) - 1].along(extended, self.position)
         return result if order <= 2 else self.differentiate(result, order - 2)
 
     def differentiate(self, values: np.ndarray, order: int) -> np.ndarray:
@@ -99,8 +146,11 @@ class BoundedAxis:
 
 class Eigensystem(NamedTuple):
     rates: Points
-    to_cells: Square
-    to_modes: Square
+    to_cells: Callable[..., np.ndarray]
+    to_modes: Callable[..., np.ndarray]
+    """Both take values and an `axis`."""
+    exact: bool
+    """Whether the second derivative does no more than multiply each mode by its rate."""
 
 
 class BoundaryStencils:
@@ -110,6 +160,8 @@ class BoundaryStencils:
         self.ends, points, (width, ghosts) = ends, np.array(cells), stencil
         low, low_cells, low_value = ghosts(ends[0], points - points[0], width)
         high, high_cells, high_value = ghosts(ends[1], points[-1] - points[::-1], width)
+        self.reach = width
+        """The most cells from an end that a ghost point depends on."""
         self.on_cells = (low_cells[::-1], high_cells[:, ::-1])
         self.on_values = (low_value[::-1], high_value)
         self.beyond = (
@@ -122,14 +174,15 @@ class BoundaryStencils:
         first, second = (matrix[own] for matrix in differentiation(nodes, width))
         curved = np.ones((len(points), 1))
         curved[[0, -1], 0] = [end.kind != "outflow" for end in ends]
-        self.matrices = [first, second.multiply(curved).tocsr()]
-        if len(points) < DENSE_BELOW:
-            self.matrices = [matrix.toarray() for matrix in self.matrices]
+        self.matrices = [Banded(first), Banded(second.multiply(curved).tocsr())]
 
     @cached_property
     def modes(self) -> Eigensystem:
         low, high = self.on_cells
-        matrix = self.matrices[1] @ np.vstack([low, np.eye(low.shape[1]), high])
+        matrix = self.matrices[1].matrix @ sparse.vstack([low, sparse.eye(low.shape[1]), high])
+        if len(low.T) >= DENSE_BELOW and (found := _trigonometric_modes(matrix, self.ends)):
+            return found
+        matrix = matrix.toarray()
         return _symmetric_modes(matrix, self.ends) or _general_modes(matrix)
 
 
@@ -147,7 +200,24 @@ def _general_modes(matrix: Square) -> Eigensystem:
     # One-sided stencils give a few complex pairs, whose parts span the same real space.
     shapes = np.where(rates.imag < 0, shapes.imag, shapes.real)
     shapes /= np.linalg.norm(shapes, axis=0)
-    return Eigensystem(np.minimum(rates.real, 0), shapes, np.linalg.inv(shapes))
+    inverse = np.linalg.inv(shapes)
+    return Eigensystem(
+        np.minimum(rates.real, 0), partial(along, shapes), partial(along, inverse), exact=False
+    )
+
+
+def _trigonometric_modes(matrix: sparse.csr_array, ends: Ends) -> Eigensystem | None:
+    """Cosines or sines, with their fast transforms, if the walls reflect half a cell out."""
+    kind = 2 if ends[0].kind == ends[1].kind else 4
+    pair = (fft.idct, fft.dct) if ends[0].kind == "neumann" else (fft.idst, fft.dst)
+    to_cells, to_modes = (partial(each, type=kind, norm="ortho") for each in pair)
+    count = matrix.shape[0]
+    rates = to_modes(matrix @ to_cells(np.ones(count)))
+    probe = np.cos(np.arange(count) ** 2.0)
+    if np.abs(to_modes(matrix @ to_cells(probe)) - rates * probe).max() > 1e-11 * -rates.min():
+        return None
+    # A rate is exactly zero for the mean, and must not be left to rounding.
+    return Eigensystem(np.where(rates < 1e-13 * rates.min(), rates, 0), to_cells, to_modes, True)
 
 
 def _symmetric_modes(matrix: Square, ends: Ends) -> Eigensystem | None:
@@ -162,8 +232,13 @@ def _symmetric_modes(matrix: Square, ends: Ends) -> Eigensystem | None:
     matrix *= roots / roots.T
     if np.abs(matrix - matrix.T).max() > 1e-9 * np.abs(matrix).max():
         return None
-    rates, shapes = np.linalg.eigh(matrix)
-    return Eigensystem(np.minimum(rates, 0), shapes / roots, (shapes * roots).T)
+    rates, shapes = np.linalg.eigh(-matrix)  # From the longest wave up, as cosines are.
+    return Eigensystem(
+        np.minimum(-rates, 0),
+        partial(along, shapes / roots),
+        partial(along, (shapes * roots).T),
+        exact=all(end.kind != "outflow" for end in ends),
+    )
 
 
 def mirrored_ghosts(end: BoundaryCondition, depths: Points, width: int) -> Ghosts:

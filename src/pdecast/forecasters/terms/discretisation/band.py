@@ -1,6 +1,7 @@
 """The band of modes to which a spectral solver kept its products, as by the two-thirds rule."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from jaxtyping import Float
@@ -30,7 +31,7 @@ class Band:
         spectrum = fft.rfftn(data.values[-1, data.moving], axes=range(1, data.values.ndim - 1))
         sizes, cliffs = np.abs(spectrum).max(axis=0).ravel(), []
         for is_round in (False, True):
-            radii = _radii(data.grid.shape, is_round).ravel()
+            radii = frequency_radii(data.grid.shape, is_round).ravel()
             order = np.argsort(radii)
             radii, beyond = radii[order], np.maximum.accumulate(sizes[order][::-1])[::-1]
             edges = np.flatnonzero(np.diff(radii) > 1e-9)
@@ -48,10 +49,11 @@ class Band:
 
     def weights(self, shape: tuple[int, ...]) -> Float[np.ndarray, "*mode"]:
         """One inside the band, and zero outside."""
-        return 1.0 * (_radii(shape, self.round) < self.edge)
+        return 1.0 * (frequency_radii(shape, self.round) < self.edge)
 
 
-def _radii(shape: tuple[int, ...], is_round: bool) -> Float[np.ndarray, "*mode"]:
+def frequency_radii(shape: tuple[int, ...], is_round: bool) -> Float[np.ndarray, "*mode"]:
+    """How far out each mode lies, as a share of the highest wavenumber on an axis."""
     *whole, last = shape
-    frequencies = np.meshgrid(*map(fft.fftfreq, whole), fft.rfftfreq(last), indexing="ij")
-    return 2 * np.linalg.norm(frequencies, 2 if is_round else np.inf, axis=0)
+    along = np.ix_(*(2 * np.abs(fft.fftfreq(count)) for count in whole), 2 * fft.rfftfreq(last))
+    return np.sqrt(sum(each**2 for each in along)) if is_round else reduce(np.maximum, along)

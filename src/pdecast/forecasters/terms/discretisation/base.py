@@ -1,7 +1,7 @@
 """A spatial discretisation: derivatives and modes on one grid, with its boundary conditions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, Self
@@ -161,26 +161,49 @@ class Discretisation(ABC):
         return np.einsum("bn,bn...->b...", weights, self.grid.given[name][frames])
 
     def symbol(self, field: int, axes: Axes) -> Complex[np.ndarray, "*mode"]:
-        """The factor by which a derivative multiplies each of the field's modes."""
+        """The factor by which a derivative multiplies each of the field's modes.
+
+        It is real for derivatives of even order.
+        """
+        return reduce(np.multiply.outer, self.symbols(field, axes))
+
+    def symbols(self, field: int, axes: Axes) -> list[Complex[np.ndarray, " mode"]]:
+        """The `symbol`'s factor along each axis."""
         symbols = [axis.symbol(axes.count(i)) for i, axis in enumerate(self._axes[field])]
         if self.cyclic:
             last = self.cyclic[-1]
             symbols[last] = symbols[last][: self.grid.shape[last] // 2 + 1]
-        return reduce(np.multiply.outer, symbols)
+        return [each if each.imag.any() else each.real for each in symbols]
+
+    def is_diagonal(self, field: int, source: int, axes: Axes) -> bool:
+        """Whether the `symbol` gives all that a derivative of `source` adds to a field's rate."""
+        walls = dict(zip(self.bounded, self._walls[source], strict=True))
+        if self.scaling.masked or self.basis[field] != self.basis[source]:
+            return False
+        return not any(wall.pinned for wall in self._walls[field]) and all(
+            axes.count(axis) % 2 == 0 and wall.homogeneous and wall.stencils.modes.exact
+            for axis, wall in walls.items()
+            if axis in axes
+        )
 
     @cached_property
     def wavenumber(self) -> Float[np.ndarray, "*mode"]:
         return np.sqrt(np.abs(sum(self.symbol(0, (axis, axis)) for axis in range(self.rank))))
 
-    def to_modes(self, state: StateArray) -> Modes:
-        state = self._change_basis(state, to_modes=True)
+    def to_modes(self, state: StateArray, fields: Sequence[int] = ()) -> Modes:
+        """The state may hold only some of its `fields`."""
+        state = self._change_basis(state, fields, to_modes=True)
         return fft.rfftn(state, axes=self.cyclic, norm="ortho") if self.cyclic else state
 
     def to_cells(self, modes: Modes) -> StateArray:
         if self.cyclic:
             counts = [self.grid.shape[axis] for axis in self.cyclic]
             modes = fft.irfftn(modes, counts, self.cyclic, norm="ortho")
-        return self._change_basis(modes.real, to_modes=False)
+        return self._change_basis(modes.real, (), to_modes=False)
+
+    @cached_property
+    def is_constrained(self) -> bool:
+        return self.scaling.masked or any(wall.pinned for walls in self._walls for wall in walls)
 
     def constrain(self, state: StateArray, times: Times, order: int) -> StateArray:
         """Impose pinned ends and the mask, in place, on a state (`order` 0) or its rate (1)."""
@@ -205,15 +228,16 @@ class Discretisation(ABC):
             ends = tuple(end.of_velocity() for end in ends)
         return BoundedAxis(points, ends, position, self.stencil(points))
 
-    def _change_basis(self, state: StateArray, to_modes: bool) -> StateArray:
-        if not self.bounded:
-            return state
-        result = np.empty_like(state)
-        for field, values in enumerate(state.swapaxes(0, 1)):
+    def _change_basis(self, state: StateArray, fields: Sequence[int], to_modes: bool) -> StateArray:
+        def changed(values: np.ndarray, field: int) -> np.ndarray:
             for wall in self._walls[field]:
                 values = wall.change_basis(values, to_modes)
-            result[:, field] = values
-        return result
+            return values
+
+        fields = fields or range(state.shape[1])
+        if len({self.basis[field] for field in fields}) == 1:
+            return changed(state, fields[0])
+        return np.stack([*map(changed, state.swapaxes(0, 1), fields)], axis=1)
 
     @cached_property
     def _free_axes(self) -> list[PeriodicAxis | BoundedAxis]:

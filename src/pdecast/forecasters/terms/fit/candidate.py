@@ -1,6 +1,6 @@
 """A candidate equation, scored by how well it predicts each frame from those before."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -12,7 +12,7 @@ from pdecast.forecasters.terms.discretisation.base import Discretisation, StateA
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.fit.kalman import KalmanFilter
 from pdecast.forecasters.terms.fit.windows import states_of
-from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.frames import Frame, NormalisedFrames, Series, differences
 from pdecast.forecasters.terms.solve.stepper import Perturbations, Stepper
 from pdecast.forecasters.terms.solve.stepping import Stepping
 
@@ -48,10 +48,10 @@ class Candidate:
         # The latest frames matter most, and on a large grid a few say enough.
         size = data.values[0].size
         pairs = np.clip(300_000 // size, 7, 15) if self.filtered else np.clip(20_000 // size, 2, 8)
-        self.states = states_of(data, self.hidden)[0 if data.is_long else -1 - pairs :]
+        self.states = states_of(data, self.hidden, first=0 if data.is_long else -1 - pairs)
         self.times = np.arange(1.0 - len(self.states), 0)
         self.spin_up = min(4, len(self.times) - 2) if self.hidden else 0
-        changes = np.diff(self.states[self.spin_up :, : self.observed], axis=0)
+        changes = differences(self.states[self.spin_up :, : self.observed])
         self._change = data.size(changes)[data.moving] + 1e-300
         self._noise = data.noise[data.moving]
 
@@ -98,17 +98,19 @@ class Candidate:
         truth = self.states[1:, : self.observed]
         batch = 1 if perturbations is None else len(perturbations)
         if self._filter:
-            predictions, estimates = self._filter.run(
+            residuals, estimates = self._filter.run(
                 lambda state, time: self.advance(state, time, self.substeps, perturbations), batch
             )
-            return (predictions - truth)[:, self.spin_up :], estimates
+            return residuals[:, self.spin_up :], estimates
         predictions = self.advance(
             np.concatenate([self.states[:-1]] * batch),
             np.tile(self.times, batch),
             self.substeps,
             None if perturbations is None else np.repeat(perturbations, len(truth), axis=0),
         )
-        return predictions.reshape(batch, *truth.shape) - truth, self.states
+        predictions = predictions.reshape(batch, *truth.shape)
+        predictions -= truth
+        return predictions, self.states
 
     def cost(self, batch: int) -> float:
         """Rough seconds that `predict` takes for this many perturbations."""
@@ -162,12 +164,14 @@ class Candidate:
     def drift(self) -> float:
         """Like `unexplained`, but over a free run of several frames."""
         start = max(self.spin_up, len(self.times) - 8)
-        state, path = self.estimates[start : start + 1], []
-        for time in self.times[start:]:
-            state = self.advance(state, np.array([time]), self.substeps)
-            path.append(state[0, : self.observed])
-        residuals = np.stack(path) - self.states[start + 1 :, : self.observed]
-        drift = np.mean(self.data.size(residuals)[self.data.moving] / self._change)
+
+        def residuals() -> Iterator[Frame]:
+            state = self.estimates[start : start + 1]
+            for time, truth in zip(self.times[start:], self.states[start + 1 :], strict=True):
+                state = self.advance(state, np.array([time]), self.substeps)
+                yield (state[0] - truth)[: self.observed]
+
+        drift = np.mean(self.data.size(residuals())[self.data.moving] / self._change)
         return float(np.nan_to_num(drift, nan=np.inf))
 
     @cached_property

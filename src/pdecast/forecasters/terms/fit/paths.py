@@ -1,5 +1,8 @@
 """Fill in the time between frames by an equation's own paths, bent to meet the next frame."""
 
+from collections.abc import Iterator
+from itertools import repeat
+
 import numpy as np
 
 from pdecast.forecasters.terms.discretisation.base import StateArray, Times
@@ -8,7 +11,7 @@ from pdecast.forecasters.terms.evaluator import as_solved
 from pdecast.forecasters.terms.fit.candidate import Candidate
 from pdecast.forecasters.terms.fit.regression import Matrix, Vector
 from pdecast.forecasters.terms.fit.windows import Windows
-from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.frames import NormalisedFrames, Series, pieces
 from pdecast.forecasters.terms.solve.integrators import phi_functions, times
 from pdecast.forecasters.terms.solve.jacobian import rotation
 
@@ -22,28 +25,33 @@ def filled_in(old: Candidate, states: Series) -> Windows | None:
     nodes, rule = np.linspace(0, 1, 4 * panels + 1), _repeated(BOOLE, panels).mean(axis=0)
     smooth = old.stepped(None) if old.equation.stepping else old
     starts, substeps = np.arange(-float(count), 0), 4 * panels * -(-smooth.substeps // (4 * panels))
-    path = [states[:-1]]
-    for node in nodes[:-1]:
-        path.append(smooth.advance(path[-1], starts + node, substeps, span=nodes[1]))
-    if old.equation.stepping:
-        path[-1] = old.advance(path[0], starts, old.substeps)
-    residual = states[1:] - path[-1]
+    samples = np.empty((4 * panels * count + 1, *states.shape[1:]))
+    samples[-1] = states[-1]
+    # The rule's sum of the rates is the simulated change but for what the rule loses,
+    # and it loses that of the true change too.
+    state, lost = states[:-1], states[:-1].copy()
+    for index, (weight, node) in enumerate(zip(rule, nodes, strict=True)):
+        if node == 1 and old.equation.stepping:
+            state = old.advance(states[:-1], starts, old.substeps)
+        elif node:
+            state = smooth.advance(state, starts + nodes[index - 1], substeps, span=nodes[1])
+        if node < 1:
+            samples[index : -1 : 4 * panels] = state
+        for part in () if disc.hidden else pieces(state):
+            lost[part] += weight * _rate(old.equation, state[part], starts[part] + node)
+    residual = states[1:] - state
     if not np.abs(residual).max() < 1e2:
         return None
 
-    errors = _turned_back(residual, smooth, len(nodes)) if panels > 1 else [residual] * len(nodes)
-    bent = [state + node * error for state, node, error in zip(path, nodes, errors, strict=True)]
-    samples = np.concatenate([*np.stack(bent[:-1], axis=1), states[-1:]])
-    changes = np.diff(old.data.values[-len(states) :], disc.time_order, axis=0)
+    errors = _turned_back(residual, smooth, len(nodes)) if panels > 1 else repeat(residual)
+    for index, error in zip(range(4 * panels - 1, 0, -1), errors, strict=False):
+        samples[index : -1 : 4 * panels] += nodes[index] * error
+    at, frames = np.linspace(-count, 0, len(samples)), old.data.values[-len(states) :]
     if disc.hidden:
         weights = _repeated(rule * nodes, count)[:-1] + _repeated(rule * (1 - nodes), count)[1:]
-    else:
-        weights = _repeated(rule, count)
-        changes -= path[-1] - path[0]
-        # What the rule loses of the simulated change, it loses of the true one too.
-        for weight, node, state in zip(rule, nodes, path, strict=True):
-            changes += weight * _rate(old.equation, state, starts + node)
-    return Windows(samples, np.linspace(-count, 0, len(samples)), weights, changes)
+        return Windows(samples, at, weights, frames)
+    lost -= state
+    return Windows(samples, at, _repeated(rule, count), frames, lost)
 
 
 def selection_cost(windows: Windows, data: NormalisedFrames) -> float:
@@ -66,13 +74,12 @@ def turns(old: Candidate) -> Vector:
     return np.abs(rates.imag).max(axis=(0, 1) if rates is main else 1)
 
 
-def _turned_back(residual: StateArray, by: Candidate, nodes: int) -> list[StateArray]:
-    """The residual at the phase that each of its modes had at each node, first to last."""
+def _turned_back(residual: StateArray, by: Candidate, nodes: int) -> Iterator[StateArray]:
+    """The residual at the phase that each of its modes had at each earlier node, latest first."""
     back = phi_functions(rotation(by.stepper.linear) / (1 - nodes))[1][0]
-    modes = [by.discretisation.to_modes(residual)]
-    while len(modes) < nodes:
-        modes.append(times(back, modes[-1]))
-    return [by.discretisation.to_cells(each) for each in reversed(modes)]
+    modes = by.discretisation.to_modes(residual)
+    while True:
+        yield by.discretisation.to_cells(modes := times(back, modes))
 
 
 def _repeated(rule: Vector, count: int) -> Matrix:
@@ -84,5 +91,5 @@ def _repeated(rule: Vector, count: int) -> Matrix:
 def _rate(equation: FittedEquation, state: StateArray, at: Times) -> StateArray:
     values, rate = as_solved(equation.discretisation, state, at), np.zeros_like(state)
     for (field, term), coefficient in equation.summands().items():
-        rate[:, field] += coefficient * values(term)
+        rate[:, field] += coefficient * values(term)(term)
     return rate

@@ -4,24 +4,33 @@ In space they are the Fourier modes that stand out from the noise, under a taper
 boundaries and masks. In time they span a frame interval, so no frame is ever differentiated.
 """
 
-from collections.abc import Callable
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from functools import cache, cached_property, partial, reduce
 from itertools import product
 from math import comb
-from typing import NamedTuple
+from operator import mul
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
-from scipy import fft, linalg, ndimage, sparse
+from jaxtyping import Bool, Complex, Float, Int
+from scipy import fft, linalg, ndimage
 
 from pdecast.forecasters.terms.discretisation import stencils
+from pdecast.forecasters.terms.discretisation.band import frequency_radii
 from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.equation import FittedEquation
-from pdecast.forecasters.terms.evaluator import as_solved
-from pdecast.forecasters.terms.expression import Expression, complexity
-from pdecast.forecasters.terms.fit.regression import Optimizer, Vector
+from pdecast.forecasters.terms.evaluator import Evaluator, as_solved
+from pdecast.forecasters.terms.expression import (
+    Derivative,
+    Expression,
+    complexity,
+    is_pointwise,
+    split,
+)
+from pdecast.forecasters.terms.fit.regression import Matrix, Optimizer, Vector
 from pdecast.forecasters.terms.fit.windows import Windows, from_frames
-from pdecast.forecasters.terms.frames import NormalisedFrames, Series
+from pdecast.forecasters.terms.frames import CACHE_VALUES, Frame, NormalisedFrames, pieces
 
 type Rows = Float[np.ndarray, "time test column"]
 type Tests = Float[np.ndarray, "time test"]
@@ -49,7 +58,7 @@ class WeakForm:
     ) -> None:
         self.data, self.optimizer, self._visible = data, optimizer, data.valid.all(axis=0) & visible
         self._space_axes = tuple(range(-len(data.grid.axes), 0))
-        self._known: dict[Discretisation, dict[Expression, np.ndarray]] = {}
+        self._known: dict[tuple[Expression, Hashable], Tests] = {}
 
     def fit(self, disc: Discretisation, terms: TermList) -> list[WeakFit]:
         """From the frames alone: one equation with the usual penalty, and a shorter one."""
@@ -60,13 +69,15 @@ class WeakForm:
         self, disc: Discretisation, terms: TermList, windows: Windows | None = None
     ) -> tuple[Rows, Rows]:
         """The terms' features and the fields' changes, whitened. By default from the frames."""
-        # A later search with more terms pays only for the new ones.
-        known = {} if windows else self._known.setdefault(disc, {})
+        # A later search pays only for its new terms, and another scheme for those that differ.
+        known = {} if windows else self._known
         windows = windows or from_frames(self.data, disc.hidden)
-        if new := [term for term in terms if term not in known]:
-            known |= zip(new, np.moveaxis(self._features(disc, windows, new), -1, 0), strict=True)
-        features = np.stack([known[term] for term in terms], axis=-1)
-        changes = self.project(windows.changes).swapaxes(1, 2)
+        keys = {t: (t, (disc.hidden, disc.band) if is_pointwise(t) else disc) for t in terms}
+        if new := [term for term in terms if keys[term] not in known]:
+            columns = np.moveaxis(self._features(disc, windows, new), -1, 0)
+            known |= zip((keys[term] for term in new), columns, strict=True)
+        features = np.stack([known[keys[term]] for term in terms], axis=-1)
+        changes = windows.changes(self.project).swapaxes(1, 2)
         order = disc.time_order
         return whitened(features, self.data, order), whitened(changes, self.data, order)
 
@@ -90,21 +101,70 @@ class WeakForm:
 
     def _features(self, disc: Discretisation, windows: Windows, terms: TermList) -> Rows:
         """A term that is not finite in some frame, such as 1/u, gets zeros and is never chosen."""
-        rows, states = [], windows.states
-        parts = min(len(states), 1 + states[:, 0].size // 100_000)
-        for part in np.array_split(np.arange(len(states)), parts):
-            cells = as_solved(disc, states[part], windows.times[part])
-            rows.append(np.stack([self.project(cells(term)) for term in terms], axis=-1))
-        flat = np.concatenate(rows).reshape(len(states), -1)
-        features = (sparse.csr_array(windows.weights) @ flat).reshape(-1, *rows[0].shape[1:])
-        return np.where(np.isfinite(features).all(axis=(0, 1)), features, 0)
+        features = np.zeros((len(terms), len(windows.weights), self._tests))
+        sums = [self._as_multiples(disc, term) for term in terms]
+        for part in pieces(windows.states[:, 0], 2 * CACHE_VALUES):
+            evaluator = as_solved(disc, windows.states[part], windows.times[part])
+            touched = np.flatnonzero(windows.weights[:, part].any(axis=1))
+            integral = cache(partial(self._integral, windows.weights[touched, part]))
+            for term, multiples, feature in zip(terms, sums, features, strict=True):
+                for factor, source in multiples:
+                    rows = integral(evaluator(term), source)
+                    feature[touched] += (
+                        rows if factor is None else (factor * rows.view(complex)).view(float)
+                    )
+        features[~np.isfinite(features).all(axis=(1, 2))] = 0
+        return np.moveaxis(features, 0, -1)
+
+    def _integral(self, weights: Matrix, values: Evaluator, term: Expression) -> Tests:
+        """Over time or space first, whichever leaves fewer transforms."""
+        cells = values.cells(term)
+        if len(weights) < len(cells):
+            return self.project(np.tensordot(weights, cells, axes=1))
+        return weights @ self.project(cells)
+
+    def _as_multiples(
+        self, disc: Discretisation, term: Expression
+    ) -> list[tuple[Complex[np.ndarray, " mode"] | None, Expression]]:
+        """With no taper, a derivative only multiplies the modes of what is differentiated."""
+        parts = term.summands()
+        if self._is_tapered or not all(type(p) is Derivative and p.inputs for _, p in parts):
+            return [(None, term)]
+        factors: dict[Expression, Any] = defaultdict(float)
+        for weight, part in parts:
+            argument, axes = split(part)
+            symbols = zip(disc.symbols(0, axes), self._indices, strict=True)
+            factors[argument] += weight * reduce(mul, (symbol[at] for symbol, at in symbols))
+        return [(factor, argument) for argument, factor in factors.items()]
 
     def project(self, cells: Float[np.ndarray, "..."]) -> Float[np.ndarray, "... test"]:
-        return np.ascontiguousarray(self._spectrum(cells)[..., self._modes]).view(np.float64)
+        """Only the lines of the spectrum that hold a test function are transformed further."""
+        lines, within = self._lines
+        modes = fft.rfft(cells * self._taper if self._is_tapered else cells, norm="ortho")
+        if others := self._space_axes[:-1]:
+            modes = fft.fftn(modes.take(lines, -1), axes=others, norm="ortho", overwrite_x=True)
+        flat = modes.reshape(*cells.shape[: self._space_axes[0]], -1)
+        return flat.take(within if others else self._modes, -1).view(np.float64)
 
-    def _spectrum(self, cells: np.ndarray) -> np.ndarray:
-        modes = fft.rfftn(cells * self._taper, axes=self._space_axes, norm="ortho")
-        return modes.reshape(*cells.shape[: self._space_axes[0]], -1)
+    @property
+    def _tests(self) -> int:
+        return 2 * len(self._modes)
+
+    @cached_property
+    def _is_tapered(self) -> bool:
+        return bool(stencils.bounded_axes(self.data.grid)) or not self._visible.all()
+
+    @cached_property
+    def _indices(self) -> tuple[Int[np.ndarray, " mode"], ...]:
+        *whole, last = self.data.grid.shape
+        return np.unravel_index(self._modes, (*whole, last // 2 + 1))
+
+    @cached_property
+    def _lines(self) -> tuple[Int[np.ndarray, " line"], Int[np.ndarray, " mode"]]:
+        """The modes' indices on the last axis, and the modes' flat indices among those lines."""
+        lines, line = np.unique(self._indices[-1], return_inverse=True)
+        shape = (*self.data.grid.shape[:-1], len(lines))
+        return lines, np.ravel_multi_index((*self._indices[:-1], line), shape)
 
     def regress(
         self,
@@ -142,15 +202,14 @@ class WeakForm:
         bands = (2 * np.log2(1 + np.arange(len(squares)) / 14)).astype(int)
         return (np.bincount(bands, squares) / np.bincount(bands))[bands]
 
-    @property
-    def _signal(self) -> Series:
+    def _signal(self) -> Iterable[Frame]:
         """What of the frames the terms are told apart by."""
         return self.data.values
 
     @cached_property
     def _blur(self) -> Float[np.ndarray, "field test"]:
         """A first guess at each test's squared error: what of it is not smooth in time."""
-        series = self.project(self.data.values[-12:])
+        series = np.array([*map(self.project, self.data.values[-12:])])
         order = min(6, len(series) // 2)
         rough = np.mean(np.diff(series, order, axis=0) ** 2, axis=0)
         return rough + 1e-6 * rough.mean(axis=1, keepdims=True) + 1e-60
@@ -158,7 +217,7 @@ class WeakForm:
     @cached_property
     def clarity(self) -> Float[np.ndarray, "field test"]:
         """Small for faint modes, where a fit would cancel the noise, not follow the field."""
-        power = np.mean(self.project(self._signal) ** 2, axis=0)
+        power = np.mean([self.project(frame) ** 2 for frame in self._signal()], axis=0)
         power = power.reshape(len(power), -1, 2).sum(axis=-1).repeat(2, axis=-1)
         clarity = np.sqrt(power / (power + 300 * self.data.noise[:, None] ** 2))
         clarity[:, :2] = 1  # That a mean stays zero says as much as that it changes.
@@ -181,7 +240,10 @@ class WeakForm:
     def _modes(self) -> Int[np.ndarray, " mode"]:
         """The mean, the strongest modes and a spread of other clear ones, by rising wavenumber."""
         data = self.data
-        power = np.mean(np.abs(self._spectrum(self._signal[:, data.moving])) ** 2, axis=0)
+        tapered = (frame[data.moving] * self._taper for frame in self._signal())
+        spectra = (fft.rfftn(each, axes=self._space_axes, norm="ortho") for each in tapered)
+        power = sum(each.real**2 + each.imag**2 for each in spectra) / len(data.values)
+        power = np.reshape(power, (len(data.moving), -1))
         noise = data.noise[data.moving, None] ** 2 * np.mean(self._taper**2)
         clear = power > np.maximum(4 * noise, 1e-14 * power.max(axis=1, keepdims=True))
         ranked = np.argsort(-power.sum(axis=0))[: max(clear.any(axis=0).sum(), 6)]
@@ -192,9 +254,7 @@ class WeakForm:
             ranked = ranked[[*range(half), *weaker]]
         ranked = ranked if 0 in ranked else np.append(ranked, 0)
 
-        *whole, last = data.grid.shape
-        frequencies = np.meshgrid(*map(fft.fftfreq, whole), fft.rfftfreq(last), indexing="ij")
-        return ranked[np.argsort(np.sum(np.square(frequencies), axis=0).ravel()[ranked])]
+        return ranked[np.argsort(frequency_radii(data.grid.shape, is_round=True).ravel()[ranked])]
 
 
 def whitened(rows: np.ndarray, data: NormalisedFrames, order: int) -> np.ndarray:

@@ -16,9 +16,13 @@ from pdecast.forecasters.terms.discretisation.base import Modes
 type Blocks = Complex[np.ndarray, "field field *mode"]
 """For each mode, a matrix that couples the fields."""
 type Nonlinear = Callable[[Modes, float], Modes]
+"""N, as a new array."""
 type Step = Callable[[Modes, Nonlinear, float], Modes]
 type Integrator = Callable[[Blocks, float], Step]
 """Makes the step from L and the step's length."""
+
+PIECE = 8192
+"""The φ functions are found for so many entries of L at a time, which fit the processor's cache."""
 
 
 def times(blocks: Blocks, modes: Modes) -> Modes:
@@ -35,7 +39,18 @@ def compose(left: Blocks, right: Blocks) -> Blocks:
 
 
 def phi_functions(z: Blocks) -> tuple[list[Blocks], list[Blocks]]:
-    """exp, φ₁, φ₂ and φ₃ at z/2 and at z, by a Taylor series and repeated doubling."""
+    """exp, φ₁, φ₂ and φ₃ at z/2 and at z."""
+    flat = z.reshape(*z.shape[:2], -1)
+    found = np.empty((8, *flat.shape), z.dtype)
+    length = max(1, PIECE // (len(z) * z.shape[1]))
+    for low in range(0, flat.shape[-1], length):
+        half, full = _by_doubling(flat[..., low : low + length])
+        found[..., low : low + length] = *half, *full
+    return list(found.reshape(8, *z.shape)[:4]), list(found.reshape(8, *z.shape)[4:])
+
+
+def _by_doubling(z: Blocks) -> tuple[list[Blocks], list[Blocks]]:
+    """`phi_functions` from a Taylor series at a small fraction of z."""
     identity = np.eye(len(z)) if z.shape[1] > 1 else np.ones((len(z), 1))
     identity = identity.reshape(*identity.shape, *[1] * (z.ndim - 2))
     doublings = max(1, int(np.log2(np.abs(z).sum(axis=1).max() + 1e-30)) + 5)
@@ -67,19 +82,33 @@ class ETDRK4:
     def __init__(self, linear: Blocks, step: float) -> None:
         half, full = phi_functions(step * linear)
         self.step, self.half_decay, self.decay = step, half[0], full[0]
-        self._half = (step / 2 * half[1], step * half[2])
-        self._full = (step * full[1], 2 * step * full[2])
-        self._middle = step * (2 * full[2] - 4 * full[3])
-        self._last = step * (4 * full[3] - full[2])
+        # In place, since on a large grid these are most of the memory.
+        half[3][:] = step * (2 * full[2] - 4 * full[3])
+        full[3][:] = step * (4 * full[3] - full[2])
+        for phi, factor in [(half[1], 1 / 2), (half[2], 1), (full[1], 1), (full[2], 2)]:
+            phi *= factor * step
+        self._half, self._full, self._middle, self._last = half[1:3], full[1:3], half[3], full[3]
 
     def __call__(self, modes: Modes, rest: Nonlinear, time: float) -> Modes:
+        def beyond_start(stage: Modes, share: float) -> Modes:
+            rate = rest(stage, time + share * self.step)
+            rate -= start
+            return rate
+
         start = rest(modes, time)
-        halfway = times(self.half_decay, modes) + times(self._half[0], start)
-        early = rest(halfway, time + self.step / 2) - start
-        late = rest(halfway + times(self._half[1], early), time + self.step / 2) - start
-        euler = times(self.decay, modes) + times(self._full[0], start)
-        end = rest(euler + times(self._full[1], late), time + self.step) - start
-        return euler + times(self._middle, early + late) + times(self._last, end)
+        stage = times(self.half_decay, modes)
+        stage += times(self._half[0], start)
+        early = beyond_start(stage, 1 / 2)
+        stage += times(self._half[1], early)
+        late = beyond_start(stage, 1 / 2)
+        result = times(self.decay, modes)
+        result += times(self._full[0], start)
+        stage = times(self._full[1], late)
+        stage += result
+        result += times(self._last, beyond_start(stage, 1))
+        early += late
+        result += times(self._middle, early)
+        return result
 
 
 class RungeKutta:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import count
+from operator import itemgetter
 
 import numpy as np
 from scipy import fft
@@ -49,7 +50,7 @@ def assemble(separation: Separation, parts: list[Separated]) -> FittedEquation:
         if not part.carriers:
             continue
         given = (c * integrals(term) for (rate, term), c in entries.items() if rate == target)
-        residual = windows.changes[:, field] - sum(given)
+        residual = windows.changes(itemgetter(field)) - sum(given)
         carriers = [integrals(carrier) for carrier in part.carriers]
         if data.noisy:
             signals = np.stack([each.reshape(len(each), -1)[:, 0] for each in carriers], axis=-1)

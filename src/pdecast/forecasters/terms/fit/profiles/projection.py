@@ -1,5 +1,6 @@
 """The linear algebra of taking free profiles out of the weak form's rows."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,7 @@ from jaxtyping import Float, Int
 
 from pdecast.forecasters.terms.fit.regression import Vector
 from pdecast.forecasters.terms.fit.weak_form import Rows, Tests, WeakForm
-from pdecast.forecasters.terms.frames import Series
+from pdecast.forecasters.terms.frames import Frame, differences
 
 CELLS = 128
 
@@ -15,9 +16,9 @@ CELLS = 128
 class SwingForm(WeakForm):
     """In the modes whose changes stand out from the noise. A source gives any steady part."""
 
-    @property
-    def _signal(self) -> Series:
-        return self.data.values - self.data.values.mean(axis=0)
+    def _signal(self) -> Iterable[Frame]:
+        mean = self.data.values.mean(axis=0)
+        return (frame - mean for frame in self.data.values)
 
 
 class CellForm(WeakForm):
@@ -25,6 +26,12 @@ class CellForm(WeakForm):
 
     def project(self, cells: Float[np.ndarray, "..."]) -> Float[np.ndarray, "... test"]:
         return cells.reshape(*cells.shape[: self._space_axes[0]], -1)[..., self._cells]
+
+    _is_tapered = True
+
+    @property
+    def _tests(self) -> int:
+        return len(self._cells)
 
     def _by_band(self, squares: Vector) -> Vector:
         return np.full_like(squares, squares.mean())
@@ -37,7 +44,7 @@ class CellForm(WeakForm):
     def _cells(self) -> Int[np.ndarray, " test"]:
         """Away from the boundaries, and most where the fields change most."""
         data = self.data
-        change = np.abs(np.diff(data.values, axis=0)).mean(axis=(0, 1))
+        change = sum(np.abs(each).sum(axis=0) for each in differences(data.values))
         share = np.cumsum(np.sqrt(change) * (self._taper > 0.1 * self._taper.max()))
         places = np.arange(1, CELLS + 1) * (5**0.5 - 1) / 2 % 1
         return np.unique(np.searchsorted(share, places * share[-1]))

@@ -61,7 +61,7 @@ class Separation:
 
         None if even that is much.
         """
-        most = len(self.windows.changes) - SPARE_WINDOWS
+        most = len(self.windows.weights) - SPARE_WINDOWS
         options = [each for each in groups(Variables(self.data, self.disc)) if each.size <= most]
         plain = cache(lambda form: self._with_all_terms(field, Group(), form)[1])
         left = {each: self._with_all_terms(field, each, self._form(each))[1] for each in options}
@@ -156,6 +156,6 @@ class Separation:
     def _free(self, carriers: tuple[Expression, ...], form: WeakForm) -> Rows:
         """The carriers' rows. A source's are the same in every cell, and so in every mode."""
         if not carriers:
-            return np.zeros((len(self.windows.changes), 1, 0))
+            return np.zeros((len(self.windows.weights), 1, 0))
         rows = self._cells.rows(self.disc, list(carriers), self._filled)[0]
         return rows if form is self._cells else rows[:, :1]
