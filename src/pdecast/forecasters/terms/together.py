@@ -12,7 +12,7 @@ from pdecast.forecasters.terms.explain import explain, fits, of_trial, readable
 from pdecast.forecasters.terms.explanation import MOST_ALTERNATIVES, Explanation
 from pdecast.forecasters.terms.expression import Static
 from pdecast.forecasters.terms.fit.candidate import Candidate
-from pdecast.forecasters.terms.fit.refine import Linearised
+from pdecast.forecasters.terms.fit.linearised import Linearised
 from pdecast.forecasters.terms.fit.search import FRAMES_FOR_HIDDEN_STATE, Search
 from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 from pdecast.forecasters.terms.model import Terms

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -37,13 +38,23 @@ class Budget:
 
 class Candidate:
     def __init__(
-        self, equation: FittedEquation, data: NormalisedFrames, budget: Budget, substeps: int = 1
+        self,
+        equation: FittedEquation,
+        data: NormalisedFrames,
+        budget: Budget,
+        substeps: int = 1,
+        step_error: float = np.inf,
     ) -> None:
-        """`substeps` is where the search for the number per frame starts."""
+        """`substeps` is where the search for the number per frame starts.
+
+        There is none if a like equation's `step_error` with so many is small enough.
+        """
         self.equation, self.data, self.budget = equation, data, budget
         self.discretisation, self.length = equation.discretisation, len(equation.entries)
         self.hidden, self.observed = self.discretisation.hidden, len(data.kept)
-        self.filtered = data.noisy or self.hidden
+        self.filtered = self._needs_filter()
+        self.sensitivities: Any = None
+        """What `refine` has found of how this equation, or one close to it, takes a change."""
 
         # The latest frames matter most, and on a large grid a few say enough.
         size = data.values[0].size
@@ -55,22 +66,46 @@ class Candidate:
         self._change = data.size(changes)[data.moving] + 1e-300
         self._noise = data.noise[data.moving]
 
-        self.stepper = Stepper(equation, self.states[-2:])
-        self.most_substeps = max(2, int(budget.whole / 32 / self.stepper.cost(1, 1)))
-        self.substeps = (
-            equation.stepping.steps if equation.stepping else self._enough_substeps(substeps)
-        )
+        self.substeps = equation.stepping.steps if equation.stepping else substeps
+        self.step_error = 0.0 if equation.stepping else step_error
+        """The integrator's own error in a frame."""
         self._filter = KalmanFilter(self.stepper, data, self.states) if self.filtered else None
+        if is_scored := self.step_error < np.inf:
+            self._score()
+        # A large error may be that of steps too long to be stable.
+        is_enough = is_scored and self.beyond_noise < 1 and self.step_error < self.tolerance
+        if not (equation.stepping or is_enough):
+            self.substeps, self.step_error = self._enough_substeps(substeps)
+            if not is_scored or self.substeps != substeps:
+                self._score()
+
+    def _needs_filter(self) -> bool:
+        return self.data.noisy or self.hidden
+
+    @cached_property
+    def stepper(self) -> Stepper:
+        return Stepper(self.equation, self.states[-2:])
+
+    @property
+    def most_substeps(self) -> int:
+        return max(2, int(self.budget.whole / 32 / self.stepper.cost(1, 1)))
+
+    def _score(self) -> None:
         self.residuals, self.estimates = self.predict()
-        errors = data.size(self.residuals[0])[data.moving]
+        errors = self.data.size(self.residuals[0])[self.data.moving]
         self.errors = np.where(np.isfinite(errors), errors, np.inf)
         """For each moving field, the root mean square of its residuals."""
         self.finite = bool(np.isfinite(errors).all())
 
+    def like(self, equation: FittedEquation) -> "Candidate":
+        """An equation that differs little from this one."""
+        new = Candidate(equation, self.data, self.budget, self.substeps, self.step_error)
+        new.sensitivities = self.sensitivities
+        return new
+
     def moved(self, disc: Discretisation) -> "Candidate":
         """The same terms and coefficients in another scheme, or with other boundaries."""
-        equation = replace(self.equation, discretisation=disc)
-        return Candidate(equation, self.data, self.budget, self.substeps)
+        return self.like(replace(self.equation, discretisation=disc))
 
     def with_budget(self, budget: Budget) -> "Candidate":
         same = copy(self)
@@ -79,7 +114,9 @@ class Candidate:
 
     def stepped(self, stepping: Stepping | None) -> "Candidate":
         """The same by another solver's time steps, or by as many of our own as it needs."""
-        return Candidate(replace(self.equation, stepping=stepping), self.data, self.budget)
+        new = Candidate(replace(self.equation, stepping=stepping), self.data, self.budget)
+        new.sensitivities = self.sensitivities
+        return new
 
     def advance(
         self,
@@ -93,19 +130,21 @@ class Candidate:
         self.budget.left -= span * self.stepper.cost(len(state), substeps)
         return self.stepper.advance(state, start, substeps, perturbations, span)
 
-    def predict(self, perturbations: Perturbations = None) -> tuple[Residuals, Series]:
+    def predict(
+        self, perturbations: Perturbations = None, substeps: int = 0
+    ) -> tuple[Residuals, Series]:
         """Predictions less frames for each perturbation, and the best guess at each state."""
-        truth = self.states[1:, : self.observed]
+        truth, substeps = self.states[1:, : self.observed], substeps or self.substeps
         batch = 1 if perturbations is None else len(perturbations)
         if self._filter:
             residuals, estimates = self._filter.run(
-                lambda state, time: self.advance(state, time, self.substeps, perturbations), batch
+                lambda state, time: self.advance(state, time, substeps, perturbations), batch
             )
             return residuals[:, self.spin_up :], estimates
         predictions = self.advance(
             np.concatenate([self.states[:-1]] * batch),
             np.tile(self.times, batch),
-            self.substeps,
+            substeps,
             None if perturbations is None else np.repeat(perturbations, len(truth), axis=0),
         )
         predictions = predictions.reshape(batch, *truth.shape)
@@ -122,6 +161,11 @@ class Candidate:
     def unexplained(self) -> float:
         """The error of a step, as a share of the change in a step."""
         return float(np.mean(self.errors / self._change))
+
+    @property
+    def change(self) -> float:
+        """The typical size of the change in a step, over the moving fields."""
+        return float(np.sqrt(np.mean(self._change**2)))
 
     @property
     def beyond_noise(self) -> float:
@@ -191,24 +235,46 @@ class Candidate:
         gain = 2 * np.log((other.errors + floor) / (margin * self.errors + floor)).sum()
         return bool(gain > other.penalty * (self.length - other.length))
 
-    def _enough_substeps(self, substeps: int) -> int:
-        """Double them until the integrator's error is small beside the equation's."""
+    def _tolerance(self, error: float) -> float:
+        """For the integrator, beside this error of the equation."""
+        return max((0.003 if self.filtered else 0.1) * error, self.data.settings.negligible_error)
+
+    @property
+    def tolerance(self) -> float:
+        """What the integrator may err by in a frame."""
+        return self._tolerance(float(np.std(self.residuals[0, -1])))
+
+    def _enough_substeps(self, substeps: int) -> tuple[int, float]:
+        """Double them until the integrator's error is small beside the equation's. Give both."""
         index = len(self.times) // 2 if self.hidden else len(self.times) - 1
         state, time = self.states[index : index + 1], self.times[index : index + 1]
         seen = np.s_[0, : self.observed]
         coarse = self.advance(state, time, substeps)[seen]
         while 2 * substeps <= self.most_substeps:
             fine = self.advance(state, time, 2 * substeps)[seen]
-            error = np.std(fine - self.states[index + 1 :][seen])
-            tolerance = max(
-                (0.003 if self.filtered else 0.1) * error, self.data.settings.negligible_error
-            )
-            if np.std(fine - coarse) < tolerance < 1:
-                break
+            error = float(np.std(fine - self.states[index + 1 :][seen]))
+            if (step_error := float(np.std(fine - coarse))) < self._tolerance(error) < 1:
+                return substeps, step_error
             if substeps >= 32 and not error < 1:
                 break  # Shorter steps do not help: the equation itself blows up.
             coarse, substeps = fine, 2 * substeps
-        return substeps
+        return substeps, np.inf
+
+
+class NoChange(Candidate):
+    """The equation u_t = 0, for frames that no other suits. It takes no solving or filtering."""
+
+    def __init__(self, disc: Discretisation, data: NormalisedFrames, budget: Budget) -> None:
+        super().__init__(FittedEquation.of(disc, {}), data, budget, step_error=0.0)
+
+    def advance(self, state: StateArray, *_: Any, **__: Any) -> StateArray:
+        return state.copy()
+
+    def _needs_filter(self) -> bool:
+        return False
+
+    def _enough_substeps(self, substeps: int) -> tuple[int, float]:
+        return substeps, np.inf
 
 
 def best_of(candidates: Iterable[Candidate]) -> Candidate:

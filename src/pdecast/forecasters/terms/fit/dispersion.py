@@ -5,6 +5,7 @@ Their logarithms are the equation's eigenvalues, but for whole turns. Those are 
 from the longest waves, with the dispersion relation found so far foretelling the next.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.expression import Expression, Field, complexity, split
 from pdecast.forecasters.terms.fit.regression import Matrix, Optimizer
-from pdecast.forecasters.terms.frames import NormalisedFrames
+from pdecast.forecasters.terms.frames import NormalisedFrames, differences
 
 type Branches = Int[np.ndarray, " wave"]
 """Indices into `TURNS`."""
@@ -72,13 +73,16 @@ def from_dispersion(
 
 def _waves(data: NormalisedFrames, disc: Discretisation) -> Waves | None:
     """None if the strong modes follow no linear law, or none turns by much over a radian."""
+
     # Differences between frames are rid of whatever is steady.
-    modes = disc.to_modes(np.diff(data.values, axis=0))[:, data.moving]
-    modes = modes.reshape(*modes.shape[:2], -1)
-    power = np.sum(np.abs(modes) ** 2, axis=(0, 1))
+    def spectra() -> Iterator[Complex[np.ndarray, "moving mode"]]:
+        for change in differences(data.values):
+            yield disc.to_modes(change[None])[0, data.moving].reshape(len(data.moving), -1)
+
+    power = np.sum(sum(np.abs(each) ** 2 for each in spectra()), axis=0)
     strong = np.argsort(-power)[: min(MOST_MODES, np.sum(power > 1e-4 * power.max()))]
     strong = strong[np.argsort(disc.wavenumber.ravel()[strong])]
-    series = modes[..., strong].T.astype(complex)
+    series = np.array([each[:, strong] for each in spectra()], complex).T
     if disc.hidden:
         series = np.concatenate([series[..., 1:], series[..., :-1]], axis=1)
     before, after = series[..., :-1], series[..., 1:]

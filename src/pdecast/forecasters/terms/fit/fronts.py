@@ -5,6 +5,7 @@ Such a front spoils every Fourier test function, but the equation still holds ex
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from jaxtyping import Bool
@@ -16,15 +17,18 @@ from pdecast.forecasters.terms.discretisation.stencils import long_axes
 from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.fit.regression import Optimizer
 from pdecast.forecasters.terms.fit.weak_form import WeakFit, WeakForm
-from pdecast.forecasters.terms.frames import NormalisedFrames
+from pdecast.forecasters.terms.frames import NormalisedFrames, pieces
 from pdecast.forecasters.terms.library.base import Library, Variables
+
+FEWEST_SMOOTH = 0.2
+"""The share of the cells that must lie beside the fronts."""
 
 
 def fit_between_fronts(
     data: NormalisedFrames, library: Library, optimizer: Optimizer
 ) -> WeakFit | None:
     """None if there is no front, too little beside the fronts, or no exact equation there."""
-    if data.noisy or not 0.2 < _always_smooth(data).mean() < 1:
+    if data.noisy or not FEWEST_SMOOTH < _always_smooth(data).mean() < 1:
         return None
     weak = between_fronts(data, optimizer)
     data = weak.data
@@ -54,9 +58,9 @@ def with_viscosity(equation: FittedEquation, of: Variables) -> Iterator[FittedEq
 
 def _always_smooth(data: NormalisedFrames) -> Bool[np.ndarray, "*space"]:
     rough = np.zeros(data.grid.shape, bool)
-    for axis in long_axes(data.grid):
-        sixth = ndimage.correlate1d(data.values, [1, -6, 15, -20, 15, -6, 1], 2 + axis)
-        front = np.abs(sixth).max(axis=(0, 1)) > data.settings.front_threshold
-        front.swapaxes(0, axis)[[0, 1, 2, -3, -2, -1]] = False
-        rough |= front
+    for part, axis in product(pieces(data.values), long_axes(data.grid)):
+        if rough.mean() > 1 - FEWEST_SMOOTH:
+            return np.zeros_like(rough)
+        sixth = np.abs(np.diff(data.values[part], 6, axis=2 + axis)).max(axis=(0, 1))
+        rough[*[np.s_[:]] * axis, 3:-3] |= sixth > data.settings.front_threshold
     return ~ndimage.binary_dilation(rough, iterations=2)

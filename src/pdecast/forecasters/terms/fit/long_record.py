@@ -51,8 +51,7 @@ def with_earlier_frames(
     best.budget.left *= np.sqrt(len(data.values) / len(old.data.values))
     best = gauss_newton(developer.better_boundaries(best), optimizer)
     if best.beyond_noise < 1:
-        others = map(best.moved, developer.other_schemes(best))
-        best = best_of([best, *(gauss_newton(each, optimizer) for each in others)])
+        best = best_of([best, *developer.in_other_schemes(best)])
 
     last = data.size(best.residuals[0, -old.residuals.shape[1] :])[data.moving]
     return best if np.mean(last / old.errors) < 1.05 else None

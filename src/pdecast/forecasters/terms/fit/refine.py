@@ -5,24 +5,30 @@ from dataclasses import replace
 import numpy as np
 
 from pdecast.forecasters.terms.expression import Expression, complexity
-from pdecast.forecasters.terms.fit.candidate import Candidate, Residuals
+from pdecast.forecasters.terms.fit.candidate import Candidate
+from pdecast.forecasters.terms.fit.linearised import Linearised
 from pdecast.forecasters.terms.fit.paths import filled_in, selection_cost
-from pdecast.forecasters.terms.fit.regression import Matrix, Optimizer
+from pdecast.forecasters.terms.fit.regression import Optimizer
 from pdecast.forecasters.terms.fit.weak_form import WeakForm
 
-PERTURBATION = 1e-6
-MOST_ROWS = 200_000
+MOST_SAMPLES = 2**23
+"""The values of the states between frames that are held at once, unless the fewest have more."""
 
 
 def reselect(old: Candidate, weak: WeakForm, terms: list[Expression], short: bool) -> Candidate:
     """Choose the terms again, with the frames' intervals filled in by the old equation."""
     disc, data = old.discretisation, old.data
-    if not (windows := filled_in(old, old.estimates[old.spin_up // 2 :])):
+    frames = max(3 + old.hidden, MOST_SAMPLES // (4 * old.estimates[0].size))
+    if not (windows := filled_in(old, old.estimates[old.spin_up // 2 :][-frames:])):
         return old
     old.budget.left -= selection_cost(windows, data) * len(terms)
     revised = weak.select(disc, terms, *weak.rows(disc, terms, windows), short)
     equation = replace(revised.equation, stepping=old.equation.stepping)
-    return Candidate(equation, data, old.budget, max(1, old.substeps // 2))
+    if equation.entries == old.equation.entries:
+        return old.like(equation)
+    new = Candidate(equation, data, old.budget, max(1, old.substeps // 2))
+    new.sensitivities = old.sensitivities
+    return new
 
 
 def gauss_newton(best: Candidate, optimizer: Optimizer) -> Candidate:
@@ -51,30 +57,20 @@ def shorten(old: Candidate, optimizer: Optimizer, penalty: float = 1.0) -> Candi
     return _step(old, optimizer, penalty / len(old.data.moving), shares=(1.0,))
 
 
-class Linearised:
-    """A candidate's residuals as one vector, and how they depend on its coefficients."""
-
-    def __init__(self, of: Candidate) -> None:
-        self._moving, self._stride = of.data.moving, (1 + of.residuals.size // MOST_ROWS) | 1
-        self._weights = of.data.valid[self._moving] / of.data.per_field(of.errors + 1e-12)
-        self.residual = self.rows(of.residuals)[0]
-        count = min(of.length, 1 + of.length * of.residuals.size // 10**6)
-        batches = np.array_split(PERTURBATION * np.diag(of.equation.coefficients), count)
-        changes = [self.rows(of.predict(batch)[0]) - self.residual for batch in batches]
-        self.effects = np.concatenate(changes) / PERTURBATION
-        """Each row is the effect of doubling one coefficient."""
-
-    def rows(self, residuals: Residuals) -> Matrix:
-        weighted = residuals[:, :, self._moving] * self._weights
-        return weighted.reshape(len(residuals), -1)[:, :: self._stride]
+def might_beat(rival: Candidate, best: Candidate) -> bool:
+    """Whether the same terms in another scheme could do so once tuned, to first order."""
+    if rival.unexplained < 3 * best.unexplained or not (best.sensitivities and best.finite):
+        return True
+    linear = Linearised(best)
+    left = linear.beyond_tuning()(linear.rows(rival.residuals)[0])
+    return bool(np.linalg.norm(left) < 3 * np.linalg.norm(linear.residual))
 
 
 def _step(
     old: Candidate, optimizer: Optimizer, penalty: float, shares: tuple[float, ...]
 ) -> Candidate:
     """Try the `shares` of a full Gauss-Newton step in turn, until one is an improvement."""
-    equation, data = old.equation, old.data
-    linear = Linearised(old)
+    equation, linear = old.equation, Linearised(old)
     effects, residual = linear.effects, linear.residual
     if not np.isfinite(effects).all():
         return old
@@ -82,7 +78,7 @@ def _step(
     factors = optimizer(effects.T, effects.sum(axis=0) - residual, penalties)
     for share in shares:
         coefficients = equation.coefficients * (1 + share * (factors - 1))
-        new = Candidate(equation.with_coefficients(coefficients), data, old.budget, old.substeps)
+        new = old.like(equation.with_coefficients(coefficients))
         if new.beats(old):
             break
     return new

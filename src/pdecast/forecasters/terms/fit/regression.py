@@ -1,9 +1,12 @@
 """Sparse regression: which few columns explain a target, and with what coefficients."""
 
 from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from scipy.linalg import lapack
 
 type Matrix = Float[np.ndarray, "row column"]
 type Vector = Float[np.ndarray, " n"]
@@ -24,20 +27,19 @@ def forward_ols(columns: Matrix, target: Vector, penalties: Vector, most: int) -
     overshoots, to `most` columns at most. Backward elimination prunes the surplus, and last
     single columns are exchanged or added while that helps.
     """
-    norms = np.linalg.norm(columns, axis=0)
-    norms[norms == 0] = np.inf
-    size = np.linalg.norm(target)
-    coefficients = np.zeros(columns.shape[1])
-    if not size:
-        return coefficients
+    coefficients, count = np.zeros(columns.shape[1]), columns.shape[1]
     # The triangular factor has the same least-squares problems in far fewer rows.
-    small = np.linalg.qr(np.column_stack([columns / norms, target / size]), mode="r")
+    small = triangular_factor(columns, target)
+    norms = np.linalg.norm(small, axis=0)
+    if not (count and norms[-1]):
+        return coefficients
+    norms[norms == 0] = np.inf
+    small /= norms
     selection = _Selection(small[:, :-1], small[:, -1], penalties)
     most = min(most, len(target) // 3)
-    grown = selection.grow(most)
+    grown, best_start = selection.grow(most)
     # Pruning may drop the one good column first, once several others together can replace it.
-    starts = [selection.prune(grown), *(grown[:count] for count in range(1, len(grown)))]
-    chosen = selection.exchange(min(starts, key=selection.cost), most)
+    chosen = selection.exchange(min(selection.prune(grown), best_start, key=selection.cost), most)
     # Large terms that all but cancel, as in a stiff reaction, help only once all are there.
     left, least = selection.left(chosen), small[-1, -1] ** 2
     if left > max(0.01, 10 * least) and len(target) > 5 * len(penalties):
@@ -45,7 +47,15 @@ def forward_ols(columns: Matrix, target: Vector, penalties: Vector, most: int) -
         if len(other) <= most:
             chosen = min(chosen, other, key=selection.cost)
     coefficients[chosen] = np.linalg.lstsq(selection.columns[:, chosen], selection.target)[0]
-    return coefficients * size / norms
+    return coefficients * norms[-1] / norms[:-1]
+
+
+def triangular_factor(columns: Matrix, target: Vector) -> Matrix:
+    """R of the columns with the target beside them. The recursive QR suits a tall matrix."""
+    table = np.empty((len(target), columns.shape[1] + 1), order="F")
+    table[:, :-1], table[:, -1] = columns, target
+    rank = min(table.shape)
+    return np.triu(lapack.dgeqrt(min(rank, 32), table, overwrite_a=True)[0][:rank])
 
 
 def without_illegal(
@@ -70,9 +80,8 @@ class _Selection:
 
     def left(self, chosen: list[int]) -> float:
         """The share of the target's square that is not explained."""
-        basis = np.linalg.qr(self.columns[:, chosen])[0]
-        rest = self.target - basis @ (basis.T @ self.target)
-        return float(rest @ rest)
+        triangle = triangular_factor(self.columns[:, chosen], self.target)
+        return float(np.sum(triangle[len(chosen) :, -1] ** 2))
 
     def cost(self, chosen: list[int]) -> float:
         return float(np.log(self.left(chosen) + FLOOR) + self.penalties[chosen].sum())
@@ -86,48 +95,68 @@ class _Selection:
                 chosen, basis = [*chosen, column], np.column_stack([basis, fresh / length])
         return chosen
 
-    def best_addition(self, chosen: list[int]) -> list[int]:
-        """The column that helps most, or nothing if all depend on the chosen ones."""
-        basis = np.linalg.qr(self.columns[:, chosen])[0]
-        rest = self.target - basis @ (basis.T @ self.target)
-        fresh = self.columns - basis @ (basis.T @ self.columns)
-        lengths = np.linalg.norm(fresh, axis=0)
-        usable = lengths > DEPENDENT
-        if not usable.any():
-            return []
-        fresh = fresh / np.where(usable, lengths, np.inf)
-        left = np.sum((rest[:, None] - fresh * (rest @ fresh)) ** 2, axis=0)
-        return [int(np.argmin(np.where(usable, np.log(left + FLOOR) + self.penalties, np.inf)))]
-
-    def grow(self, most: int) -> list[int]:
-        chosen: list[int] = []
+    def grow(self, most: int) -> tuple[list[int], list[int]]:
+        """The columns that help most in turn, well past the best number, and that many of them."""
+        chosen, fresh, rest = list[int](), self.columns.copy(), self.target.copy()
         lowest, best_size = 0.0, 0
-        while len(chosen) < min(most, best_size + OVERSHOOT) and (
-            more := self.best_addition(chosen)
-        ):
-            chosen += more
-            if (cost := self.cost(chosen)) < lowest:
-                lowest, best_size = cost, len(chosen)
-        return chosen
+        while len(chosen) < min(most, best_size + OVERSHOOT):
+            squares = np.einsum("rc,rc->c", fresh, fresh)
+            costs = self._costs_with(rest @ rest, rest @ fresh, squares)
+            if costs[column := int(costs.argmin())] == np.inf:
+                break
+            if (cost := costs[column] + self.penalties[chosen].sum()) < lowest:
+                lowest, best_size = cost, len(chosen) + 1
+            chosen.append(column)
+            direction = fresh[:, column] / np.sqrt(squares[column])
+            rest -= direction * (direction @ rest)
+            fresh -= np.outer(direction, direction @ fresh)
+        return chosen, chosen[:best_size]
 
     def prune(self, chosen: list[int]) -> list[int]:
         """The best of the sets met while dropping the least useful column, down to none."""
-        path = [chosen]
-        while chosen:
-            basis, triangle = np.linalg.qr(self.columns[:, chosen])
-            inverse = np.linalg.inv(triangle)
-            losses = (inverse @ (basis.T @ self.target)) ** 2 / np.sum(inverse**2, axis=1)
-            weakest = chosen[np.argmin(losses / self.penalties[chosen])]
-            chosen = [column for column in chosen if column != weakest]
-            path.append(chosen)
-        return min(path, key=self.cost)
+        triangle, path = triangular_factor(self.columns[:, chosen], self.target), []
+        while True:
+            count = len(chosen)
+            left = np.sum(triangle[count:, -1] ** 2)
+            path.append((np.log(left + FLOOR) + self.penalties[chosen].sum(), chosen))
+            if not chosen:
+                return min(path, key=itemgetter(0))[1]
+            inverse = lapack.dtrtri(triangle[:count, :count])[0]
+            losses = (inverse @ triangle[:count, -1]) ** 2 / np.sum(inverse**2, axis=1)
+            weakest = int(np.argmin(losses / self.penalties[chosen]))
+            chosen = chosen[:weakest] + chosen[weakest + 1 :]
+            others = np.arange(count) != weakest
+            triangle = triangular_factor(triangle[:, :-1][:, others], triangle[:, -1])
 
     def exchange(self, chosen: list[int], most: int) -> list[int]:
+        cost = self.cost(chosen)
         for _ in range(most):
-            fewer = [[column for column in chosen if column != out] for out in chosen]
-            options = fewer + [rest + self.best_addition(rest) for rest in [*fewer, chosen]]
-            best = min(options, key=self.cost)
-            if self.cost(best) > self.cost(chosen) - 1e-6:
+            best = self._best_neighbour(chosen)
+            if not (new := self.cost(best)) <= cost - 1e-6:
                 break
-            chosen = best
+            chosen, cost = best, new
         return chosen
+
+    def _best_neighbour(self, chosen: list[int]) -> list[int]:
+        """With one column dropped, added or exchanged. All are weighed from one factorisation."""
+        basis, triangle = np.linalg.qr(self.columns[:, chosen])
+        rest = self.target - basis @ (basis.T @ self.target)
+        fresh = self.columns - basis @ (basis.T @ self.columns)
+        # Dropping a column frees the one direction that the others lack. The last row drops none.
+        freed = np.linalg.inv(triangle) @ basis.T
+        freed = np.vstack([freed / np.linalg.norm(freed, axis=1, keepdims=True), 0 * rest])
+        lost, regained = (freed @ self.target)[:, None], freed @ self.columns
+        left = rest @ rest + lost**2
+        added = self._costs_with(
+            left, rest @ fresh + lost * regained, np.sum(fresh**2, axis=0) + regained**2
+        )
+        costs = np.hstack([np.log(left + FLOOR), added])
+        costs[:-1] -= self.penalties[chosen][:, None]
+        out, new = divmod(int(costs.argmin()), costs.shape[1])
+        return chosen[:out] + chosen[out + 1 :] + [new - 1] * bool(new)
+
+    def _costs_with(self, left: Any, overlaps: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """With each column added, from what it has outside the chosen ones. Theirs is left out."""
+        usable = squares > DEPENDENT**2
+        after = np.maximum(left - overlaps**2 / np.where(usable, squares, 1), 0)
+        return np.where(usable, np.log(after + FLOOR) + self.penalties, np.inf)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from pdecast.forecasters.terms.discretisation.base import Scheme
 from pdecast.forecasters.terms.discretisation.boundaries import estimate_boundaries
+from pdecast.forecasters.terms.equation import FittedEquation
 from pdecast.forecasters.terms.expression import Expression
-from pdecast.forecasters.terms.fit.candidate import Budget, Candidate
+from pdecast.forecasters.terms.fit.candidate import Budget, Candidate, NoChange
 from pdecast.forecasters.terms.fit.dealiasing import with_cut_factors, with_dealiasing
 from pdecast.forecasters.terms.fit.develop import Developer
 from pdecast.forecasters.terms.fit.dispersion import from_dispersion
@@ -84,6 +85,8 @@ class Search:
 
         # An imperfect equation may owe its one-step accuracy to terms that spoil a longer run.
         rivals = [*self._shorter(best, source.terms), *self._front_capturing(best)]
+        if not rivals:
+            return [best]
         return sorted([best, *rivals], key=lambda each: each.drift * (1.1 if each is best else 1))
 
     @cached_property
@@ -214,7 +217,7 @@ class Search:
         return candidate.beats(without, self._margin)
 
     def _shorter(self, best: Candidate, terms: list[Expression]) -> Iterator[Candidate]:
-        if best.budget.secure(1 / 5):
+        if not isinstance(best, NoChange) and best.budget.secure(1 / 5):
             short = reselect(best, self.weak, terms, short=True)
             if short.equation.entries not in ((), best.equation.entries):
                 yield self.developer.better_scheme(gauss_newton(short, self.optimizer), terms)
@@ -222,9 +225,16 @@ class Search:
     def _front_capturing(self, best: Candidate) -> Iterator[Candidate]:
         if not best.hidden and (smooth := self.between_fronts):
             discs = self.shortlister.discretisations(best.discretisation.boundaries, hidden=False)
-            candidates = (
-                Candidate(equation, self.data, best.budget)
-                for disc in discs
-                for equation in with_viscosity(smooth.equation, Variables(self.data, disc))
-            )
-            yield min(candidates, key=lambda each: each.drift)
+            ladders = (with_viscosity(smooth.equation, Variables(self.data, d)) for d in discs)
+            tops = (self._least_drifting(each, best.budget) for each in ladders)
+            yield min(tops, key=lambda each: each.drift)
+
+    def _least_drifting(self, ladder: Iterator[FittedEquation], budget: Budget) -> Candidate:
+        """Once more viscosity does harm to a stable run, still more will too."""
+        best = Candidate(next(ladder), self.data, budget)
+        for equation in ladder:
+            if (new := Candidate(equation, self.data, budget)).drift < best.drift:
+                best = new
+            elif best.unexplained < min(new.unexplained, 1):
+                break
+        return best

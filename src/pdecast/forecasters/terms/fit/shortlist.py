@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,11 @@ from pdecast.forecasters.terms.expression import Expression
 from pdecast.forecasters.terms.fit.weak_form import WeakFit, WeakForm
 from pdecast.forecasters.terms.library.base import Library, Variables
 
+LARGE = 2**14
+"""In frames of fewer values, even a hopeless equation is cheap enough to develop."""
+HOPELESS, MOST_NOISE = 0.9, 0.3
+"""Shares of the change: what such an equation leaves, and what may be noise for that to tell."""
+
 
 class Shortlist(NamedTuple):
     """The weak form's equations from some terms, best first, and the best one's particulars."""
@@ -22,6 +28,8 @@ class Shortlist(NamedTuple):
     equations: list[FittedEquation]
     residual: float
     discretisation: Discretisation
+    hopeless: bool = False
+    """Whether the frames are large, and the terms give next to nothing of any field's change."""
 
     @property
     def hidden(self) -> bool:
@@ -33,6 +41,7 @@ class Shortlister:
         self.weak, self.data, self.schemes = weak, weak.data, schemes
         self._band = Band.find(self.data)
         self._made: dict[tuple[int, bool], list[Discretisation]] = {}
+        self._fits = cache(lambda disc, terms: weak.fit(disc, list(terms)))
 
     def of(self, library: Library, boundaries: Boundaries, hidden: bool) -> Shortlist:
         discs = self.discretisations(boundaries, hidden)
@@ -72,9 +81,11 @@ class Shortlister:
         """Fit each scheme, and keep those that come close to the best."""
         by_scheme = []
         for disc in discs:
-            by_scheme.append(self.weak.fit(disc, terms))
+            by_scheme.append(self._fits(disc, tuple(terms)))
             # No other scheme can improve a fit this close, or rescue one this far off.
-            if not 1e-6 < by_scheme[-1][0].residual < (np.inf if disc.bounded else 0.2):
+            hopeless = all(self._is_hopeless(fits[0]) for fits in by_scheme) and not disc.hidden
+            limit = np.inf if disc.bounded else 0.2
+            if hopeless or not 1e-6 < by_scheme[-1][0].residual < limit:
                 break
 
         def merit(fit: WeakFit) -> float:
@@ -84,4 +95,8 @@ class Shortlister:
         close = [fits for fits in by_scheme if min(map(merit, fits)) <= 3 * lowest]
         fits = sorted((fit for fits in close for fit in fits), key=merit)
         equations = [fit.equation for fit in fits]
-        return Shortlist(terms, equations, fits[0].residual, equations[0].discretisation)
+        return Shortlist(terms, equations, fits[0].residual, equations[0].discretisation, hopeless)
+
+    def _is_hopeless(self, fit: WeakFit) -> bool:
+        is_telling = self.data.values[0].size >= LARGE and self.data.noise_share < MOST_NOISE
+        return is_telling and bool(fit.residuals.min() > HOPELESS)

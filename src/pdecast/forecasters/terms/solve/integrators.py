@@ -16,7 +16,6 @@ from pdecast.forecasters.terms.discretisation.base import Modes
 type Blocks = Complex[np.ndarray, "field field *mode"]
 """For each mode, a matrix that couples the fields."""
 type Nonlinear = Callable[[Modes, float], Modes]
-"""N, as a new array."""
 type Step = Callable[[Modes, Nonlinear, float], Modes]
 type Integrator = Callable[[Blocks, float], Step]
 """Makes the step from L and the step's length."""
@@ -90,22 +89,17 @@ class ETDRK4:
         self._half, self._full, self._middle, self._last = half[1:3], full[1:3], half[3], full[3]
 
     def __call__(self, modes: Modes, rest: Nonlinear, time: float) -> Modes:
-        def beyond_start(stage: Modes, share: float) -> Modes:
-            rate = rest(stage, time + share * self.step)
-            rate -= start
-            return rate
-
         start = rest(modes, time)
         stage = times(self.half_decay, modes)
         stage += times(self._half[0], start)
-        early = beyond_start(stage, 1 / 2)
+        early = rest(stage, time + self.step / 2) - start
         stage += times(self._half[1], early)
-        late = beyond_start(stage, 1 / 2)
+        late = rest(stage, time + self.step / 2) - start
         result = times(self.decay, modes)
         result += times(self._full[0], start)
         stage = times(self._full[1], late)
         stage += result
-        result += times(self._last, beyond_start(stage, 1))
+        result += times(self._last, rest(stage, time + self.step) - start)
         early += late
         result += times(self._middle, early)
         return result

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float, Int
 
-from pdecast.forecasters.terms.fit.regression import Vector
+from pdecast.forecasters.terms.fit.regression import Vector, triangular_factor
 from pdecast.forecasters.terms.fit.weak_form import Rows, Tests, WeakForm
 from pdecast.forecasters.terms.frames import Frame, differences
 
@@ -79,7 +79,7 @@ def least_squares(rows: Rows) -> tuple[Vector, float]:
     flat = rows.reshape(-1, rows.shape[-1])
     norms = np.linalg.norm(flat[:, :-1], axis=0)
     norms[norms == 0] = np.inf
-    small = np.linalg.qr(flat / np.append(norms, 1), mode="r")
+    small = triangular_factor(flat[:, :-1], flat[:, -1]) / np.append(norms, 1)
     coefficients = np.linalg.lstsq(small[:, :-1], small[:, -1], rcond=1e-7)[0]
     return coefficients / norms, float(np.linalg.norm(small[:, -1] - small[:, :-1] @ coefficients))
 

@@ -60,7 +60,8 @@ def _screened(separation: Separation) -> list[Separated] | None:
             return None
         fits = [separation.fit(field, group) for group in (Group(), *groups)]
         parts.append(min(fits, key=lambda fit: fit.merit))
-        if parts[-1].residual > 3 * MOST_LEFT and not data.noisy:  # Its scheme may yet be wrong.
+        # Its scheme may yet be wrong.
+        if parts[-1].residual > separation.most_left(field, 3 * MOST_LEFT):
             return None
     return parts if any(part.carriers for part in parts) else None
 

@@ -65,11 +65,16 @@ class Separation:
         options = [each for each in groups(Variables(self.data, self.disc)) if each.size <= most]
         plain = cache(lambda form: self._with_all_terms(field, Group(), form)[1])
         left = {each: self._with_all_terms(field, each, self._form(each))[1] for each in options}
-        if not (self.data.noisy or min(left.values(), default=1) < 0.05):
+        if not min(left.values(), default=1) < self.most_left(field, 0.05):
             return None
         gain = 0.85 if self.data.noisy else 0.3
         chosen = [group for group in left if left[group] < gain * plain(self._form(group))]
         return sorted(chosen, key=lambda group: left[group] * self._per_profile**group.size)[:3]
+
+    def most_left(self, field: int, clean: float) -> float:
+        """What the right group may leave of the change, given the bound for `clean` frames."""
+        data = self.data
+        return 0.2 + 2 * data.noise[field] / data.change[field] if data.noisy else clean
 
     def is_steady(self, field: int, part: Separated) -> bool:
         """Whether its profiles gain far more than they would by changing in time as well.
