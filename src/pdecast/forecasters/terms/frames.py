@@ -22,6 +22,8 @@ type Frame = Float[np.ndarray, "field *space"]
 ROUNDING = 1e-13
 CACHE_VALUES = 40_000
 """So many fit the processor's cache, with the few arrays that are made from them."""
+LARGE = 8192
+"""From so many values in a frame on, the search takes short cuts. With fewer they save little."""
 NOISE_SAMPLES = 200_000
 """So many values of a field give its noise to a few parts in a thousand."""
 MOST_NOISY_VALUES = 2**22
@@ -106,6 +108,8 @@ class NormalisedFrames(Units):
     _: KW_ONLY
     earlier: Series | None = None
     """The frames before these, in the same units. They are kept only to average out noise."""
+    original: "NormalisedFrames | None" = None
+    """The frames that these are a thumbnail of. They decide what is noise and what is large."""
     precision: type[np.floating] = np.float64
     """That of the frames as they were given. A forecast has no use for more."""
 
@@ -121,6 +125,10 @@ class NormalisedFrames(Units):
         return len(self.values) > self.settings.most_frames
 
     @property
+    def is_large(self) -> bool:
+        return (self.original or self).values[0].size >= LARGE
+
+    @property
     def scaling(self) -> Units:
         """All that an equation keeps of its frames."""
         parts = (self.grid, self.kept, self.shift, self.scale, self.moving)
@@ -134,6 +142,8 @@ class NormalisedFrames(Units):
     @cached_property
     def noise(self) -> Float[np.ndarray, " field"]:
         """The deviation of white noise, which alone survives differencing along every axis."""
+        if self.original:
+            return self.original.noise
         frames = self.values if self.is_long else self.values[-12:]
         count, _, *shape = frames.shape
         orders = [min(6, count // 2), *(min(16 // len(shape), each // 2) for each in shape)]

@@ -130,10 +130,9 @@ class BoundedAxis:
         return np.concatenate([low, values, high], axis=self.position)
 
     def _ghosts(self, weights: tuple[Square, Square], values: np.ndarray) -> list[np.ndarray]:
-        reach, after = self.stencils.reach, [slice(None)] * (-1 - self.position)
         return [
-            along(matrix[:, near], values[..., near, *after], self.position)
-            for matrix, near in zip(weights, (slice(reach), slice(-reach, None)), strict=True)
+            along(matrix[:, near], values.take(near, self.position), self.position)
+            for matrix, near in zip(weights, self.stencils.near, strict=True)
         ]
 
     def differentiate_extended(self, extended: np.ndarray, order: int) -> np.ndarray:
@@ -160,8 +159,8 @@ class BoundaryStencils:
         self.ends, points, (width, ghosts) = ends, np.array(cells), stencil
         low, low_cells, low_value = ghosts(ends[0], points - points[0], width)
         high, high_cells, high_value = ghosts(ends[1], points[-1] - points[::-1], width)
-        self.reach = width
-        """The most cells from an end that a ghost point depends on."""
+        self.near = (np.arange(len(points))[:width], np.arange(len(points))[-width:])
+        """The cells that each end's ghost points depend on."""
         self.on_cells = (low_cells[::-1], high_cells[:, ::-1])
         self.on_values = (low_value[::-1], high_value)
         self.beyond = (

@@ -26,7 +26,7 @@ class KalmanFilter:
         self._noise = data.per_field(data.noise[disc.origins] ** 2)
 
         first = last = disc.to_modes(states[:1])[0]
-        power, change = _power(first), 0.0
+        power, change = _power(first), np.zeros(first.shape)
         for state in states[1:]:
             before, last = last, disc.to_modes(state[None])[0]
             power, change = power + _power(last), change + _power(last - before)
@@ -107,7 +107,7 @@ def _power(modes: np.ndarray) -> PerMode:
     return (modes * modes.conj()).real
 
 
-def _above(power: PerMode | float, count: int, noise: np.ndarray) -> PerMode:
+def _above(power: PerMode, count: int, noise: np.ndarray) -> PerMode:
     """Each mode's mean `power` beyond what noise could plausibly give, from its sum."""
     return np.maximum(power / count - noise * (1 + 3 / np.sqrt(count)), 1e-3 * noise)
 

@@ -68,13 +68,13 @@ class Linearised:
         """Their error must be small beside the change, and not outweigh a much closer fit's."""
         if old is None:
             return False
-        limit = min(CLOSE * self._of.change, 10 * _size(residual))
-        return _size(residual - old.residual) < limit
+        limit = min(CLOSE * self._of.change, 10 * _size(residual)) * self._of.data.is_large
+        return _size(residual - old.residual) <= limit
 
     def _slopes(self, indices: list[int], residual: Vector) -> Matrix:
         """They need less precision than a close fit's residual, so fewer substeps may serve."""
         of, substeps = self._of, self._of.substeps
-        if substeps > 1 and of.beyond_noise < CLOSE and not of.equation.stepping:
+        if of.data.is_large and of.beyond_noise < CLOSE and not of.equation.stepping:
             # The integrator is of fourth order.
             spare = (0.1 * CLOSE * of.change / (of.step_error + 1e-100)) ** 0.25
             fewer = int(np.ceil(substeps / np.clip(spare, 1, 4)))

@@ -59,11 +59,14 @@ def shorten(old: Candidate, optimizer: Optimizer, penalty: float = 1.0) -> Candi
 
 def might_beat(rival: Candidate, best: Candidate) -> bool:
     """Whether the same terms in another scheme could do so once tuned, to first order."""
-    if rival.unexplained < 3 * best.unexplained or not (best.sensitivities and best.finite):
+    is_known = best.data.is_large and best.sensitivities and best.finite
+    if not is_known or rival.unexplained < 3 * best.unexplained:
         return True
     linear = Linearised(best)
-    left = linear.beyond_tuning()(linear.rows(rival.residuals)[0])
-    return bool(np.linalg.norm(left) < 3 * np.linalg.norm(linear.residual))
+    residual = linear.rows(rival.residuals)[0]
+    # The slopes are the other scheme's, and may miss a tenth of so long a step.
+    allowed = 3 * np.linalg.norm(linear.residual) + 0.1 * np.linalg.norm(residual)
+    return bool(np.linalg.norm(linear.beyond_tuning()(residual)) < allowed)
 
 
 def _step(

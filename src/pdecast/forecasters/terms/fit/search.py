@@ -18,12 +18,15 @@ from pdecast.forecasters.terms.fit.profiles.search import with_profiles
 from pdecast.forecasters.terms.fit.refine import gauss_newton, reselect
 from pdecast.forecasters.terms.fit.regression import Optimizer
 from pdecast.forecasters.terms.fit.shortlist import Shortlist, Shortlister
+from pdecast.forecasters.terms.fit.thumbnail import thumbnail
 from pdecast.forecasters.terms.fit.time_steps import with_stepping
 from pdecast.forecasters.terms.fit.weak_form import WeakFit, WeakForm
 from pdecast.forecasters.terms.frames import NormalisedFrames
 from pdecast.forecasters.terms.library.base import Library, Variables
 
 FRAMES_FOR_HIDDEN_STATE = 5
+VAIN = 0.8
+"""An equation that misses more of the change does about as well as persistence."""
 
 
 class _Found(NamedTuple):
@@ -42,7 +45,7 @@ class Search:
         schemes: Sequence[Scheme],
         optimizer: Optimizer,
     ) -> None:
-        self.data, self.optimizer = data, optimizer
+        self.data, self.library, self.optimizer = data, library, optimizer
         self.first, self.second, self.own = library.stages()
         self.weak, self.guesses = WeakForm(data, optimizer), estimate_boundaries(data)
         self.shortlister = Shortlister(self.weak, schemes)
@@ -57,12 +60,24 @@ class Search:
 
     def run(self) -> list[Candidate]:
         """The best equation, and then any runners-up."""
+        if self.is_vain:
+            disc = self.shortlister.discretisations(self.guesses["likeliest"], hidden=False)[0]
+            self.first_order = NoChange(disc, self.data, self.budget())
+            return [self.first_order]
         found = self._on_last_frames()
         if self.data.earlier is None:
             return found
         sources = [self.plain] if self.source is self.plain else [self.plain, self.source]
         longer = with_earlier_frames(found[0], sources, self.shortlister, self.budget())
         return [longer] if longer else found
+
+    @cached_property
+    def is_vain(self) -> bool:
+        """Whether a search on a thumbnail of large, smooth frames finds nothing worth having."""
+        if not (small := thumbnail(self.data)):
+            return False
+        search = Search(small, self.library, self.shortlister.schemes, self.optimizer)
+        return search.plain.hopeless and search.run()[0].beyond_noise > VAIN
 
     def _on_last_frames(self) -> list[Candidate]:
         self._bases = [self.plain]
@@ -126,7 +141,7 @@ class Search:
 
     def _from_cut_factors(self, found: _Found) -> _Found:
         """Start again with the factors of products cut to a band, if the weak form shows that."""
-        if found.best.adequate or self.data.noisy:
+        if found.best.adequate or self.data.noisy or self.plain.hopeless:
             return found
         if start := with_cut_factors(found.best, self.plain, self.shortlister):
             candidate = self.developer.develop(start, self.budget())

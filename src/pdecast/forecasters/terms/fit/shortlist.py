@@ -15,10 +15,8 @@ from pdecast.forecasters.terms.expression import Expression
 from pdecast.forecasters.terms.fit.weak_form import WeakFit, WeakForm
 from pdecast.forecasters.terms.library.base import Library, Variables
 
-LARGE = 2**14
-"""In frames of fewer values, even a hopeless equation is cheap enough to develop."""
 HOPELESS, MOST_NOISE = 0.9, 0.3
-"""Shares of the change: what such an equation leaves, and what may be noise for that to tell."""
+"""Shares of the change: what a hopeless equation leaves, and what may be noise for that to tell."""
 
 
 class Shortlist(NamedTuple):
@@ -98,5 +96,5 @@ class Shortlister:
         return Shortlist(terms, equations, fits[0].residual, equations[0].discretisation, hopeless)
 
     def _is_hopeless(self, fit: WeakFit) -> bool:
-        is_telling = self.data.values[0].size >= LARGE and self.data.noise_share < MOST_NOISE
+        is_telling = self.data.is_large and self.data.noise_share < MOST_NOISE
         return is_telling and bool(fit.residuals.min() > HOPELESS)

@@ -63,7 +63,10 @@ class WeakForm:
     def fit(self, disc: Discretisation, terms: TermList) -> list[WeakFit]:
         """From the frames alone: one equation with the usual penalty, and a shorter one."""
         features, changes = self.rows(disc, terms)
-        return [self.select(disc, terms, features, changes, short) for short in (False, True)]
+        usual = self.select(disc, terms, features, changes, short=False)
+        if not usual.equation.entries:
+            return [usual, usual]
+        return [usual, self.select(disc, terms, features, changes, short=True)]
 
     def rows(
         self, disc: Discretisation, terms: TermList, windows: Windows | None = None
