@@ -66,6 +66,10 @@ class FluidEquation(PDE):
         """Whether `completed` does."""
         return False
 
+    def within(self, errors: Float[np.ndarray, " field"]) -> Self:
+        """With a solver that may save work, as long as it adds little to these errors per frame."""
+        return self
+
     def sampled_otherwise(self) -> Self | None:
         """With means over cells in place of point values or the reverse, if it tells them apart."""
         return None

@@ -15,6 +15,8 @@ from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 
 FEWEST_PAIRS, LONGEST_SHOT = 2, 8
 LEAST_GAIN = 0.2
+LEAST_STEP, PROMISING = 1.02, 1.01
+"""By these factors a step of the tuning must lower the drift, and a costly one must promise to."""
 SINGLE = 1e-6
 """An error per frame that is not worth tuning, as single precision would soon hide the gain."""
 
@@ -25,6 +27,7 @@ class Tracked[Kind: FluidEquation]:
         self.equation, self.data, self.solver = equation, data, equation.solver()
         self.rivals: list[Kind] = []
         """Other equations that ran about as well."""
+        self._is_tuned = False
         self.pairs = pairs or self._affordable_pairs()
         self.frames, solver = data.values[-1 - self.pairs :], self.solver
         self._others = (0, *range(2, self.frames.ndim))
@@ -47,6 +50,8 @@ class Tracked[Kind: FluidEquation]:
             self._missed = np.concatenate([left[:1], self.frames[1:] - predictions])
             self.residuals = self._memory(left) * left[:-1] - self._missed[1:]
             self._lasting = 0 if solver.conservative else self._memory(self._missed)
+            self.equation = equation.within(data.size(self.residuals[self.pairs // 3 :]))
+            self.solver = solver if self.equation is equation else self.equation.solver()
         # The first steps start without fine detail, and a wall's own cells follow the grid.
         inner = (np.s_[:] if periodic else np.s_[1:-1] for periodic in data.grid.periodic)
         settled = self.residuals[self.pairs // 3 :, data.moving][..., *inner]
@@ -90,22 +95,58 @@ class Tracked[Kind: FluidEquation]:
             return []
         return free_run(solver, solver.start(self.solver.observe(self.states[-1])), steps)
 
+    def against(self, rival: Kind) -> float:
+        """By what factor a rival misses the last frame more, from the same state before it.
+
+        That takes one frame's work, and spares a run for one that is far worse.
+        """
+        if not self.finite:
+            return 0.0
+        if not (path := free_run(rival.solver(), self.states[-2], 1)):
+            return np.inf
+        own, other = (
+            np.mean(self.data.size(each[None])[self.data.moving] / self._change)
+            for each in (self._missed[-1], self.frames[-1] - path[0])
+        )
+        return float(other / (own + 1e-300))
+
     def tuned(self) -> "Tracked[Kind]":
         """With the coefficients refined through the solver, as far as the budget allows."""
-        best, settings = self, self.data.settings
+        best, budget, effects = self, self.data.settings.fluid_budget, None
         cost = ((len(self.equation.coefficients) + 1) * self._shot_length + self.pairs) * self.work
-        for _ in range(min(3, int(settings.fluid_budget / (cost + 1e-9)))):
-            is_close = best.unexplained < settings.good_error or best.errors.max() < SINGLE
-            if is_close or not best.drift < np.inf:
+        for _ in range(min(3, int(budget / (cost + 1e-9)))):
+            if not best._may_gain:
                 break
-            equation = replace(best.equation, coefficients=best._gauss_newton())
-            old, new = best, Tracked(equation, self.data, self.pairs)
-            gain = np.exp(np.mean(np.log(old._drifts / new._drifts)))
-            best = new if gain > 1.02 else old
-            if not gain > 1.2:
+            old, old._is_tuned = best, True
+            if old is self and cost > budget / 8 and not old._is_promising():
                 break
+            effects = effects or old._effects(old._own_shot)
+            step, expected = old._gauss_newton(effects, old._own_shot)
+            if not old._gain(old._own_shot, expected) > LEAST_STEP:
+                break
+            equation = replace(old.equation, coefficients=old.equation.coefficients * (1 + step))
+            new = Tracked(equation, self.data, self.pairs)
+            gain = old._gain(old._own_shot, new._own_shot)
+            best = new if gain > LEAST_STEP else old
+            best._is_tuned = not gain > 1.2
+            # The same effects serve again if they foretold this step well.
+            surprise, change = (
+                np.linalg.norm(old._weighted(each._own_shot - expected)) for each in (new, old)
+            )
+            effects = [*map(np.multiply, effects, 1 + step)] if surprise < 0.3 * change else None
         best.rivals = self.rivals
         return best
+
+    @property
+    def _may_gain(self) -> bool:
+        is_close = self.unexplained < self.data.settings.good_error or self.errors.max() < SINGLE
+        return not (self._is_tuned or is_close) and self.drift < np.inf
+
+    def _is_promising(self) -> bool:
+        """Whether the free run's last miss is at all like a coefficient's effect on one frame."""
+        effects = [self._shot_length * each for each in self._effects(self._shot(self.solver, 1))]
+        last = self._own_shot[-1:]
+        return self._gain(last, self._gauss_newton(effects, last)[1]) > PROMISING
 
     def _affordable_pairs(self) -> int:
         self.solver.advance(self.solver.start(self.data.values[-2]), span=1 / 4)
@@ -135,34 +176,48 @@ class Tracked[Kind: FluidEquation]:
 
     @cached_property
     def _own_shot(self) -> Series:
-        return self._shot(self.solver)
+        return self._shot(self.solver, self._shot_length)
 
     @cached_property
     def _drifts(self) -> Float[np.ndarray, " moving"]:
-        return np.sqrt(np.mean(self._own_shot**2, axis=self._others)) / self._change + 1e-12
+        return self._drifts_of(self._own_shot)
 
-    def _shot(self, solver: Solver) -> Series:
+    def _drifts_of(self, shot: Series) -> Float[np.ndarray, " moving"]:
+        return np.sqrt(np.mean(shot**2, axis=self._others)) / self._change + 1e-12
+
+    def _gain(self, old: Series, new: Series) -> float:
+        """The factor by which a free run's residuals shrink."""
+        return float(np.exp(np.mean(np.log(self._drifts_of(old) / self._drifts_of(new)))))
+
+    def _shot(self, solver: Solver, length: int) -> Series:
         """The stored fields' residuals in a free run over the last frames."""
-        length, moving = self._shot_length, self.data.moving
         path = self._run(solver, length, length) if self.finite else []
-        return (self.frames[-length:] - (np.stack(path) if len(path) == length else np.inf))[
-            :, moving
-        ]
+        residuals = self.frames[-length:] - (np.stack(path) if len(path) == length else np.inf)
+        return residuals[:, self.data.moving]
 
-    def _gauss_newton(self) -> Float[np.ndarray, " coefficient"]:
+    def _effects(self, shot: Series) -> list[Series]:
+        """What doubling each coefficient would take off that free run's residuals."""
+        old, share = self.equation.coefficients, np.clip(self.unexplained, 1e-3, 1e-2)
+        changed = (replace(self.equation, coefficients=old + share * each) for each in np.diag(old))
+        return [(shot - self._shot(each.solver(), len(shot))) / share for each in changed]
+
+    def _weighted(self, shot: Series) -> Float[np.ndarray, " row"]:
         """Each field counts by how well it is followed, so that none passes its errors on."""
+        return (shot / self.data.per_field(self._drifts * self._change)).ravel()
+
+    def _gauss_newton(
+        self, effects: list[Series], shot: Series
+    ) -> tuple[Float[np.ndarray, " effect"], Series]:
+        """The share to add to each coefficient, and the residuals that this should leave."""
         from scipy.optimize import lsq_linear
 
-        old, share = self.equation.coefficients, min(self.unexplained, 1e-2)
-        weights = 1 / self.data.per_field(self._drifts * self._change)
-        changed = (replace(self.equation, coefficients=old + share * each) for each in np.diag(old))
-        effects = [(self._own_shot - self._shot(each.solver())) / share for each in changed]
-        rows = np.stack([(each * weights).ravel() for each in (*effects, self._own_shot)], axis=1)
+        rows = np.stack([*map(self._weighted, (*effects, shot))], axis=1)
         if not (effects and np.isfinite(rows).all()):
-            return old
+            return np.zeros(len(effects)), shot
         # No coefficient changes its sign, which keeps a viscosity from driving the flow.
         small = np.linalg.qr(rows, mode="r")
-        return old * (1 + lsq_linear(small[:, :-1], small[:, -1], (-0.99, 2), method="bvls").x)
+        step = lsq_linear(small[:, :-1], small[:, -1], (-0.99, 2), method="bvls").x
+        return step, shot - sum(map(np.multiply, step, effects))
 
 
 def free_run(solver: Solver, start: State, steps: int, span: float = 1.0) -> list[Series]:

@@ -17,6 +17,7 @@ type Matrix = Float[np.ndarray, "row column"]
 
 DEGREE = 5
 """A vector's component across the walls has one more, so its divergence has this degree too."""
+SPLINE_TURNING = 0.85
 SMOOTHNESS = 4
 """Frames are interpolated by the spline whose derivative of this order is least."""
 
@@ -30,31 +31,59 @@ class Fourier:
         """So many quadrature points leave no aliasing in a product of two fields."""
         length = axis.spacing * self.cells
         waves = np.arange(highest + 1) if real else np.r_[0 : highest + 1, -highest:0]
-        self._first = 2j * np.pi / length * waves
+        self._waves, self._first = waves, 2j * np.pi / length * waves
         self.free, self.uniform = np.ones(len(waves), bool), 1.0 * (waves == 0)
         self.points = axis.points[0] + length * np.arange(self.count) / self.count
         self.wavenumbers = np.full(self.count, 2 * np.pi * highest / length)
         """The highest that the modes hold near each quadrature point."""
+        self.turning = 1.0
+        """How fast a carried mode turns at most, as a share of what that wavenumber gives."""
 
     def symbol(self, order: int) -> np.ndarray:
         return self._first**order if order % 2 else (self._first**order).real
 
     def synthesise(self, modes: np.ndarray, on_cells: bool) -> np.ndarray:
         count = self.cells if on_cells else self.count
-        spectrum = self._resized(modes, count // 2 + 1 if self.real else count, count)
-        transform = fft.irfft if self.real else fft.ifft
-        return transform(spectrum, count, self.position, "forward", overwrite_x=True)
+        highest = min(self.highest, (count - 1) // 2)
+        if self.real:
+            spectrum = self._copied(modes, highest + 1, highest)
+            return fft.irfft(spectrum, count, self.position, "forward")
+        spectrum = self._copied(modes, count, highest)
+        return fft.ifft(spectrum, None, self.position, "forward", overwrite_x=True)
 
     def analyse(self, values: np.ndarray) -> np.ndarray:
-        spectrum = (fft.rfft if self.real else fft.fft)(values, None, self.position, "forward")
-        return self._resized(spectrum, len(self.free), values.shape[self.position])
+        """The real axis comes first, so the others overwrite only what it gave."""
+        if self.real:  # In single precision NumPy's is the faster.
+            spectrum = np.fft.rfft(values, None, self.position, "forward")
+        else:
+            spectrum = fft.fft(values, None, self.position, "forward", overwrite_x=True)
+        highest = min(self.highest, (values.shape[self.position] - 1) // 2)
+        return self._copied(spectrum, len(self.free), highest)
 
-    def _resized(self, spectrum: np.ndarray, length: int, points: int) -> np.ndarray:
-        """Keep the waves that both the modes and so many points hold."""
-        shape, highest = list(spectrum.shape), min(self.highest, (points - 1) // 2)
+    def adjoint(self, modes: np.ndarray) -> np.ndarray:
+        """Of `analyse`, for the real part of a sum over the modes."""
+        shares = np.where(self.real & (self._waves > 0), 0.5, 1) / self.count
+        return self.synthesise(multiply(shares, modes, self.position), on_cells=False)
+
+    def resized(self, modes: np.ndarray) -> np.ndarray:
+        """From those of a basis with more or fewer waves."""
+        highest = (modes.shape[self.position] - 1) // (1 if self.real else 2)
+        return self._copied(modes, len(self.free), min(self.highest, highest))
+
+    def highest_in(self, power: np.ndarray) -> int:
+        """The highest wave whose `power`, with that of all beyond it, is more than one."""
+        each = power.swapaxes(0, self.position).reshape(len(self.free), -1).sum(axis=1)
+        return int(np.sum(np.cumsum(np.bincount(np.abs(self._waves), each)[:0:-1]) > 1))
+
+    def _copied(self, spectrum: np.ndarray, length: int, highest: int) -> np.ndarray:
+        """The waves up to the `highest`, in a spectrum of that `length`."""
+        old = spectrum.swapaxes(0, self.position)
+        if self.real and length == highest + 1:
+            return old[:length].swapaxes(0, self.position)
+        shape = list(spectrum.shape)
         shape[self.position] = length
         result = np.zeros(shape, spectrum.dtype)
-        old, new = (each.swapaxes(0, self.position) for each in (spectrum, result))
+        new = result.swapaxes(0, self.position)
         new[: highest + 1] = old[: highest + 1]
         if not self.real:
             new[-highest:] = old[-highest:]
@@ -101,6 +130,7 @@ class Splines:
         weights = self._weights[:, None] * through(self._nodes)
         self.tests = cache(lambda order: (-1) ** order * self._at_nodes(order).T @ weights)
         self.wavenumbers = np.pi / np.interp(self.points, self._nodes, self._widths)
+        self.turning = SPLINE_TURNING
 
         self.at_points = cache(lambda order: self._modes(self.points, order))
         self.at_cells = cache(lambda order: self._modes(self.cells, order))

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import sympy
+from jaxtyping import Float
 
-from pdecast.forecasters.terms.expression import Field, InverseLaplacian, Values
+from pdecast.forecasters.terms.expression import Field, InverseLaplacian, Values, split
 from pdecast.forecasters.terms.fit.profiles.assembly import harmonics
 from pdecast.forecasters.terms.fluids.equation import FluidEquation, Frame
 from pdecast.forecasters.terms.fluids.frames import Components, unused
@@ -16,15 +18,20 @@ from pdecast.forecasters.terms.fluids.incompressible.library import (
     Summand,
     Term,
     Upwinding,
+    fields_in,
     summands_of,
 )
-from pdecast.forecasters.terms.fluids.incompressible.solver import FlowSolver
+from pdecast.forecasters.terms.fluids.incompressible.solver import USUAL_SUBSTEPS, FlowSolver
 from pdecast.forecasters.terms.fluids.incompressible.space import Box
 from pdecast.forecasters.terms.fluids.incompressible.structure import CURL, Structure, uncurled
 from pdecast.forecasters.terms.notation import Symbolic, Written, as_text
 from pdecast.trajectories.grid import Grid
 
 SOURCE_TOLERANCE = 0.01
+TOLERATED, LOOSEST = 0.3, 3e-4
+"""A tolerance is this share of the fit's own error, up to a bound, as that may be mere noise."""
+SINGLE = 2e-7
+"""Transforms in single precision err by less than this in a frame."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +44,10 @@ class FlowEquation(FluidEquation):
     """The vectors that need a pressure. A magnetic field does not."""
     estimated: tuple[str, ...] = ()
     """The static fields that were not stored."""
+    tolerances: tuple[float, ...] = ()
+    """For each field, what the solver may get wrong in a frame to save work. By default nothing."""
+    substeps: int = USUAL_SUBSTEPS
+    """The fewest to a frame."""
 
     def regridded(self, grid: Grid) -> Self:
         moved = super().regridded(grid)
@@ -51,8 +62,33 @@ class FlowEquation(FluidEquation):
     def solver(self) -> FlowSolver:
         return FlowSolver(self)
 
+    def within(self, errors: Float[np.ndarray, " field"]) -> Self:
+        for vector in map(list, self.structure.vectors):
+            errors = errors.copy()
+            errors[vector] = np.sqrt(np.mean(errors[vector] ** 2))
+        tolerances = np.clip(TOLERATED * errors, 1e-15, LOOSEST)
+        return replace(self, tolerances=tuple(tolerances.tolist()))
+
     def summands(self) -> Iterator[Summand]:
         return summands_of(self.coefficients, self.terms)
+
+    @property
+    def precision(self) -> type:
+        """That of the transforms. A state is always kept in double precision."""
+        is_loose = self.tolerances and all(
+            self.tolerances[f] > SINGLE for f in self.structure.conditions
+        )
+        return np.float32 if is_loose else np.float64
+
+    @cached_property
+    def is_only_advected(self) -> bool:
+        """Whether nothing else couples one wave to another."""
+        return all(
+            isinstance(term, Advection | InverseLaplacian)
+            or isinstance(split(term)[0], Field)
+            or not fields_in(term)
+            for _, _, term in self.summands()
+        )
 
     @property
     def fields_used(self) -> set[int]:

@@ -32,6 +32,8 @@ ROUGH, UPWINDING = 0.05, 0.02
 """The roughness from which upwinding is tried, and its coefficient before any tuning."""
 SOURCE_GAIN = 1.5
 """The factor by which a source must lower the error on held-back frames, and in a run."""
+WORSE, FAR_WORSE = 1.1, 1.5
+"""Upwinding, or a rival, that misses one frame by so many times as much is not run further."""
 SPIN_UP = 3
 """After so many frames, a run has built up the eddies that are finer than its frames."""
 
@@ -100,14 +102,16 @@ class _FlowFit:
         """Frames lack the finest eddies, which biases the terms. The run's states have them."""
         equation, solver, structure = run.equation, run.solver, run.equation.structure
         assert isinstance(solver, FlowSolver)
-        states = [solver.by_field(state) for state in run.states[SPIN_UP:]]
+        states = [solver.galerkin.by_field(state) for state in run.states[SPIN_UP:]]
         is_whole = structure.walls or structure.band or run.unexplained < CLOSE / 3
         if is_whole or not run.finite or len(states) < sources.FEWEST_FRAMES:
+            return run
+        if np.all(np.less_equal(solver.modes_for(run.states[-1]), run.data.grid.shape)):
             return run
         reading, history = Reading(run.data, structure), History(solver.galerkin, states)
         groups = [*structure.vectors, *((s,) for s in structure.scalars)]
         options = [self._options(reading, history, each, carried=False) for each in groups]
-        rival = _best_run(reading, options, equation.pressed, states)
+        rival = _best_run(reading, options, equation.pressed, states, run.pairs)
         return min(run, rival, key=lambda each: each.drift)
 
     def _of_vectors(self, reading: Reading) -> tuple[History, list[Options]]:
@@ -143,18 +147,42 @@ def _best_run(
     options: list[Options],
     pressed: tuple[Components, ...],
     states: Sequence[FlowState] = (),
+    pairs: int = 0,
 ) -> Tracked[FlowEquation]:
     """A steady error, such as a wall's, passes for a source in weak form, but less so in a run."""
-    runs = []
+    runs: list[Tracked[FlowEquation]] = []
     for rank in reversed(range(max(map(len, options)))):
         equation = _equation(reading, [each[min(rank, len(each) - 1)] for each in options])
         equation = calibrated(replace(equation, pressed=pressed), reading.data, states)
-        runs.append(Tracked(equation, reading.data))
+        if not runs:
+            runs.append(_first_run(equation, reading.data, pairs))
+        else:
+            first = runs[0].equation
+            equation = replace(equation, tolerances=first.tolerances, substeps=first.substeps)
+            if runs[-1].against(equation) > FAR_WORSE * _handicap(first) / _handicap(equation):
+                break
+            runs.append(Tracked(equation, reading.data, runs[0].pairs))
         if runs[-1].unexplained < CLOSE / 10:
             break
     if len(runs) == 1:
         return runs[0]
-    return min(runs, key=lambda run: run.drift * (SOURCE_GAIN if run.equation.estimated else 1))
+    return min(runs, key=lambda run: run.drift * _handicap(run.equation))
+
+
+def _handicap(equation: FlowEquation) -> float:
+    return SOURCE_GAIN if equation.estimated else 1
+
+
+def _first_run(equation: FlowEquation, data: NormalisedFrames, pairs: int) -> Tracked[FlowEquation]:
+    """The weak form may overstate the errors. If so, the solver's tolerances were too loose."""
+    while True:
+        solver = equation.solver()
+        substeps = solver.fewest_substeps(solver.start(data.values[-1]))
+        run = Tracked(replace(equation, substeps=substeps), data, pairs)
+        before, after = equation.tolerances, run.equation.tolerances
+        if all(after[field] > before[field] / 3 for field in equation.structure.conditions):
+            return run
+        equation = replace(equation, tolerances=tuple(np.minimum(before, after).tolist()))
 
 
 def _with_upwinding(best: Tracked[FlowEquation]) -> Tracked:
@@ -176,6 +204,8 @@ def _with_upwinding(best: Tracked[FlowEquation]) -> Tracked:
             speeds, terms = zip(*added, strict=True)
             coefficients = np.append(equation.coefficients, UPWINDING * np.array(speeds))
             damped = replace(equation, coefficients=coefficients, terms=equation.terms + terms)
+            if best.against(damped) > WORSE:
+                continue
             if (rival := Tracked(damped, data, best.pairs)).drift < best.drift:
                 best, equation = rival, damped
     return best
@@ -190,10 +220,13 @@ def _coarse(reading: Reading) -> History:
 def _equation(reading: Reading, chosen: list[Selection]) -> FlowEquation:
     units = reading.data.scaling
     profiles = {name: values for each in chosen for name, values in each.profiles.items()}
+    errors = reading.data.change.copy()
+    for each in chosen:
+        errors[list(each.fields)] *= min(each.residual / 5, 10 * CLOSE)
     return FlowEquation(
         replace(units, grid=replace(units.grid, static=units.grid.static | profiles)),
         np.concatenate([each.coefficients for each in chosen]),
         tuple(term for each in chosen for term in each.terms),
         reading.structure,
         estimated=tuple(profiles),
-    )
+    ).within(errors)

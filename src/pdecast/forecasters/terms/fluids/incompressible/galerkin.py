@@ -1,7 +1,7 @@
 """A flow's fields as modes, and its terms tested against those modes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, reduce
+from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
 
@@ -15,8 +15,8 @@ from pdecast.forecasters.terms.expression import (
     Sum,
     Values,
 )
-from pdecast.forecasters.terms.fluids.equation import Frame
-from pdecast.forecasters.terms.fluids.incompressible.library import Advection, Summand, Upwinding
+from pdecast.forecasters.terms.fluids.equation import Frame, State
+from pdecast.forecasters.terms.fluids.incompressible.library import Summand, in_flux_form
 from pdecast.forecasters.terms.fluids.incompressible.space import Box, Leray, Modes, Space
 from pdecast.forecasters.terms.fluids.incompressible.structure import Structure
 from pdecast.trajectories.grid import Grid
@@ -55,6 +55,12 @@ class Galerkin:
                 state |= zip(vector, leray([state[f] for f in vector]), strict=True)
         return state
 
+    def by_field(self, state: State) -> FlowState:
+        return dict(zip(self.spaces, state, strict=True))
+
+    def stacked(self, state: FlowState) -> State:
+        return np.stack([state[field] for field in self.spaces])
+
 
 class History(NamedTuple):
     """The states of some frames."""
@@ -74,7 +80,7 @@ class AtQuadrature(Values):
         self.box, self.spaces, self.state = galerkin.box, galerkin.spaces, state
         self._is_masked = galerkin.is_masked
         super().__init__(_OnDemand(self.spaces, state), self.box.coordinates, self.box.static)
-        self._transformed = cache(lambda space, term: space.tested(self.cells(term)))
+        self._transforms: dict[tuple[Space, Expression], Modes] = {}
 
     def cells(self, expression: Expression) -> np.ndarray:
         return np.broadcast_to(self(expression), self.box.shape)
@@ -98,9 +104,7 @@ class AtQuadrature(Values):
 
     def tested(self, term: Expression, field: int) -> Modes:
         """The term in the modes of that field."""
-        space = self.spaces[field]
-        if isinstance(term, Advection | Upwinding):
-            term = term.in_flux_form
+        space, term = self.spaces[field], in_flux_form(term)
         if isinstance(term, Sum):
             parts = ((weight, self.tested(part, field)) for weight, part in term.parts)
             return reduce(add, (part if weight == 1 else weight * part for weight, part in parts))
@@ -113,6 +117,11 @@ class AtQuadrature(Values):
         else:
             modes = space.along_periodic(self._transformed(space, u), axes)
         return modes * space.inverse_laplacian if isinstance(term, InverseLaplacian) else modes
+
+    def _transformed(self, space: Space, term: Expression) -> Modes:
+        if (space, term) not in self._transforms:
+            self._transforms[space, term] = space.tested(self.cells(term))
+        return self._transforms[space, term]
 
 
 class _OnDemand(dict[int, np.ndarray]):

@@ -69,6 +69,15 @@ def summands_of(coefficients: Iterable[float], terms: Iterable[Term]) -> Iterato
                 yield float(coefficient * weight), field, summand
 
 
+def in_flux_form(term: Expression) -> Expression:
+    return term.in_flux_form if isinstance(term, Advection | Upwinding) else term
+
+
+def fields_in(term: Expression) -> set[int]:
+    term = in_flux_form(term)
+    return {node.index for node in (term, *term.nodes) if isinstance(node, Field)}
+
+
 class FlowTerms:
     def __init__(self, grid: Grid, vectors: Sequence[Components], scalars: Sequence[int]) -> None:
         self.vectors, self.scalars = vectors, [Field(index) for index in scalars]

@@ -1,7 +1,9 @@
 """Choose the terms for one vector or scalar of a flow, with a source where the frames show one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +29,15 @@ SMOOTHINGS = 4
 PENALTY = 3
 """Times the settings' own, since whole terms are few and each should count."""
 NEGLIGIBLE = 1e-5
+BATCH = 2**16
+"""So many modes are worked on at once, which the cache holds."""
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
     """The terms of one vector's or scalar's equation."""
 
+    fields: Components
     terms: list[Term]
     coefficients: Vector
     residual: float
@@ -100,6 +105,18 @@ class Regression:
         tests = np.concatenate(picked, axis=-1)
         return np.concatenate([tests.real, tests.imag], -1) if np.iscomplexobj(tests) else tests
 
+    def test_functions(self) -> Iterator[Float[np.ndarray, "test field *point"]]:
+        """A few at a time: the weights on a force that give the `rows` of its projection."""
+        galerkin, like = self.galerkin, self.states[0][self.fields[0]]
+        places = np.concatenate([n * like.size + at for n, at in enumerate(self._tests)])
+        batches = np.array_split(places, len(places) * like.size // BATCH + 1)
+        for unit, batch in product((1, 1j) if np.iscomplexobj(like) else (1,), batches):
+            modes = np.zeros((len(batch), len(self.fields), *like.shape), like.dtype)
+            modes.reshape(len(batch), -1)[np.arange(len(batch)), batch] = unit
+            free = {f: galerkin.spaces[f].free * modes[:, n] for n, f in enumerate(self.fields)}
+            smooth = self.smoothed(galerkin.projected(free))
+            yield np.stack([galerkin.spaces[f].adjoint(smooth[f]) for f in self.fields], axis=1)
+
     def windowed(self, windows: Windows) -> tuple[Rows, Rows]:
         """The features, and the change that they should add up to."""
         return np.tensordot(windows.integral, self.features, 1), windows.change @ self.values
@@ -132,7 +149,9 @@ class Regression:
 
     def selection(self, fit: Weighted) -> Selection:
         used = np.flatnonzero(fit.coefficients)
-        return Selection([self.terms[i] for i in used], fit.coefficients[used], fit.residual)
+        return Selection(
+            self.fields, [self.terms[i] for i in used], fit.coefficients[used], fit.residual
+        )
 
     def _feature(self, values: AtQuadrature, term: Term) -> Float[np.ndarray, " test"]:
         """Zero, not rounding, for a gradient or for a term with none of the tested modes."""

@@ -1,13 +1,13 @@
-"""Integrate a flow's equation by ETDRK4, with more modes than its frames have cells."""
+"""Integrate a flow's equation, with no more modes and steps than its tolerance needs."""
 
-from collections import defaultdict
-from functools import cache, partial
-from math import ceil, prod
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, lru_cache, partial
+from math import ceil
+from typing import TYPE_CHECKING
 
 import numpy as np
+from jaxtyping import Float
+from scipy import fft
 
-from pdecast.forecasters.terms.expression import Derivative, Field
 from pdecast.forecasters.terms.fluids.equation import Frame, Solver, State
 from pdecast.forecasters.terms.fluids.frames import Components
 from pdecast.forecasters.terms.fluids.incompressible.galerkin import (
@@ -15,62 +15,51 @@ from pdecast.forecasters.terms.fluids.incompressible.galerkin import (
     FlowState,
     Galerkin,
 )
-from pdecast.forecasters.terms.fluids.incompressible.library import Advection, Upwinding
+from pdecast.forecasters.terms.fluids.incompressible.library import fields_in
 from pdecast.forecasters.terms.fluids.incompressible.space import Cells
+from pdecast.forecasters.terms.fluids.incompressible.stepper import Stepper
 from pdecast.forecasters.terms.fluids.incompressible.structure import CURL, Diagnostic
-from pdecast.forecasters.terms.solve.integrators import ETDRK4
 
 if TYPE_CHECKING:
     from pdecast.forecasters.terms.fluids.incompressible.equation import FlowEquation
 
 REFINEMENT = {2: 4 / 3, 3: 1}
-COURANT = 2.5
-"""Radians by which the finest mode may turn in a step. The method is stable up to 2.8."""
-FEWEST_SUBSTEPS, MOST_SUBSTEPS = 4, 2000
+"""The most modes along an axis, for each of the frames' cells."""
+MARGIN, FEWEST_WAVES = 1.1, 16
+"""A step takes so many times the waves that the state needs, as it may grow finer."""
+COURANT = 2.8
+"""Radians by which the finest mode may turn in a step. The method is stable up to 2.83."""
+USUAL_SUBSTEPS, MOST_SUBSTEPS = 4, 2000
 
 
 class FlowSolver(Solver):
     def __init__(self, equation: "FlowEquation") -> None:
         self.equation, self.structure, grid = equation, equation.structure, equation.units.grid
         modes = self.structure.modes(grid, REFINEMENT[len(grid.axes)])
-        self.galerkin = galerkin = Galerkin(self.structure, grid, modes)
-        self.box, self.fields = galerkin.box, list(galerkin.spaces)
-
-        # The stiff terms are each field's own derivatives, which are diagonal in its modes.
-        self._stiff, self._explicit = [], []
-        linear: dict[int, Any] = dict.fromkeys(self.fields, 0 * self.box.plain.laplacian)
-        for weight, field, term in equation.summands():
-            space = galerkin.spaces[field]
-            u, axes = (term.argument, term.axes) if type(term) is Derivative else (term, ())
-            if u == Field(field) and space.is_diagonal(axes):
-                linear[field] = linear[field] + weight * space.symbol(axes) * space.free
-                self._stiff.append((weight, field, term))
-            else:
-                self._explicit.append((weight, field, term))
-        self._linear = np.stack(list(linear.values()))
-        self._step = cache(partial(ETDRK4, self._linear[:, None]))
+        self.galerkin = Galerkin(self.structure, grid, modes)
+        self.box = self.galerkin.box
+        self._stepper = lru_cache(maxsize=2)(partial(_stepper, equation, self.galerkin))
 
     def start(self, frame: Frame) -> State:
-        return self._stacked(self.galerkin.state(frame))
+        return self.galerkin.stacked(self.galerkin.state(frame))
 
     def corrected(self, state: State, seen: Frame, wanted: Frame) -> State:
-        return state + self._stacked(self.galerkin.state(wanted - seen, homogeneous=True))
+        return state + self.galerkin.stacked(self.galerkin.state(wanted - seen, homogeneous=True))
 
     def advance(self, state: State, span: float = 1.0) -> State | None:
-        substeps = ceil(span * max(FEWEST_SUBSTEPS, self._turning(state) / COURANT))
-        for count in (substeps, 3 * substeps) if substeps < MOST_SUBSTEPS else ():
-            self.work += count * len(self.fields) * (2e-4 + 7e-8 * prod(self.box.shape))
-            step, modes = self._step(span / count), state[None]
-            for _ in range(count):
-                modes = step(modes, self._rest, 0)
-                if not np.abs(modes).max() < 1e3 * (1 + np.abs(state).max()):
-                    break
-            else:
-                return self._without_divergence(modes[0], span / count)
-        return None
+        modes, most = self.modes_for(state), tuple(self.box.modes)
+        while True:
+            stepper = self._stepper(modes)
+            new = self._stepped(stepper, stepper.box.resized(state), span)
+            if new is None or modes == most:
+                return new
+            new = self.box.resized(new)
+            if np.all(np.less_equal(self.modes_for(new, spare=False), modes)):
+                return new
+            modes = tuple(np.maximum(modes, self.modes_for(new)).tolist())
 
     def observe(self, state: State) -> Frame:
-        modes = self.by_field(state)
+        modes = self.galerkin.by_field(state)
         frame = np.empty((len(self.equation.units.kept), *self.box.grid.shape))
         for field, space in self.galerkin.spaces.items():
             frame[field] = space.to_cells(modes[field])
@@ -95,75 +84,63 @@ class FlowSolver(Solver):
         return diagnostic.factor * values
 
     def pressure(self, vector: Components, modes: FlowState) -> Cells:
-        own = [each for each in self._stiff + self._explicit if each[1] in vector]
+        own = [each for each in self.equation.summands() if each[1] in vector]
         force = AtQuadrature(self.galerkin, modes).rates(own, vector)
         return self.galerkin.projections[vector].pressure(list(force.values()))
 
-    def _rest(self, modes: np.ndarray, time: float) -> np.ndarray:
-        """The rate, less its diagonal part. Between walls the pressure answers that part too."""
-        galerkin, state, summands = self.galerkin, self.by_field(modes[0]), self._explicit
-        if self.box.walls:
-            summands = summands + self._stiff
-        rate = galerkin.projected(AtQuadrature(galerkin, state).rates(summands, self.fields))
-        if self.box.walls:
-            return (self._stacked(rate) - self._linear * self._stacked(state))[None]
-        return self._stacked(rate)[None]
+    def fewest_substeps(self, state: State) -> int:
+        """That give what the usual number does, to within the tolerances."""
+        stepper = self._stepper(self.modes_for(state))
+        state, tolerances = stepper.box.resized(state), self._tolerances(state)
+        count = max(USUAL_SUBSTEPS // 2, ceil(stepper.turning(state) / COURANT))
+        if count >= USUAL_SUBSTEPS:
+            return USUAL_SUBSTEPS
+        new, usual = (stepper(state, 1, each) for each in (count, USUAL_SUBSTEPS))
+        if new is None or usual is None or np.linalg.norm((new - usual) / tolerances) > 1:
+            return USUAL_SUBSTEPS
+        return count
 
-    def _projected(self, state: State) -> State:
-        return self._stacked(self.galerkin.projected(self.by_field(state)))
+    def _tolerances(self, state: State) -> Float[np.ndarray, "field *ones"]:
+        """They shrink with a flow that is weaker than the one that was fitted."""
+        own = np.take(self.equation.tolerances, list(self.galerkin.spaces))
+        return self.equation.units.per_field(own) * np.clip(np.linalg.norm(state), 1e-30, 1)
 
-    def _without_divergence(self, state: State, step: float) -> State:
-        """Steps leave a little between walls, in the shape of a gradient that viscosity smoothed.
+    def modes_for(self, state: State, spare: bool = True) -> tuple[int, ...]:
+        """Along each axis. A periodic one leaves out the waves that are below the tolerances."""
+        modes = list(self.box.modes)
+        if not (self.box.fourier and self.equation.tolerances and self.equation.is_only_advected):
+            return tuple(modes)
+        tolerances = self._tolerances(state)
+        power = (state.real**2 + state.imag**2 + self._forcing) / tolerances**2
+        faint, strong = power.sum(axis=0), np.sum(power * tolerances, axis=0)
+        for axis, basis in self.box.fourier.items():
+            # Products of strong waves count too, though the state may not hold them yet.
+            needed = basis.highest_in(faint)
+            waves = max(ceil((MARGIN if spare else 1.03) * needed), 2 * basis.highest_in(strong))
+            if spare:  # Up to all that their quadrature points can take.
+                waves = (fft.next_fast_len(3 * max(waves, FEWEST_WAVES) + 1, real=True) - 1) // 3
+            modes[axis] = min(modes[axis], 2 * waves + 1)
+        return tuple(modes)
 
-        That shape is taken off. The plain projection would leave a layer at the wall, which grows.
-        """
-        if not self.box.walls:
-            return self._projected(state)
-        from scipy.sparse.linalg import LinearOperator, cg
+    @cached_property
+    def _forcing(self) -> np.ndarray:
+        """The squares of what a frame's steady forces add to each mode."""
+        state = self.galerkin.by_field(self.start(np.zeros_like(self.equation.units.valid, float)))
+        forces = (each for each in self.equation.summands() if not fields_in(each[2]))
+        rates = AtQuadrature(self.galerkin, state).rates(forces, state)
+        return np.abs(self.galerkin.stacked(rates)) ** 2
 
-        def gradient_part(modes: State) -> np.ndarray:
-            return (modes - self._projected(modes)).ravel()
+    def _stepped(self, stepper: Stepper, state: State, span: float) -> State | None:
+        per_frame = max(self.equation.substeps, stepper.turning(state) / COURANT)
+        for safety in (1, 3) if span * per_frame < MOST_SUBSTEPS else ():
+            self.work += safety * span * per_frame * stepper.work
+            if (new := stepper(state, span, safety * ceil(span * per_frame))) is not None:
+                return new
+        return None
 
-        def operator(factor: np.ndarray) -> LinearOperator:
-            shape, size = state.shape, state.size
-            return LinearOperator(
-                (size, size), lambda y: gradient_part(factor * y.reshape(shape)), dtype=state.dtype
-            )
 
-        sharpening = 1 + step * np.abs(self._linear)
-        tiny = 1e-10 * np.linalg.norm(state)
-        gradient = cg(
-            operator(1 / sharpening),
-            gradient_part(state),
-            M=operator(sharpening),
-            rtol=1e-4,
-            atol=tiny,
-            maxiter=40,
-        )[0]
-        return self._projected(state - gradient.reshape(state.shape) / sharpening)
-
-    def _turning(self, state: State) -> float:
-        """Radians per frame, of the finest mode in the fastest place."""
-        values, count = AtQuadrature(self.galerkin, self.by_field(state)), max(self.fields) + 1
-        carried: dict[Components, np.ndarray] = defaultdict(lambda: np.zeros((count, count)))
-        damping = 0.0
-        for weight, field, term in self._explicit:
-            if isinstance(term, Advection):
-                carried[term.carrier][field, term.carried] += weight
-            elif isinstance(term, Upwinding):
-                damping = max(damping, weight * (np.pi * REFINEMENT[self.box.rank]) ** 3)
-        finest = np.ix_(*(basis.wavenumbers for basis in self.box.plain.bases))
-        turning = sum(
-            np.hypot(np.abs(np.linalg.eigvals(matrix)).max(), damping)
-            * k
-            * np.abs(values.fields[u])
-            for carrier, matrix in carried.items()
-            for u, k in zip(carrier, finest, strict=True)
-        )
-        return float(np.nan_to_num(np.max(turning), nan=1e9))
-
-    def by_field(self, state: State) -> FlowState:
-        return dict(zip(self.fields, state, strict=True))
-
-    def _stacked(self, state: FlowState) -> State:
-        return np.stack([state[field] for field in self.fields])
+def _stepper(equation: "FlowEquation", whole: Galerkin, modes: tuple[int, ...]) -> Stepper:
+    is_whole = modes == tuple(whole.box.modes)
+    return Stepper(
+        equation, whole if is_whole else Galerkin(equation.structure, whole.box.grid, modes)
+    )

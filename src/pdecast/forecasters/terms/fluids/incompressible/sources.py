@@ -12,9 +12,11 @@ import numpy as np
 from jaxtyping import Float
 from scipy import linalg
 
+from pdecast.forecasters.terms.discretisation.axes import along
 from pdecast.forecasters.terms.expression import Field, Static
 from pdecast.forecasters.terms.fit.regression import Vector
 from pdecast.forecasters.terms.fluids.frames import unused
+from pdecast.forecasters.terms.fluids.incompressible.bases import Matrix
 from pdecast.forecasters.terms.fluids.incompressible.galerkin import AtQuadrature
 from pdecast.forecasters.terms.fluids.incompressible.library import summands_of
 from pdecast.forecasters.terms.fluids.incompressible.regression import (
@@ -136,44 +138,45 @@ class Carried(Source):
     def __init__(self, regression: Regression, scalar: int) -> None:
         super().__init__(regression, scalar)
         galerkin, data = regression.galerkin, self.data
-        self._on_points, self._on_cells = (
-            _waves(data.grid.axes, points)
-            for points in (galerkin.box.coordinates, [axis.points for axis in data.grid.axes])
-        )
         values = [AtQuadrature(galerkin, state).fields[scalar] for state in regression.states]
         self._scalars = np.stack(values) + data.shift[scalar] / data.scale[scalar]
-        self._late_columns, self._early_ridge = self._columns(self._late), self._ridge(self._early)
+        early, self._late_columns, self._whole_columns = self._columns(
+            self._early, self._late, self._whole
+        )
+        self._early_ridge = self._ridge(self._early, early)
         estimates = {each: self._estimate(self._early_ridge, each) for each in RIDGES}
         self._penalty = min(
             RIDGES, key=lambda each: self._held_back_error(estimates[each], self._plain.weights)
         )
 
     def estimate(self, windows: Windows) -> Estimate:
-        ridge = self._early_ridge if windows is self._early else self._ridge(windows)
+        is_early = windows is self._early
+        ridge = self._early_ridge if is_early else self._ridge(windows, self._whole_columns)
         return self._estimate(ridge, self._penalty)
 
     def shapes(self, estimate: Estimate, chosen: Selection) -> list[Cells]:
-        amplitudes = np.reshape(estimate.amplitudes, (len(self.regression.fields), -1))  # type: ignore[arg-type]
-        return list(np.tensordot(amplitudes, self._on_cells, 1))
+        axes = self.data.grid.axes
+        waves, strengths = _waves(axes, [axis.points for axis in axes])
+        shapes = strengths * np.reshape(estimate.amplitudes, (-1, *strengths.shape))  # type: ignore[arg-type]
+        return list(_along_each([each.T for each in waves], shapes))
 
-    def _columns(self, windows: Windows) -> Rows:
+    def _columns(self, *kinds: Windows) -> list[Rows]:
         """What each wave adds to each window's change, as a force along each axis."""
-        regression, columns = self.regression, []
-        galerkin = regression.galerkin
-        for scalar in np.tensordot(windows.integral, self._scalars, 1):
-            forces, spaces = self._on_points * scalar, galerkin.spaces
-            tested = {f: spaces[f].tested(forces) * spaces[f].free for f in regression.fields}
-            alone = ({f: each * (f == own) for f, each in tested.items()} for own in tested)
-            columns.append(
-                np.concatenate([regression.rows(galerkin.projected(e)) for e in alone]).T
-            )
-        return np.stack(columns)
+        waves, strengths = _waves(self.data.grid.axes, self.regression.galerkin.box.coordinates)
+        scalars = np.tensordot(np.vstack([each.integral for each in kinds]), self._scalars, 1)
+        columns = np.hstack(
+            [
+                [strengths * _along_each(waves, tests * scalar) for scalar in scalars]
+                for tests in self.regression.test_functions()
+            ]
+        )
+        ends = np.cumsum([len(each.integral) for each in kinds])
+        return np.split(columns.reshape(*columns.shape[:2], -1), ends[:-1])
 
-    def _ridge(self, windows: Windows) -> "_Ridge":
+    def _ridge(self, windows: Windows, columns: Rows) -> "_Ridge":
         weights, (features, change) = self._plain.weights, self.regression.windowed(windows)
         shapes, terms = (
-            (each * weights[:, None]).reshape(change.size, -1)
-            for each in (self._columns(windows), features)
+            (each * weights[:, None]).reshape(change.size, -1) for each in (columns, features)
         )
         squares, directions = np.linalg.eigh(shapes.T @ shapes)
         return _Ridge(shapes, terms, (change * weights).ravel(), squares.clip(0), directions)
@@ -221,8 +224,8 @@ def _split(windows: Windows) -> tuple[Windows, Windows]:
     return mean, others
 
 
-def _waves(axes: tuple[Axis, ...], points: list | tuple) -> Float[np.ndarray, "shape *space"]:
-    """Products of cosines, or of Fourier modes, the shorter the weaker."""
+def _waves(axes: tuple[Axis, ...], points: list | tuple) -> tuple[list[Matrix], np.ndarray]:
+    """Cosines or Fourier modes along each axis, and their products' strengths: less if short."""
     is_fine = len(axes) == 2 and all(len(axis.points) >= FINE_CELLS for axis in axes)
     order, factors = np.arange(FINE_SHAPES if is_fine else SHAPES[len(axes)])[:, None], []
     for axis, x in zip(axes, points, strict=True):
@@ -232,8 +235,11 @@ def _waves(axes: tuple[Axis, ...], points: list | tuple) -> Float[np.ndarray, "s
         phase = np.pi * (0.5 + (x.ravel() - axis.points[[0, -1]].mean()) / length)
         odd = order % 2 * axis.periodic
         factors.append(np.cos((order + odd) * phase - np.pi / 2 * odd))
-    waves = reduce(np.multiply.outer, factors).transpose(
-        *range(0, 2 * len(axes), 2), *range(1, 2 * len(axes), 2)
-    )
     shortness = reduce(np.add.outer, [(3 * order.ravel() / len(order)) ** 2] * len(axes))
-    return (waves.T / (1 + shortness.T**2)).T.reshape(-1, *waves.shape[len(axes) :])
+    return factors, 1 / (1 + shortness**2)
+
+
+def _along_each(matrices: list[Matrix], values: np.ndarray) -> np.ndarray:
+    for axis in range(-1, -len(matrices) - 1, -1):
+        values = along(matrices[axis], values, axis)
+    return values

@@ -48,6 +48,12 @@ class Box:
         plain = self.plain
         return {name: plain.to_points(plain.from_cells(v)) for name, v in self.grid.static.items()}
 
+    def resized(self, modes: Modes) -> Modes:
+        """From a box with more or fewer waves along its periodic axes."""
+        for fourier in self.fourier.values():
+            modes = fourier.resized(modes)
+        return modes
+
     def inverse_laplacian(self, cells: Cells) -> Cells:
         """The solution that is zero at the walls, or else has no mean."""
         space = Space(self, dict.fromkeys(self.walls, (WallCondition(True),) * 2))
@@ -105,6 +111,14 @@ class Space:
         for axis, splines in self._splines.items():
             values = multiply(splines.tests(axes.count(axis)), values, axis - self.rank)
         return self.along_periodic(self._analysed(values), axes)
+
+    def adjoint(self, modes: Modes) -> AtPoints:
+        """The weights on any values that give the real inner product of these modes with theirs."""
+        for fourier in self._fourier.values():
+            modes = fourier.adjoint(modes)
+        for axis, splines in self._splines.items():
+            modes = multiply(splines.tests(0).T, modes, axis - self.rank)
+        return modes
 
     def along_periodic(self, modes: Modes, axes: Axes) -> Modes:
         """Differentiate along those of the axes that are periodic."""
