@@ -11,6 +11,7 @@ Benchmark = Literal[
     "forecast_lawless",
     "forecast_flows",
     "commands",
+    "solve_euler",
     "train_step",
     "train_step_avx2",
     "train_model",

@@ -28,6 +28,7 @@ SOURCES: dict[Benchmark, Source] = {
     "forecast_lawless": Source("commands", ("netCDF4", "cyclopts")),
     "forecast_flows": Source("commands", ("netCDF4", "cyclopts", "dedalus", "clawpack")),
     "commands": Source("commands", ("netCDF4", "cyclopts")),
+    "solve_euler": Source("euler", ("clawpack",)),
     "train_step": Source("icnpde"),
     "train_step_avx2": Source("avx2", ("threadpoolctl",)),
     "train_model": Source("icnpde"),

@@ -14,6 +14,7 @@ from pdecast.experiments.equations.development import outflow
 from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.terms.explain import explain
 from pdecast.forecasters.terms.fluids.conservation.fit import (
+    fit_bores,
     fit_gas,
     fit_generic_law,
     fit_hidden_momentum,
@@ -229,6 +230,22 @@ def test_the_momentum_of_shallow_water_is_found_from_its_depth(flow):
         -9.81 / 2, rel=1e-3
     )
     assert worst_error(frames, grid) < 1e-3
+
+
+@pytest.mark.parametrize("linear", [False, True])
+def test_a_depth_with_bores_needs_no_contest_unless_its_waves_are_linear(linear):
+    def flux(q, axis):
+        push = (np.arange(3) == 1 + axis)[:, None, None]
+        if linear:
+            return np.stack([q[1 + axis], 0 * q[0], 0 * q[0]]) + q[0] * push
+        return q * q[1 + axis] / q[0] + q[0] ** 2 / 2 * push
+
+    x, y = np.meshgrid(centres(64), centres(64), indexing="ij")
+    h = 1.0 + (np.hypot(x - 0.5, y - 0.5) < 0.15)
+    frames, grid = by_rusanov(flux, {"h": h, "a": 0 * h, "b": 0 * h}, 1.8, 0.012, factor=2)
+    contest = Terms().contest(frames[:16, :1], replace(grid, fields=("h",)))
+    assert contest.frames.roughness[0] > 0.2
+    assert (fit_bores(contest.frames, contest.toolkit) is None) == linear
 
 
 def test_a_field_that_is_merely_carried_has_no_momentum():

@@ -23,6 +23,7 @@ class Family(NamedTuple):
 FAMILIES = (
     Family(incompressible.fit_stored_flow, evident=True, captures_shocks=False),
     Family(conservation.fit_gas, evident=True, captures_shocks=True),
+    Family(conservation.fit_bores, evident=True, captures_shocks=True),
     Family(incompressible.fit_hidden_flow, evident=False, captures_shocks=False),
     Family(conservation.fit_generic_law, evident=False, captures_shocks=True),
     Family(conservation.fit_hidden_momentum, evident=False, captures_shocks=True),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ from pdecast.forecasters.terms.frames import NormalisedFrames
 HOPELESS = 0.4
 """A residual in weak form."""
 FRAMES_FOR_HIDDEN_MOMENTUM = 5
+BORE = 0.2
+"""The least roughness of frames that hold one."""
 
 
 class Found(NamedTuple):
@@ -42,6 +45,17 @@ def fit_hidden_momentum(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | N
     if len(data.moving) > 1 or len(data.values) < FRAMES_FOR_HIDDEN_MOMENTUM:
         return None
     return _fit(_hidden_momentum, data, toolkit)
+
+
+def fit_bores(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
+    """A hidden momentum that needs no contest, as no sum of terms could follow its shocks.
+
+    The frames must be rough, and a linear wave must fit them worse in weak form.
+    """
+    if len(data.moving) > 1 or len(data.values) < FRAMES_FOR_HIDDEN_MOMENTUM:
+        return None
+    is_rough = len(data.grid.axes) > 1 and data.roughness[0] > BORE
+    return _fit(partial(_hidden_momentum, carried=True), data, toolkit) if is_rough else None
 
 
 def fit_generic_law(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
@@ -82,7 +96,9 @@ def _as_gas(data: NormalisedFrames, found: Continuity) -> NormalisedFrames:
     return replace(data, shift=shift, scale=scale)
 
 
-def _hidden_momentum(data: NormalisedFrames, toolkit: Toolkit) -> Found | None:
+def _hidden_momentum(
+    data: NormalisedFrames, toolkit: Toolkit, carried: bool = False
+) -> Found | None:
     data = rescaled(data, [(0,)])
     if data.values.min() <= 0:
         return None
@@ -109,6 +125,10 @@ def _hidden_momentum(data: NormalisedFrames, toolkit: Toolkit) -> Found | None:
     # Any density has a flux. It is a momentum only if a pressure drives it.
     if pushed.residual > momentum_terms(best, [Candidate()]).residual / 2:
         return None
+    if carried:
+        linear = momentum_terms(best, [library.isotropic(best, best.density)], carried=False)
+        if linear.residual < 1.3 * pushed.residual:
+            return None
     return _gas_laws(GasLaw(best, pushed), tuple(current.tolist()))
 
 

@@ -30,8 +30,12 @@ def momentum_terms(
     pressures: Sequence[Candidate] = (),
     more: Sequence[Candidate] = (),
     without: Sequence[Candidate] = (),
+    carried: bool = True,
 ) -> Chosen:
-    """With these `pressures` alone, or else with any, and `without` some viscosities."""
+    """With these `pressures` alone, or else with any, and `without` some viscosities.
+
+    Unless it is `carried`, the momentum has no advection.
+    """
     change = gas.of_momentum(lambda axis, axes: gas.weak.change(gas.momentum[axis], axes))
     terms = [
         *(pressures or library.pressures(gas)),
@@ -39,7 +43,9 @@ def momentum_terms(
         *library.forces(gas),
         *more,
     ]
-    return gas.weak.choose(terms, [gas.column(term) for term in terms], gas.pushed, change)
+    return gas.weak.choose(
+        terms, [gas.column(term) for term in terms], gas.pushed if carried else change, change
+    )
 
 
 class GasLaw:

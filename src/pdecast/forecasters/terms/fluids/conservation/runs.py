@@ -21,7 +21,7 @@ SHARP_GAIN, FINER_GAIN = 1.05, 1.1
 """The same for sharp contacts, which take a third longer to solve, and for finer cells."""
 MOST_CHEAP_CELLS = 2**12
 """With more in 2D or 3D, a law is settled on the frames' own cells, and its rivals take that."""
-MOST_TRACKED_VALUES = 2**20
+MOST_TRACKED_VALUES = 2**19
 """Each run holds several arrays of all the frames that it follows."""
 ROUGH_STEP = 7e-3
 """A step that misses this share of the fields is worth finer cells, at thrice the time in 2D."""

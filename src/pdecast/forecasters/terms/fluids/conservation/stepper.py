@@ -5,6 +5,7 @@ order around the cells concerned. Viscosity is split off, by Strang's method.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from math import ceil
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ type Weights = tuple[float, float, float, float]
 COURANT = {1: 1.0, 2: 1.4, 3: 1.4}
 """Summed over the axes, by their number."""
 FEWEST_SUBSTEPS, MOST_SUBSTEPS, MOST_STAGES = 2, 3000, 100
+RIPPLE = 1e-3
 
 
 class Stepper:
@@ -117,18 +119,22 @@ class Stepper:
         """The fastest rate of decay: that of a chequerboard in one of the fields."""
         if not self._formulas.viscous:
             return 0.0
-        mesh = self._mesh
 
-        def rate(flat: Flat) -> Cells:
-            return mesh.cells(self._viscous_stage(flat, flat, [flat] * 3, (1, 0, 0, 0))[1])
+        def rate(flat: Flat) -> Flat:
+            return self._viscous_stage(flat, flat, [flat] * 3, (1, 0, 0, 0))[1]
 
-        ripple = 1e-3 * (1 - np.indices(mesh.shape).sum(axis=0) % 2 * 2)
         base, fastest = rate(state), 0.0
         for field in range(len(state)):
             rippled = state.copy()
-            mesh.cells(rippled)[field] += ripple
-            fastest = max(fastest, np.abs(rate(mesh.with_ghosts(rippled)) - base)[field].max())
-        return 1.3 * float(fastest) / 1e-3
+            rippled[field] += self._ripple
+            change = rate(self._mesh.with_ghosts(rippled))[field] - base[field]
+            fastest = max(fastest, np.abs(self._mesh.cells(change[None])).max())
+        return 1.3 * float(fastest) / RIPPLE
+
+    @cached_property
+    def _ripple(self) -> Flat:
+        signs = 1 - np.indices(self._mesh.shape).sum(axis=0) % 2 * 2
+        return self._mesh.flat((RIPPLE * signs[None]).astype(self.dtype), reflected=False)[0]
 
     def _diffused(self, start: Flat, time: float, stiffness: float) -> Flat:
         """Near a vacuum, only as much of the step is taken as leaves every cell a meaning."""
