@@ -107,8 +107,9 @@ class WeakForm:
         features = np.zeros((len(terms), len(windows.weights), self._tests))
         sums = [self._as_multiples(disc, term) for term in terms]
         for part in pieces(windows.states[:, 0], 2 * CACHE_VALUES):
+            if not (touched := np.flatnonzero(windows.weights[:, part].any(axis=1))).size:
+                continue
             evaluator = as_solved(disc, windows.states[part], windows.times[part])
-            touched = np.flatnonzero(windows.weights[:, part].any(axis=1))
             integral = cache(partial(self._integral, windows.weights[touched, part]))
             for term, multiples, feature in zip(terms, sums, features, strict=True):
                 for factor, source in multiples:
