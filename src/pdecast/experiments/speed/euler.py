@@ -15,6 +15,7 @@ import torch
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.experiments.speed.timing import DisagreementError, TimedCase, seconds_of
 from pdecast.forecasters.terms.explain import explain
+from pdecast.forecasters.terms.fluids.equation import FluidEquation
 from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.solve.solution import solve
 from pdecast.scores import nrmse
@@ -36,6 +37,8 @@ def solve_euler(settings: SpeedSettings, device: torch.device) -> Iterator[Timed
     start = draw_start(np.random.default_rng(0), GAS.grid((side, side), INTERVAL), gamma=GAS.gamma)
     frames = _means(_by_pyclaw("unsplit", start, REFERENCE), FRAMES * side)
     equation = explain(frames, GAS.grid(frames.shape[2:], INTERVAL)).equation
+    if not isinstance(equation, FluidEquation):
+        raise DisagreementError("no conservation law was found")
 
     def error(values: Series) -> float:
         found, expected = (_means(each[-STEPS:], side)[None] for each in (values, frames))
