@@ -16,6 +16,7 @@
 namespace {
 
 constexpr long LEAST_TILES_PER_THREAD = 4;
+constexpr long CELLS_AHEAD = 16;  // How early a loop with little arithmetic asks for its rows.
 
 long smaller(long a, long b) { return a < b ? a : b; }
 long larger(long a, long b) { return a > b ? a : b; }
@@ -216,16 +217,17 @@ private:
         const Rows raw = sample.tape.raw(number, tile.first), moments = sample.tape.moments(number);
         const Rows slope = {tile.worker.slope.data, raw.vectors};
         const Rows d_normed = d_tape.raw(number, tile.first);
-        for (long v = 0; v < raw.vectors; ++v) {
-            const Vector mean = moments[0][v];
-            Vector sum = {}, products = {};
-            for (long cell = 0, cells = tile.cells; cell < cells; ++cell) {
+        const Rows sums = {tile.worker.room.data, raw.vectors};  // As in `Sums`, for this tile.
+        for (long v = 0; v < raw.vectors; ++v) sums[0][v] = sums[1][v] = Vector{};
+        for (long cell = 0, cells = tile.cells; cell < cells; ++cell)
+            for (long v = 0; v < raw.vectors; ++v) {
                 const Vector gradient = d_output[cell][v] * slope[cell][v];
                 d_normed[cell][v] = gradient;
-                sum += gradient;
-                products += gradient * (raw[cell][v] - mean);
+                sums[0][v] += gradient;
+                sums[1][v] += gradient * (raw[cell][v] - moments[0][v]);
             }
-            products *= moments[1][v];
+        for (long v = 0; v < raw.vectors; ++v) {
+            const Vector sum = sums[0][v], products = sums[1][v] * moments[1][v];
             for (long lane = 0; lane < LANES; ++lane) {
                 tile.worker.sums[v * LANES + lane].first += sum[lane];
                 tile.worker.sums[v * LANES + lane].second += products[lane];
@@ -249,9 +251,12 @@ private:
         const Rows d_normed = d_tape.raw(number, tile.first);
         const Rows d_raw = {tile.worker.output.data, raw.vectors};
         for (long cell = 0, cells = tile.cells; cell < cells; ++cell)
-            for (long v = 0; v < raw.vectors; ++v)
+            for (long v = 0; v < raw.vectors; ++v) {
+                __builtin_prefetch(raw[cell + CELLS_AHEAD] + v);
+                __builtin_prefetch(d_normed[cell + CELLS_AHEAD] + v);
                 d_raw[cell][v] = d_normed[cell][v] * pullback[0][v] +
                                  (raw[cell][v] - moments[0][v]) * pullback[1][v] + pullback[2][v];
+            }
         return d_raw;
     }
 

@@ -53,6 +53,8 @@ void multiply_panel(const Product& product, long column) {
     long row = 0;
     for (; row + 6 <= product.rows; row += 6)
         multiply_block<Arithmetic, 6, VECTORS>(product, row, column);
+    for (; row + 4 <= product.rows; row += 4)
+        multiply_block<Arithmetic, 4, VECTORS>(product, row, column);
     for (; row + 2 <= product.rows; row += 2)
         multiply_block<Arithmetic, 2, VECTORS>(product, row, column);
     if (row < product.rows) multiply_block<Arithmetic, 1, VECTORS>(product, row, column);

@@ -30,17 +30,14 @@ inline void gather(const Plan& plan, long first, long cells, const Real* inputs,
         });
 }
 
-// The adjoint of `gather`, which adds to `inputs`.
+// The adjoint of `gather`, which adds to `inputs`. A tap at a time, since the next one overlaps it
+// and would wait for each store.
 inline void scatter(const Plan& plan, long first, long cells, Rows boxes, Real* inputs) {
-    const long taps = plan.taps, *offsets = plan.offsets;
-    each_run(
-        plan.corners + first, cells,
-        [=](long cell, long corner) {
-            for (long tap = 0; tap < taps; ++tap)
-                *(Unaligned*)&inputs[corner + offsets[tap]] += *(Unaligned*)&boxes.at(tap, cell);
-        },
-        [=](long cell, long corner) {
-            for (long tap = 0; tap < taps; ++tap)
-                inputs[corner + offsets[tap]] += boxes.at(tap, cell);
-        });
+    for (long tap = 0; tap < plan.taps; ++tap) {
+        Real *to = inputs + plan.offsets[tap], *from = &boxes.at(tap, 0);
+        each_run(
+            plan.corners + first, cells,
+            [=](long cell, long corner) { *(Unaligned*)&to[corner] += *(Unaligned*)&from[cell]; },
+            [=](long cell, long corner) { to[corner] += from[cell]; });
+    }
 }
