@@ -172,11 +172,20 @@ def _register_bytes() -> int:
 
 
 def _compiled(module: ir.Module) -> binding.ExecutionEngine:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    machine = binding.Target.from_default_triple().create_target_machine(
-        binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), opt=1, jit=True
-    )
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
+    """An engine only links the code. To compile it too, each would set up megabytes of tables."""
+    code = _shared_machine().emit_object(binding.parse_assembly(str(module)))
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _machine())
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine
+
+
+def _machine() -> binding.TargetMachine:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding.Target.from_default_triple().create_target_machine(
+        binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), opt=1, jit=True
+    )
+
+
+_shared_machine = cache(_machine)
