@@ -50,17 +50,20 @@ class Run(Tracked[ConservationLaw]):
     @override
     def tuned(self) -> Tracked[ConservationLaw]:
         """Finer cells come last, so that only the law that is used pays for them."""
-        best = _with_finer_cells(self.with_tuned_coefficients)
+        best = self.with_tuned_coefficients
+        if self.rivals and best is not self and _is_cheap(self.data):
+            # Where rivals are so alike, the drift has a shallow minimum, which one step overshoots.
+            best = Tracked(best.equation, self.data, self.pairs).tuned()
+        best = _with_finer_cells(best)
         best.rivals = self.rivals
         return best
 
 
 def best_run(laws: Iterable[ConservationLaw], data: NormalisedFrames) -> Run | None:
     """Over a small range, many fluxes are alike in weak form. Running tells them apart."""
-    is_cheap = len(data.grid.axes) == 1 or prod(data.grid.shape) <= MOST_CHEAP_CELLS
     runs: list[Run] = []
     for law in {law.balance: law for law in laws}.values():
-        if is_cheap:
+        if _is_cheap(data):
             runs.append(_settled(Run(law, data)))
         elif runs and runs[0].finite:
             runs.append(
@@ -84,6 +87,10 @@ def best_run(laws: Iterable[ConservationLaw], data: NormalisedFrames) -> Run | N
     return best
 
 
+def _is_cheap(data: NormalisedFrames) -> bool:
+    return len(data.grid.axes) == 1 or prod(data.grid.shape) <= MOST_CHEAP_CELLS
+
+
 def _merit(run: Tracked[ConservationLaw]) -> float:
     return run.drift * TERM_PRICE**run.equation.balance.terms
 
@@ -102,7 +109,8 @@ def _settled_coarsely(law: ConservationLaw, data: NormalisedFrames) -> Run:
     fine = Run(replace(law, sharpness=float(_has_contacts(law))), data)
     coarse = _settled(fine.of(refinement=1, sharpness=0.0))
     fine = fine.of(walls=coarse.equation.walls, sharpness=coarse.equation.sharpness)
-    return fine if _is_better(fine, coarse, FINER_GAIN) else coarse
+    # Noise would hide what the finer cells gain.
+    return fine if _shows_noise(fine) or _is_better(fine, coarse, FINER_GAIN) else coarse
 
 
 def _has_contacts(law: ConservationLaw) -> bool:
@@ -131,9 +139,13 @@ def _with_finer_cells(run: Tracked[ConservationLaw]) -> Tracked[ConservationLaw]
     return finer if _is_better(finer, run, FINER_GAIN) else run
 
 
+def _shows_noise(run: Tracked) -> bool:
+    return run.beyond_noise < 0.9 * run.unexplained
+
+
 def _is_better(new: Tracked, old: Tracked, gain: float) -> bool:
     """Noise drowns the error of one step, but not that of a free run."""
-    if old.beyond_noise < 0.9 * old.unexplained:
+    if _shows_noise(old):
         return gain * new.drift < old.drift
     return gain * new.unexplained < old.unexplained
 
