@@ -66,6 +66,7 @@ def ringing():
     return packed(fields, 0.11, [centres(200)])
 
 
+@cache
 def quadrants():
     """20 frames of a gas in a plane, as means over 24 cells a side of a solution on 96."""
     fine = Euler().grid((96, 96), 0.04)

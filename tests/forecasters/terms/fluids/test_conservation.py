@@ -156,12 +156,22 @@ def test_large_frames_that_follow_no_law_are_given_up_in_little_memory(fit, fiel
 def test_finer_cells_are_used_for_rough_frames_of_a_finer_solution():
     frames, grid = gases.quadrants()
     fit = Terms().contest(frames[:16], grid).fluid
-    usual = Tracked(replace(fit.equation, refinement=0, sharpness=1.0), fit.data)
+    usual = Tracked(replace(fit.equation, refinement=0, sharpness=1.0, chaotic=False), fit.data)
     ours, theirs = (
         nrmse(fit.data.physical(np.stack(each.roll_out(4)))[None], frames[None, 16:]).mean()
         for each in (fit, usual)
     )
     assert 1.1 * ours < theirs
+    totals = fit.data.physical(np.stack(fit.roll_out(4))).mean((2, 3))
+    np.testing.assert_allclose(totals, frames[16:].mean((2, 3)), atol=1e-6)
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_noise_is_noticed_but_eddies_within_cells_do_not_pass_for_it(noise):
+    frames, grid = gases.quadrants()
+    data = Terms().contest(with_noise(frames[None], noise)[0, :16], grid).fluid.data
+    found = data.noise * data.scale / frames[:16].std((0, 2, 3))
+    assert noise <= found.min() <= found.max() < 3 * noise + 1e-4
 
 
 def test_a_dam_breaks_onto_a_dry_bed_and_is_one_riemann_problem():

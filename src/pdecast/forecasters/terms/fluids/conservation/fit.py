@@ -14,6 +14,7 @@ from pdecast.forecasters.terms.fluids.conservation.gas import Continuity, Gas, f
 from pdecast.forecasters.terms.fluids.conservation.gas_law import GasLaw, momentum_terms
 from pdecast.forecasters.terms.fluids.conservation.generic import GenericLaw
 from pdecast.forecasters.terms.fluids.conservation.law import ConservationLaw
+from pdecast.forecasters.terms.fluids.conservation.noise import GasFrames
 from pdecast.forecasters.terms.fluids.conservation.previews import is_large, previews
 from pdecast.forecasters.terms.fluids.conservation.regression import Candidate, WeakBalance
 from pdecast.forecasters.terms.fluids.conservation.runs import best_run
@@ -93,7 +94,7 @@ def _as_gas(data: NormalisedFrames, found: Continuity) -> NormalisedFrames:
     density = data.values[:, index] * scale[index] - found.level
     shift[index], scale[index] = found.level, np.sqrt(np.mean(density**2))
     data.values[:, index] = np.maximum(density, 0) / scale[index]  # `rescaled` made a copy.
-    return replace(data, shift=shift, scale=scale)
+    return GasFrames.of(replace(data, shift=shift, scale=scale))
 
 
 def _hidden_momentum(

@@ -35,6 +35,8 @@ class ConservationLaw(FluidEquation):
     """The share of the damping of contacts and shear layers that the solver takes away."""
     refinement: int = 0
     """The solver's `factor`, if it is not the usual one."""
+    chaotic: bool = False
+    """Whether a solution is the mean of two, on its own cells and on the next coarser ones."""
     current: tuple[float, ...] = ()
     """The mean of a hidden momentum, which continuity does not give."""
     faint: tuple[int, ...] = ()
@@ -54,9 +56,13 @@ class ConservationLaw(FluidEquation):
 
     def solver(self) -> Solver:
         # LLVM is slow to load.
+        from pdecast.forecasters.terms.fluids.conservation.ensemble import Ensemble
         from pdecast.forecasters.terms.fluids.conservation.solver import FiniteVolumes
 
-        return FiniteVolumes(self)
+        if not self.chaotic:
+            return FiniteVolumes(self)
+        coarse = replace(self, refinement=max(self.factor - 1, 1), sharpness=1.0)
+        return Ensemble(FiniteVolumes(self), FiniteVolumes(coarse))
 
     def sampled_otherwise(self) -> Self:
         return replace(self, on_points=not self.on_points)

@@ -79,10 +79,8 @@ def best_run(laws: Iterable[ConservationLaw], data: NormalisedFrames) -> Run | N
     if len(close) < 2:
         return next(iter(close), None)
     best, *others = sorted(close, key=lambda run: _merit(run.with_tuned_coefficients))
-    bound, tuned = (
-        2 * _merit(best.with_tuned_coefficients),
-        (e.with_tuned_coefficients for e in others),
-    )
+    bound = 2 * _merit(best.with_tuned_coefficients)
+    tuned = (run.with_tuned_coefficients for run in others)
     best.rivals = [run.equation for run in tuned if _merit(run) <= bound]
     return best
 
@@ -127,15 +125,13 @@ def _with_finer_cells(run: Tracked[ConservationLaw]) -> Tracked[ConservationLaw]
     """Frames that want sharp contacts come from a solution that is finer than the solver's."""
     law, data, rank = run.equation, run.data, len(run.data.grid.axes)
     factor = law.factor + 1
-    if (
-        rank == 1
-        or not law.sharpness
-        or prod(data.grid.shape) * factor**rank > MOST_FINE_CELLS[rank]
-    ):
+    is_too_large = prod(data.grid.shape) * factor**rank > MOST_FINE_CELLS[rank]
+    if rank == 1 or not law.sharpness or is_too_large:
         return run
     if not ROUGH_STEP < run.errors.mean() * run.beyond_noise / run.unexplained < np.inf:
         return run
-    finer = Tracked(replace(law, refinement=factor, sharpness=FINER_SHARPNESS), data, run.pairs)
+    law = replace(law, refinement=factor, sharpness=FINER_SHARPNESS, chaotic=True)
+    finer = Tracked(law, data, run.pairs)
     return finer if _is_better(finer, run, FINER_GAIN) else run
 
 

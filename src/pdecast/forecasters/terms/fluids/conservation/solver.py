@@ -42,7 +42,10 @@ class FiniteVolumes(Solver):
         return self._matched(state, means) if self.law.on_points else state
 
     def observe(self, state: State) -> Frame:
-        frame = self._of(self._formulas.to_fields, self._sampled(state))
+        return self.fields_of(self.sampled(state))
+
+    def fields_of(self, conserved: Cells) -> Frame:
+        frame = self._of(self._formulas.to_fields, conserved)
         return np.where((frame < 0) & (frame > -ROUNDING), 0, frame)
 
     def corrected(self, state: State, seen: Frame, wanted: Frame) -> State:
@@ -66,13 +69,14 @@ class FiniteVolumes(Solver):
     def _refined(self, cells: Cells) -> State:
         return self._coarse.refined(cells.astype(self._stepper.dtype), self.factor)
 
-    def _sampled(self, state: State) -> Cells:
+    def sampled(self, state: State) -> Cells:
+        """The conserved fields on the frames' cells."""
         within, places = blocks(state, self.factor), [*np.ndindex(*[self.factor] * self.rank)]
         places = [places[len(places) // 2]] if self.law.on_points else places
         return np.mean([within[:, *place] for place in places], axis=0, dtype=np.float64)
 
     def _matched(self, state: State, wanted: Cells) -> State:
-        return self._admissible(state + self._refined(wanted - self._sampled(state)), wanted)
+        return self._admissible(state + self._refined(wanted - self.sampled(state)), wanted)
 
     def _admissible(self, state: State, means: Cells) -> State:
         """Flatten each coarse cell that holds a troubled fine one."""
