@@ -52,11 +52,21 @@ def _squeezed(data: NormalisedFrames) -> NormalisedFrames:
 
 def rescaled(data: NormalisedFrames, groups: Sequence[Components]) -> NormalisedFrames:
     """The fields of each group share a scale, and keep their zero."""
-    physical, shift, scale = data.physical(data.values), data.shift.copy(), data.scale.copy()
+    shift, scale, values = data.shift.copy(), data.scale.copy(), data.values.copy()
     for group in map(list, groups):
-        shift[group], scale[group] = 0, np.sqrt(np.mean(physical[:, group] ** 2))
-    values = (physical - data.per_field(shift)) / data.per_field(scale)
+        physical = physical_fields(data, group)
+        shift[group], scale[group] = 0, np.linalg.norm(physical) / np.sqrt(physical.size)
+        physical /= scale[group[0]]
+        values[:, group] = physical
     return replace(data, shift=shift, scale=scale, values=values)
+
+
+def physical_fields(data: NormalisedFrames, fields: Sequence[int]) -> Series:
+    """Only these, in their own units."""
+    values = data.values.take(fields, axis=1)
+    values *= data.per_field(data.scale.take(fields))
+    values += data.per_field(data.shift.take(fields))
+    return values
 
 
 def with_hidden(

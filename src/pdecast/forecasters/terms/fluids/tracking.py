@@ -50,8 +50,7 @@ class Tracked[Kind: FluidEquation]:
             self._missed = np.concatenate([left[:1], self.frames[1:] - predictions])
             self.residuals = self._memory(left) * left[:-1] - self._missed[1:]
             self._lasting = 0 if solver.conservative else self._memory(self._missed)
-            self.equation = equation.within(data.size(self.residuals[self.pairs // 3 :]))
-            self.solver = solver if self.equation is equation else self.equation.solver()
+            self.solve_as(equation.within(data.size(self.residuals[self.pairs // 3 :])))
         # The first steps start without fine detail, and a wall's own cells follow the grid.
         inner = (np.s_[:] if periodic else np.s_[1:-1] for periodic in data.grid.periodic)
         settled = self.residuals[self.pairs // 3 :, data.moving][..., *inner]
@@ -94,6 +93,11 @@ class Tracked[Kind: FluidEquation]:
         if not (solver := self.solver.coarser()):
             return []
         return free_run(solver, solver.start(self.solver.observe(self.states[-1])), steps)
+
+    def solve_as(self, equation: Kind) -> None:
+        """From now on. It is the same equation, with other settings for its solver."""
+        if equation is not self.equation:
+            self.equation, self.solver = equation, equation.solver()
 
     def against(self, rival: Kind) -> float:
         """By what factor a rival misses the last frame more, from the same state before it.

@@ -12,10 +12,12 @@ from pdecast.forecasters.terms.fluids.incompressible.equation import FlowEquatio
 from pdecast.forecasters.terms.fluids.incompressible.galerkin import FlowState, Galerkin, History
 from pdecast.forecasters.terms.fluids.incompressible.library import Advection, Upwinding
 from pdecast.forecasters.terms.fluids.incompressible.regression import Regression, Selection
-from pdecast.forecasters.terms.fluids.incompressible.solver import FlowSolver
+from pdecast.forecasters.terms.fluids.incompressible.screening import COARSE_MODES, self_advected
+from pdecast.forecasters.terms.fluids.incompressible.solver import USUAL_SUBSTEPS, FlowSolver
 from pdecast.forecasters.terms.fluids.incompressible.structure import (
     Reading,
     Structure,
+    further_guesses,
     with_hidden_vector,
     with_stored_vectors,
 )
@@ -24,8 +26,6 @@ from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.fluids.weak import Windows
 from pdecast.forecasters.terms.frames import NormalisedFrames
 
-COARSE_MODES = {2: 48, 3: 16}
-"""Along an axis, where a guess is screened or a shape is estimated."""
 CLOSE, LAWLESS, HOPELESS = 1e-3, 0.1, 0.3
 """Residuals in weak form."""
 ROUGH, UPWINDING = 0.05, 0.02
@@ -54,7 +54,9 @@ def fit_hidden_flow(data: NormalisedFrames, toolkit: Toolkit) -> Tracked | None:
         return None
     # Another scalar may turn out to exert much of the force.
     fit, bound = _FlowFit(toolkit), HOPELESS if len(data.moving) == 1 else 3 * HOPELESS
-    reading = fit.likeliest(with_hidden_vector(Reading(data, Structure())), bound)
+    reading = fit.likeliest(
+        with_hidden_vector(Reading(data, Structure()), self_advected(data)), bound
+    )
     return reading and fit.tracked(reading)
 
 
@@ -66,8 +68,8 @@ class _FlowFit:
         history, options = self._of_vectors(reading)
         # The force may come from a vector of which only the curl or a potential is stored.
         worst = max(each[-1].residual for each in options)
-        guesses = with_hidden_vector(reading) if worst > 10 * CLOSE else ()
-        if richer := self.likeliest(guesses, worst / 5):
+        guesses = further_guesses(reading) if worst > 10 * CLOSE else []
+        if richer := self.likeliest(with_hidden_vector(reading, guesses), worst / 5):
             reading, (history, options) = richer, self._of_vectors(richer)
         if min(each[-1].residual for each in options) > HOPELESS:
             return None
@@ -181,8 +183,13 @@ def _first_run(equation: FlowEquation, data: NormalisedFrames, pairs: int) -> Tr
         run = Tracked(replace(equation, substeps=substeps), data, pairs)
         before, after = equation.tolerances, run.equation.tolerances
         if all(after[field] > before[field] / 3 for field in equation.structure.conditions):
-            return run
+            break
         equation = replace(equation, tolerances=tuple(np.minimum(before, after).tolist()))
+    # Or they were too tight, and fewer steps will do from now on.
+    if substeps == USUAL_SUBSTEPS and isinstance(run.solver, FlowSolver):
+        substeps = run.solver.fewest_substeps(run.states[-1], share=0.1)
+        run.solve_as(replace(run.equation, substeps=substeps))
+    return run
 
 
 def _with_upwinding(best: Tracked[FlowEquation]) -> Tracked:

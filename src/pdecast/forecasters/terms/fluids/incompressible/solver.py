@@ -88,15 +88,15 @@ class FlowSolver(Solver):
         force = AtQuadrature(self.galerkin, modes).rates(own, vector)
         return self.galerkin.projections[vector].pressure(list(force.values()))
 
-    def fewest_substeps(self, state: State) -> int:
-        """That give what the usual number does, to within the tolerances."""
+    def fewest_substeps(self, state: State, share: float = 1) -> int:
+        """That give what the usual number does, to within a `share` of the tolerances."""
         stepper = self._stepper(self.modes_for(state))
         state, tolerances = stepper.box.resized(state), self._tolerances(state)
         count = max(USUAL_SUBSTEPS // 2, ceil(stepper.turning(state) / COURANT))
         if count >= USUAL_SUBSTEPS:
             return USUAL_SUBSTEPS
         new, usual = (stepper(state, 1, each) for each in (count, USUAL_SUBSTEPS))
-        if new is None or usual is None or np.linalg.norm((new - usual) / tolerances) > 1:
+        if new is None or usual is None or np.linalg.norm((new - usual) / tolerances) > share:
             return USUAL_SUBSTEPS
         return count
 

@@ -10,7 +10,12 @@ from jaxtyping import Float
 
 from pdecast.forecasters.terms.discretisation.band import Band
 from pdecast.forecasters.terms.discretisation.stencils import bounded_axes
-from pdecast.forecasters.terms.fluids.frames import Components, rescaled, with_hidden
+from pdecast.forecasters.terms.fluids.frames import (
+    Components,
+    physical_fields,
+    rescaled,
+    with_hidden,
+)
 from pdecast.forecasters.terms.fluids.incompressible.space import Box, Cells
 from pdecast.forecasters.terms.fluids.incompressible.walls import (
     Conditions,
@@ -24,7 +29,10 @@ from pdecast.forecasters.terms.frames import NormalisedFrames, Series, resample
 from pdecast.trajectories.grid import Grid
 
 type Kind = Literal["curl", "stream", "pressure"]
+type Guess = tuple[Components, Kind]
+"""Stored fields, and what they might be of a vector that is not stored."""
 
+KINDS: tuple[Kind, ...] = ("curl", "stream")
 MOST_DIVERGENCE = 0.2
 """As a share of its parts. Unrelated fields have about one."""
 CURL = {2: [(0, 1)], 3: [(1, 2), (2, 0), (0, 1)]}
@@ -111,18 +119,20 @@ def with_stored_vectors(data: NormalisedFrames) -> Reading | None:
     return _completed(data, Structure(tuple(vectors), diagnostics, walls))
 
 
-def with_hidden_vector(reading: Reading) -> Iterator[Reading]:
+def further_guesses(reading: Reading) -> list[Guess]:
     """Each way to take stored fields as the curl, or the stream function, of one more vector."""
     data, old = reading
-    guesses: list[tuple[Components, Kind]] = []
     if len(data.grid.axes) == 2:
-        scalars = old.scalars if old.vectors else data.moving.tolist()
-        guesses = [((f,), kind) for f in scalars for kind in ("curl", "stream")]
-    elif not old.walls:
-        guesses = [(vector, "curl") for vector in old.vectors if vector[0] in data.moving]
+        return [((f,), kind) for f in old.scalars for kind in KINDS]
+    return [(each, "curl") for each in old.vectors if each[0] in data.moving and not old.walls]
+
+
+def with_hidden_vector(reading: Reading, guesses: Sequence[Guess]) -> Iterator[Reading]:
+    """For each guess, and each place where the walls might be."""
+    data, old = reading
     for (sources, kind), walls in product(guesses, _possible_walls(reading)):
-        stored = data.physical(data.values)[:, list(sources)]
-        values = uncurled(Box(data.grid, walls, data.grid.shape), stored, kind)
+        box = Box(data.grid, walls, data.grid.shape)
+        values = uncurled(box, physical_fields(data, sources), kind)
         completed, vector = with_hidden(
             data, "B" if old.vectors and kind == "stream" else "V", values
         )
@@ -181,7 +191,9 @@ class _Slopes:
 
     def __init__(self, data: NormalisedFrames) -> None:
         self.data, self.axes, waves = data, range(len(data.grid.axes)), Waves(data)
-        change = (data.values[[-2, 0]] - data.values[-1]).swapaxes(0, 1)
+        change = data.values[[-2, 0]]
+        change -= data.values[-1]
+        change = change.swapaxes(0, 1)
         self.value, self.first = waves(change), [waves(change, (axis,)) for axis in self.axes]
         self.laplacian = np.sum([waves(change, (axis, axis)) for axis in self.axes], axis=0)
 
