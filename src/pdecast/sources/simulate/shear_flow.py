@@ -94,11 +94,12 @@ def layered_start(grid: Grid, *, layers: int, blobs: int, width: float) -> Frame
     return np.stack([along, across, along])
 
 
-def solve(start: Frame, grid: Grid, *, viscosity: float, diffusivity: float) -> Iterator[Frame]:
+def solve(start: Frame, grid: Grid, *, viscosity: float, diffusivity: float, substeps: int = 0) -> Iterator[Frame]:
     """Evolve (velocity_x, velocity_y, tracer), yielding all of `ShearFlow.fields`.
 
     The unknown is the stream function, so every frame is divergence-free, the first included,
-    and pressure is solved for only when a frame is written.
+    and pressure is solved for only when a frame is written. By default the speed sets the
+    `substeps` to a frame.
     """
     d3 = optional("dedalus.public")
     coords = d3.CartesianCoordinates("x", "y")
@@ -144,8 +145,8 @@ def solve(start: Frame, grid: Grid, *, viscosity: float, diffusivity: float) -> 
         steps = max(steps, _steps_per_frame(frame, grid))
         if steps > RUNAWAY * first_steps:
             raise DivergedError(f"the velocity ran away at t = {solver.sim_time:.4g}")
-        for _ in range(steps):
-            solver.step(grid.interval / steps)
+        for _ in range(count := substeps or steps):
+            solver.step(grid.interval / count)
 
 
 def _steps_per_frame(frame: Frame, grid: Grid) -> int:

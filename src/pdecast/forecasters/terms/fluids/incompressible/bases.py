@@ -1,7 +1,7 @@
 """Orthonormal modes along one axis: Fourier's, or splines between two walls."""
 
 from functools import cache, lru_cache
-from math import factorial
+from math import ceil, factorial
 from typing import Any
 
 import numpy as np
@@ -15,20 +15,22 @@ from pdecast.trajectories.grid import Axis
 type Sides[T] = tuple[T, T]
 type Matrix = Float[np.ndarray, "row column"]
 
+DEALIASED = 3.0
+"""So many quadrature points for each wave leave no aliasing in a product of two fields."""
 DEGREE = 5
 """A vector's component across the walls has one more, so its divergence has this degree too."""
 SPLINE_TURNING = 0.85
+"""Away from walls, the first derivative's largest eigenvalue is 0.82 times the wavenumber."""
 SMOOTHNESS = 4
 """Frames are interpolated by the spline whose derivative of this order is least."""
 
 
 class Fourier:
-    def __init__(self, axis: Axis, modes: int, position: int, real: bool) -> None:
+    def __init__(self, axis: Axis, modes: int, position: int, real: bool, padding: float) -> None:
         """The one `real` axis has no negative wavenumbers."""
         self.position, self.real, self.cells = position, real, len(axis.points)
         self.highest = highest = (modes - 1) // 2
-        self.count = fft.next_fast_len(3 * highest + 1, real=True)
-        """So many quadrature points leave no aliasing in a product of two fields."""
+        self.count = fft.next_fast_len(ceil(padding * highest) + 1, real=True)
         length = axis.spacing * self.cells
         waves = np.arange(highest + 1) if real else np.r_[0 : highest + 1, -highest:0]
         self._waves, self._first = waves, 2j * np.pi / length * waves

@@ -10,6 +10,7 @@ from scipy import fft
 
 from pdecast.forecasters.terms.fluids.equation import Frame, Solver, State
 from pdecast.forecasters.terms.fluids.frames import Components
+from pdecast.forecasters.terms.fluids.incompressible.bases import DEALIASED
 from pdecast.forecasters.terms.fluids.incompressible.galerkin import (
     AtQuadrature,
     FlowState,
@@ -27,6 +28,8 @@ REFINEMENT = {2: 4 / 3, 3: 1}
 """The most modes along an axis, for each of the frames' cells."""
 MARGIN, FEWEST_WAVES = 1.1, 16
 """A step takes so many times the waves that the state needs, as it may grow finer."""
+PADDING = 2.4
+"""Points for each wave, if the finest are below the tolerances. What they alias is fainter still."""
 COURANT = 2.8
 """Radians by which the finest mode may turn in a step. The method is stable up to 2.83."""
 USUAL_SUBSTEPS, MOST_SUBSTEPS = 4, 2000
@@ -118,7 +121,8 @@ class FlowSolver(Solver):
             needed = basis.highest_in(faint)
             waves = max(ceil((MARGIN if spare else 1.03) * needed), 2 * basis.highest_in(strong))
             if spare:  # Up to all that their quadrature points can take.
-                waves = (fft.next_fast_len(3 * max(waves, FEWEST_WAVES) + 1, real=True) - 1) // 3
+                points = fft.next_fast_len(ceil(PADDING * max(waves, FEWEST_WAVES)) + 1, real=True)
+                waves = max(waves, min(int((points - 1) / PADDING), basis.highest - 1))
             modes[axis] = min(modes[axis], 2 * waves + 1)
         return tuple(modes)
 
@@ -140,7 +144,7 @@ class FlowSolver(Solver):
 
 
 def _stepper(equation: "FlowEquation", whole: Galerkin, modes: tuple[int, ...]) -> Stepper:
-    is_whole = modes == tuple(whole.box.modes)
-    return Stepper(
-        equation, whole if is_whole else Galerkin(equation.structure, whole.box.grid, modes)
-    )
+    if modes == tuple(whole.box.modes):
+        return Stepper(equation, whole)
+    paddings = np.where(np.less(modes, whole.box.modes), PADDING, DEALIASED).tolist()
+    return Stepper(equation, Galerkin(equation.structure, whole.box.grid, modes, paddings))

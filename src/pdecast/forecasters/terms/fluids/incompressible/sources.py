@@ -164,12 +164,13 @@ class Carried(Source):
         """What each wave adds to each window's change, as a force along each axis."""
         waves, strengths = _waves(self.data.grid.axes, self.regression.galerkin.box.coordinates)
         scalars = np.tensordot(np.vstack([each.integral for each in kinds]), self._scalars, 1)
-        columns = np.hstack(
-            [
-                [strengths * _along_each(waves, tests * scalar) for scalar in scalars]
-                for tests in self.regression.test_functions()
-            ]
-        )
+        regression, first = self.regression, 0
+        shape = (len(scalars), regression.values.shape[1], len(regression.fields), *strengths.shape)
+        columns = np.empty(shape)
+        for tests in regression.test_functions():
+            for into, scalar in zip(columns, scalars, strict=True):
+                into[first : first + len(tests)] = strengths * _along_each(waves, tests * scalar)
+            first += len(tests)
         ends = np.cumsum([len(each.integral) for each in kinds])
         return np.split(columns.reshape(*columns.shape[:2], -1), ends[:-1])
 

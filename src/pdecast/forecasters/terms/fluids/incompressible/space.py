@@ -10,6 +10,7 @@ from scipy import linalg
 
 from pdecast.forecasters.terms.discretisation.base import Axes
 from pdecast.forecasters.terms.fluids.incompressible.bases import (
+    DEALIASED,
     DEGREE,
     Fourier,
     Splines,
@@ -27,12 +28,15 @@ type AtPoints = Float[np.ndarray, "... *point"]
 class Box:
     """The bases that all of a flow's fields share, with so many `modes` along each axis."""
 
-    def __init__(self, grid: Grid, walls: Walls, modes: Sequence[int]) -> None:
+    def __init__(
+        self, grid: Grid, walls: Walls, modes: Sequence[int], paddings: Sequence[float] = ()
+    ) -> None:
+        paddings = paddings or [DEALIASED] * len(modes)
         self.grid, self.walls, self.modes, self.rank = grid, walls, modes, len(modes)
         cyclic = [axis for axis in range(self.rank) if axis not in walls]
         self.fourier = {
-            axis: Fourier(grid.axes[axis], modes[axis], axis - self.rank, axis == cyclic[-1])
-            for axis in cyclic
+            a: Fourier(grid.axes[a], modes[a], a - self.rank, a == cyclic[-1], paddings[a])
+            for a in cyclic
         }
         self.plain = Space(self, {})
         """For values that have no known boundary conditions."""
