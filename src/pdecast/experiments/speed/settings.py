@@ -12,6 +12,7 @@ Benchmark = Literal[
     "forecast_flows",
     "commands",
     "solve_euler",
+    "solve_shear",
     "train_step",
     "train_step_avx2",
     "train_model",

@@ -29,6 +29,7 @@ SOURCES: dict[Benchmark, Source] = {
     "forecast_flows": Source("commands", ("netCDF4", "cyclopts", "dedalus", "clawpack")),
     "commands": Source("commands", ("netCDF4", "cyclopts")),
     "solve_euler": Source("euler", ("clawpack",)),
+    "solve_shear": Source("shear", ("dedalus",)),
     "train_step": Source("icnpde"),
     "train_step_avx2": Source("avx2", ("threadpoolctl",)),
     "train_model": Source("icnpde"),

@@ -94,7 +94,9 @@ def layered_start(grid: Grid, *, layers: int, blobs: int, width: float) -> Frame
     return np.stack([along, across, along])
 
 
-def solve(start: Frame, grid: Grid, *, viscosity: float, diffusivity: float, substeps: int = 0) -> Iterator[Frame]:
+def solve(
+    start: Frame, grid: Grid, *, viscosity: float, diffusivity: float, scheme: str = "SBDF3", substeps: int = 0
+) -> Iterator[Frame]:
     """Evolve (velocity_x, velocity_y, tracer), yielding all of `ShearFlow.fields`.
 
     The unknown is the stream function, so every frame is divergence-free, the first included,
@@ -133,7 +135,7 @@ def solve(start: Frame, grid: Grid, *, viscosity: float, diffusivity: float, sub
     ):
         problem.add_equation((left, -velocity @ d3.grad(carried)))
     problem.add_equation((d3.integ(stream), 0))
-    solver = problem.build_solver(d3.SBDF3)
+    solver = problem.build_solver(getattr(d3, scheme))
 
     steps = first_steps = _steps_per_frame(start, grid)
     while True:
@@ -142,8 +144,8 @@ def solve(start: Frame, grid: Grid, *, viscosity: float, diffusivity: float, sub
         yield frame
         # Whole steps land exactly on the frame time. They never lengthen again, because each
         # change of length refactorises the solver's matrices.
-        steps = max(steps, _steps_per_frame(frame, grid))
-        if steps > RUNAWAY * first_steps:
+        is_finite = np.isfinite(frame).all()
+        if not is_finite or (steps := max(steps, _steps_per_frame(frame, grid))) > RUNAWAY * first_steps:
             raise DivergedError(f"the velocity ran away at t = {solver.sim_time:.4g}")
         for _ in range(count := substeps or steps):
             solver.step(grid.interval / count)

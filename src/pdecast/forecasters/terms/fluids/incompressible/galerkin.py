@@ -26,7 +26,9 @@ type FlowState = dict[int, Modes]
 
 
 class Galerkin:
-    def __init__(self, structure: Structure, grid: Grid, modes: Sequence[int], paddings: Sequence[float] = ()) -> None:
+    def __init__(
+        self, structure: Structure, grid: Grid, modes: Sequence[int], paddings: Sequence[float] = ()
+    ) -> None:
         self.box = box = Box(grid, structure.walls, modes, paddings)
         self.is_masked = bool(box.walls or (structure.band and structure.band.round))
         """Whether any modes are not free."""

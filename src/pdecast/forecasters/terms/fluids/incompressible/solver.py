@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 REFINEMENT = {2: 4 / 3, 3: 1}
 """The most modes along an axis, for each of the frames' cells."""
-MARGIN, FEWEST_WAVES = 1.1, 16
+MARGIN, FEWEST_WAVES = 1.15, 16
 """A step takes so many times the waves that the state needs, as it may grow finer."""
 PADDING = 2.4
 """Points for each wave, if the finest are below the tolerances. What they alias is fainter still."""
