@@ -22,6 +22,7 @@ from scipy import signal
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.experiments.speed.timing import DisagreementError, Seconds, TimedCase
 from pdecast.forecasters.terms.explain import explain
+from pdecast.forecasters.terms.fluids.equation import FluidEquation
 from pdecast.forecasters.terms.frames import Frame, Series
 from pdecast.forecasters.terms.solve.solution import solve
 from pdecast.scores import nrmse
@@ -63,6 +64,8 @@ def solve_shear(settings: SpeedSettings, device: torch.device) -> Iterator[Timed
     side = max(settings.side // 2, 16)
     frames, problem = _reference(side)
     equation = explain(frames, FLOW.grid(frames.shape[2:], INTERVAL)).equation
+    if not isinstance(equation, FluidEquation):
+        raise DisagreementError("no flow was found in the frames")
 
     def error(values: Series) -> float:
         found = _resampled(values, frames.shape[2:])

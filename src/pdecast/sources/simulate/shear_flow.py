@@ -95,7 +95,13 @@ def layered_start(grid: Grid, *, layers: int, blobs: int, width: float) -> Frame
 
 
 def solve(
-    start: Frame, grid: Grid, *, viscosity: float, diffusivity: float, scheme: str = "SBDF3", substeps: int = 0
+    start: Frame,
+    grid: Grid,
+    *,
+    viscosity: float,
+    diffusivity: float,
+    scheme: str = "SBDF3",
+    substeps: int = 0,
 ) -> Iterator[Frame]:
     """Evolve (velocity_x, velocity_y, tracer), yielding all of `ShearFlow.fields`.
 
@@ -145,7 +151,10 @@ def solve(
         # Whole steps land exactly on the frame time. They never lengthen again, because each
         # change of length refactorises the solver's matrices.
         is_finite = np.isfinite(frame).all()
-        if not is_finite or (steps := max(steps, _steps_per_frame(frame, grid))) > RUNAWAY * first_steps:
+        if (
+            not is_finite
+            or (steps := max(steps, _steps_per_frame(frame, grid))) > RUNAWAY * first_steps
+        ):
             raise DivergedError(f"the velocity ran away at t = {solver.sim_time:.4g}")
         for _ in range(count := substeps or steps):
             solver.step(grid.interval / count)

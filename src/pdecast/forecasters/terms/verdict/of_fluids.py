@@ -87,7 +87,7 @@ def _exchanges(run: Tracked[FlowEquation], toolkit: Toolkit) -> Iterator[FlowEqu
     equation, data, structure = run.equation, run.data, run.equation.structure
     galerkin = Galerkin(structure, data.grid, structure.modes(data.grid))
     history = History.of(galerkin, data.values[[0, -1]])
-    for fields in [*structure.vectors, *((each,) for each in structure.scalars)]:
+    for fields in structure.groups:
         regression = Regression(Reading(data, structure), history, fields, toolkit)
         at = [i for i, term in enumerate(equation.terms) if term in regression.terms]
         chosen = [regression.terms.index(equation.terms[i]) for i in at]

@@ -124,9 +124,9 @@ class Splines:
         self.second = -(self.free[:, None] * self.inner(self, 1, 1))
         """The second derivative. It is diagonal, but for what a wall's value adds."""
 
-        # A product is known at twice as many points, and the spline through those is integrated.
-        halves = np.interp(np.arange(2 * elements + 1) / 2, np.arange(elements + 1), edges)
-        knots = np.pad(halves, DEGREE, mode="edge")
+        # A product is known at 3/2 as many points, and the spline through those is integrated.
+        places = np.linspace(0, elements, 3 * elements // 2 + 1)
+        knots = np.pad(np.interp(places, np.arange(elements + 1), edges), DEGREE, mode="edge")
         self.points = np.clip(np.convolve(knots[1:-1], np.ones(DEGREE) / DEGREE, "valid"), *walls)
         through = make_interp_spline(self.points, np.eye(len(self.points)), DEGREE, knots)
         weights = self._weights[:, None] * through(self._nodes)

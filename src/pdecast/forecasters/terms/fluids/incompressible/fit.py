@@ -111,8 +111,9 @@ class _FlowFit:
         if np.all(np.less_equal(solver.modes_for(run.states[-1]), run.data.grid.shape)):
             return run
         reading, history = Reading(run.data, structure), History(solver.galerkin, states)
-        groups = [*structure.vectors, *((s,) for s in structure.scalars)]
-        options = [self._options(reading, history, each, carried=False) for each in groups]
+        options = [
+            self._options(reading, history, each, carried=False) for each in structure.groups
+        ]
         rival = _best_run(reading, options, equation.pressed, states, run.pairs)
         return min(run, rival, key=lambda each: each.drift)
 

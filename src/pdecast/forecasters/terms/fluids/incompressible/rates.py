@@ -32,7 +32,7 @@ class Rates:
         self._precision = precision
         factors: dict[Source, dict[int, Any]] = defaultdict(lambda: dict.fromkeys(spaces, 0))
         for source, field, factor in self._sources(summands):
-            factors[source][field] += factor * spaces[field].free
+            factors[source][field] = factors[source][field] + factor * spaces[field].free
 
         self._factors: dict[Source, FlowState] = {}
         for source, by_field in factors.items():

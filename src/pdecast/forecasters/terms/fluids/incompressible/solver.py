@@ -29,7 +29,7 @@ REFINEMENT = {2: 4 / 3, 3: 1}
 MARGIN, FEWEST_WAVES = 1.15, 16
 """A step takes so many times the waves that the state needs, as it may grow finer."""
 PADDING = 2.4
-"""Points for each wave, if the finest are below the tolerances. What they alias is fainter still."""
+"""Points for each wave, if the finest are below the tolerances. What they alias is fainter."""
 COURANT = 2.8
 """Radians by which the finest mode may turn in a step. The method is stable up to 2.83."""
 USUAL_SUBSTEPS, MOST_SUBSTEPS = 4, 2000
@@ -104,9 +104,12 @@ class FlowSolver(Solver):
         return count
 
     def _tolerances(self, state: State) -> Float[np.ndarray, "field *ones"]:
-        """They shrink with a flow that is weaker than the one that was fitted."""
-        own = np.take(self.equation.tolerances, list(self.galerkin.spaces))
-        return self.equation.units.per_field(own) * np.clip(np.linalg.norm(state), 1e-30, 1)
+        """They shrink for a vector or scalar that is weaker than the one that was fitted."""
+        modes, tolerances = self.galerkin.by_field(state), np.array(self.equation.tolerances)
+        for group in self.structure.groups:
+            size = np.sqrt(sum(np.vdot(modes[field], modes[field]).real for field in group))
+            tolerances[list(group)] *= np.clip(size, 1e-30, 1)
+        return self.equation.units.per_field(tolerances[list(modes)])
 
     def modes_for(self, state: State, spare: bool = True) -> tuple[int, ...]:
         """Along each axis. A periodic one leaves out the waves that are below the tolerances."""

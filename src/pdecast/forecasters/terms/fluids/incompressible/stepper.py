@@ -51,7 +51,7 @@ class Stepper:
             Rates(galerkin, each, equation.precision) for each in (self._explicit, self._upwinding)
         )
         fields = len(galerkin.spaces) + len(self._upwinding)
-        dense = 1 + sum(self.box.modes[axis] for axis in self.box.walls) / 400
+        dense = 1 + sum(self.box.modes[axis] for axis in self.box.walls) / 200
         self.work = fields * (2e-4 + 7e-8 * dense * prod(self.box.shape))
         """Of one step. Between walls a transform is a product of matrices."""
         self._step = lru_cache(maxsize=2)(partial(ETDRK4, self._linear[:, None]))

@@ -87,6 +87,11 @@ class Structure:
     def scalars(self) -> list[int]:
         return [f for f in self.conditions if not any(f in vector for vector in self.vectors)]
 
+    @property
+    def groups(self) -> list[Components]:
+        """The fields of each vector and of each scalar."""
+        return [*self.vectors, *((scalar,) for scalar in self.scalars)]
+
     def sources_of(self, vector: Components) -> list[int]:
         """The stored fields that a hidden vector is made from."""
         own = [f for f, each in self.diagnostics.items() if each.vector == vector]
