@@ -4,7 +4,9 @@ The problem is four states of a gas in a periodic square. The reference is PyCla
 a finer grid, so the errors that it shares with the peer count for the peer.
 """
 
+import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -13,9 +15,9 @@ import numpy as np
 import torch
 
 from pdecast.experiments.speed.settings import SpeedSettings
-from pdecast.experiments.speed.timing import DisagreementError, TimedCase, seconds_of
+from pdecast.experiments.speed.timing import DisagreementError, TimedCase
 from pdecast.forecasters.terms.explain import explain
-from pdecast.forecasters.terms.fluids.equation import FluidEquation
+from pdecast.forecasters.terms.fluids.conservation.law import ConservationLaw
 from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.solve.solution import solve
 from pdecast.scores import nrmse
@@ -23,8 +25,8 @@ from pdecast.sources.simulate.clawpack import evolve, import_clawpack
 from pdecast.sources.simulate.euler import Euler, draw_start
 
 GAS, INTERVAL, STEPS = Euler(), 0.012, 15
-SCHEMES = ("unsplit", "split", "weno")
-"""PyClaw's classic solver, with transverse waves or one axis at a time, and SharpClaw."""
+SCHEMES = ("split", "unsplit", "weno")
+"""PyClaw's classic solver, one axis at a time or with transverse waves, and SharpClaw."""
 FRAMES, REFERENCE = 2, 16
 """The cells along an axis, for each on which errors are measured."""
 LEEWAY = 1.1
@@ -37,24 +39,19 @@ def solve_euler(settings: SpeedSettings, device: torch.device) -> Iterator[Timed
     start = draw_start(np.random.default_rng(0), GAS.grid((side, side), INTERVAL), gamma=GAS.gamma)
     frames = _means(_by_pyclaw("unsplit", start, REFERENCE), FRAMES * side)
     equation = explain(frames, GAS.grid(frames.shape[2:], INTERVAL)).equation
-    if not isinstance(equation, FluidEquation):
+    if not isinstance(equation, ConservationLaw):
         raise DisagreementError("no conservation law was found")
+    law = replace(equation, chaotic=False)  # One solution, like the peer's, and no ensemble.
 
     def error(values: Series) -> float:
         found, expected = (_means(each[-STEPS:], side)[None] for each in (values, frames))
         return float(nrmse(found, expected).mean())
 
     def ours() -> Series:
-        return solve(equation, frames[0], STEPS).values
+        return solve(law, frames[0], STEPS).values
 
     errors = {"ours": error(ours())}
-    peers = dict(_coarsest_of_each(start, error, LEEWAY * errors["ours"]))
-    if not peers:
-        raise DisagreementError("PyClaw reaches our error only on the reference's own grid")
-    best = min(
-        peers, key=lambda each: seconds_of(partial(_by_pyclaw, each[0], start, each[1]), device)
-    )
-    errors["baseline"], (scheme, factor) = peers[best], best
+    scheme, factor, errors["baseline"] = _fastest_peer(start, error, LEEWAY * errors["ours"])
 
     def check() -> None:
         mine, theirs = (error(variants[name]()) for name in ("ours", "baseline"))
@@ -69,15 +66,23 @@ def solve_euler(settings: SpeedSettings, device: torch.device) -> Iterator[Timed
     yield TimedCase("solve_euler", size, variants, check, errors=errors)
 
 
-def _coarsest_of_each(
+def _fastest_peer(
     start: np.ndarray, error: Callable[[Series], float], bound: float
-) -> Iterator[tuple[tuple[str, int], float]]:
-    """For each scheme, the fewest cells on which it is within the bound, and its error there."""
+) -> tuple[str, int, float]:
+    """The scheme and the factor that are soonest within the bound, and their error."""
+    least, best = np.inf, None
     for scheme in SCHEMES:
         for factor in range(FRAMES, 3 * REFERENCE // 4):
-            if (found := error(_by_pyclaw(scheme, start, factor))) <= bound:
-                yield (scheme, factor), found
+            began = time.process_time()
+            frames = _by_pyclaw(scheme, start, factor)
+            if (seconds := time.process_time() - began) > least:
                 break
+            if (found := error(frames)) <= bound:
+                least, best = seconds, (scheme, factor, found)
+                break
+    if best is None:
+        raise DisagreementError("PyClaw reaches our error only near the reference's own grid")
+    return best
 
 
 def _by_pyclaw(scheme: str, start: np.ndarray, factor: int) -> Series:
