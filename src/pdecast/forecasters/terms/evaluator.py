@@ -30,6 +30,8 @@ class Evaluator(Values):
         disc = self.discretisation
         if not node.inputs:
             return disc.one_sided_derivative(self.cells(node.argument), node.axes)
+        if not (disc.bounded or disc.scaling.masked):
+            return disc.periodic_derivative(self(node.argument), node.axes)
         fields = {u.index: self(u) for u in node.inputs if isinstance(u, Field)}
         stored = {u.name: self(u) for u in node.inputs if not isinstance(u, Field)}
 

@@ -22,6 +22,8 @@ type Stencil = tuple[int, Callable[[BoundaryCondition, Points, int], Ghosts]]
 
 DENSE_BELOW = 72
 """On an axis shorter than this, a dense matrix product beats FFTs."""
+FEW_PRODUCTS = 150_000
+"""So many multiplications take less time than calling an FFT and its inverse."""
 BLOCK = 32
 """The rows of a banded matrix that are multiplied at once."""
 
@@ -80,7 +82,7 @@ class PeriodicAxis:
         self._matrix = cache(lambda order: linalg.circulant(fft.ifft(symbol(order)).real))
 
     def differentiate(self, values: np.ndarray, order: int) -> np.ndarray:
-        if self.count < DENSE_BELOW and values.ndim > 2:
+        if self.count < DENSE_BELOW or self.count * values.size < FEW_PRODUCTS:
             return along(self._matrix(order), values, self.position)
         symbol = self.symbol(order)[: self.count // 2 + 1].reshape(-1, *[1] * (-1 - self.position))
         modes = fft.rfft(values, axis=self.position)

@@ -138,6 +138,12 @@ class Discretisation(ABC):
             result = along.differentiate(result, axes.count(index))
         return result
 
+    def periodic_derivative(self, values: FieldArray, axes: Axes) -> FieldArray:
+        """With no wall and no mask, it does not matter what the values are a function of."""
+        for axis in dict.fromkeys(axes):
+            values = self._axes[0][axis].differentiate(values, axes.count(axis))
+        return values
+
     def one_sided_derivative(self, values: FieldArray, axes: Axes) -> FieldArray:
         """For values that have no known boundary conditions."""
         for axis in axes:
@@ -207,7 +213,7 @@ class Discretisation(ABC):
 
     def constrain(self, state: StateArray, times: Times, order: int) -> StateArray:
         """Impose pinned ends and the mask, in place, on a state (`order` 0) or its rate (1)."""
-        for field, walls in enumerate(self._walls):
+        for field, walls in enumerate(self._walls if self.is_constrained else ()):
             for wall in walls:
                 for cells, end in wall.pinned:
                     state[:, field][cells] = end.at(times, order)
@@ -234,6 +240,8 @@ class Discretisation(ABC):
                 values = wall.change_basis(values, to_modes)
             return values
 
+        if not self.bounded:
+            return state
         fields = fields or range(state.shape[1])
         if len({self.basis[field] for field in fields}) == 1:
             return changed(state, fields[0])

@@ -11,7 +11,13 @@ from pdecast.forecasters.terms.discretisation.base import Discretisation
 from pdecast.forecasters.terms.discretisation.boundaries import Boundaries
 from pdecast.forecasters.terms.expression import Expression, complexity
 from pdecast.forecasters.terms.fit.candidate import Budget, Candidate, NoChange, best_of
-from pdecast.forecasters.terms.fit.refine import gauss_newton, might_beat, reselect, shorten
+from pdecast.forecasters.terms.fit.refine import (
+    gauss_newton,
+    might_beat,
+    reselect,
+    reselector,
+    shorten,
+)
 from pdecast.forecasters.terms.fit.shortlist import Shortlist, Shortlister
 from pdecast.forecasters.terms.frames import Series
 from pdecast.forecasters.terms.solve.stepper import Stepper
@@ -52,9 +58,10 @@ class Developer:
         while best.budget.left > 0 and best.length:
             start = best
             if not self._suffices(best):
-                best = best_of([best, reselect(best, self.weak, terms, short=False)])
-            if best is start and not best.adequate:
-                best = best_of([best, reselect(best, self.weak, terms, short=True)])
+                reselected = reselector(best, self.weak, terms)
+                best = best_of([best, reselected(False)])
+                if best is start and not best.adequate:
+                    best = best_of([best, reselected(True)])
             best = gauss_newton(best, self.optimizer)
             if self._suffices(best) or not best.beats(
                 start, margin=1.02 if self.data.noisy else 1.3

@@ -1,5 +1,6 @@
 """Improve an equation through its integrator, which removes the weak form's quadrature error."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,18 +18,30 @@ MOST_SAMPLES = 2**23
 
 def reselect(old: Candidate, weak: WeakForm, terms: list[Expression], short: bool) -> Candidate:
     """Choose the terms again, with the frames' intervals filled in by the old equation."""
+    return reselector(old, weak, terms)(short)
+
+
+def reselector(
+    old: Candidate, weak: WeakForm, terms: list[Expression]
+) -> Callable[[bool], Candidate]:
+    """`reselect` as a function of `short`, for which the rows are built once."""
     disc, data = old.discretisation, old.data
     frames = max(3 + old.hidden, MOST_SAMPLES // (4 * old.estimates[0].size))
     if not (windows := filled_in(old, old.estimates[old.spin_up // 2 :][-frames:])):
-        return old
-    old.budget.left -= selection_cost(windows, data) * len(terms)
-    revised = weak.select(disc, terms, *weak.rows(disc, terms, windows), short)
-    equation = replace(revised.equation, stepping=old.equation.stepping)
-    if equation.entries == old.equation.entries:
-        return old.like(equation)
-    new = Candidate(equation, data, old.budget, max(1, old.substeps // 2))
-    new.sensitivities = old.sensitivities
-    return new
+        return lambda short: old
+    rows, cost = weak.rows(disc, terms, windows), selection_cost(windows, data) * len(terms)
+
+    def chosen(short: bool) -> Candidate:
+        old.budget.left -= cost
+        revised = weak.select(disc, terms, *rows, short)
+        equation = replace(revised.equation, stepping=old.equation.stepping)
+        if equation.entries == old.equation.entries:
+            return old.like(equation)
+        new = Candidate(equation, data, old.budget, max(1, old.substeps // 2))
+        new.sensitivities = old.sensitivities
+        return new
+
+    return chosen
 
 
 def gauss_newton(best: Candidate, optimizer: Optimizer) -> Candidate:

@@ -1,7 +1,7 @@
 """The search for an equation: plain ones first, richer ones only while something is left over."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from pdecast.forecasters.terms.discretisation.base import Scheme
@@ -25,6 +25,8 @@ from pdecast.forecasters.terms.frames import NormalisedFrames
 from pdecast.forecasters.terms.library.base import Library, Variables
 
 FRAMES_FOR_HIDDEN_STATE = 5
+ROUGH = 0.01
+"""A weak form that leaves more of the change in clean frames may well have the wrong terms."""
 VAIN = 0.8
 """An equation that misses more of the change does about as well as persistence."""
 
@@ -53,6 +55,7 @@ class Search:
         self._margin = 1.01 if data.noisy else 2
         self._bases: list[Shortlist] = []
         """The first stage's terms, in equations of each order in time that has promised."""
+        self._stepped: dict[Candidate, _Found] = {}
         self.source: Shortlist
         """After a run, what the best equation was developed from."""
         self.first_order: Candidate
@@ -85,12 +88,7 @@ class Search:
         found = self._from_fast_waves(found, self.plain)
         self.first_order = found.best
         found = self._with_solver_errors(self._from_cut_factors(found), with_dealiasing)
-        found = self._second_stage(found, budget)
-        for kind in self.own.kinds():
-            found = self._with_kind(found, kind)
-        found = self._with_solver_errors(found, with_stepping)
-        if found.best.equation.stepping:  # The error of the steps may have hidden a cut.
-            found = self._with_solver_errors(found, with_dealiasing)
+        found = self._by_a_short_cut(found) or self._with_further_terms(found, budget)
         best, source, _ = found
         self.source = source
         if profiled := self._with_profiles(found):
@@ -103,6 +101,40 @@ class Search:
         if not rivals:
             return [best]
         return sorted([best, *rivals], key=lambda each: each.drift * (1.1 if each is best else 1))
+
+    def _by_a_short_cut(self, found: _Found) -> _Found | None:
+        """What is usually tried last goes first where it promises, and stands if it is good."""
+        best, kinds = found.best, [kind for kind in self.own.kinds() if kind.expected]
+        if best.adequate or self.data.noisy:
+            return None
+        stored = (self.shortlister.extended(self.plain, k, best.discretisation) for k in kinds)
+        if any(each.residual < self.plain.residual / 100 for each in stored):
+            found = reduce(self._with_kind, kinds, found)
+        elif self.data.is_large and best.unexplained < 0.05:
+            found = self._with_steps(found)
+            found = reduce(self._with_kind, kinds, found) if found.best.good else found
+        return found if found.best.good else None
+
+    def _with_further_terms(self, found: _Found, budget: Budget) -> _Found:
+        found = self._second_stage(found, budget)
+        return self._with_steps(reduce(self._with_kind, self.own.kinds(), found))
+
+    def _with_steps(self, found: _Found) -> _Found:
+        if found.best not in self._stepped:
+            new = self._with_solver_errors(found, with_stepping)
+            if new.best.equation.stepping:  # The error of the steps may have hidden a cut.
+                new = self._with_solver_errors(new, with_dealiasing)
+            self._stepped = {found.best: new}
+        return self._stepped[found.best]
+
+    def _profiled(self, base: Shortlist) -> Candidate | None:
+        if base is self.plain:
+            return self._plain_profiled
+        return with_profiles(base, self.developer, self.budget())
+
+    @cached_property
+    def _plain_profiled(self) -> Candidate | None:
+        return with_profiles(self.plain, self.developer, self.budget())
 
     @cached_property
     def between_fronts(self) -> WeakFit | None:
@@ -177,6 +209,9 @@ class Search:
         for more in sorted(richer, key=lambda s: (s.hidden or s.residual > 0.1, s.residual)):
             if found.best.adequate or not budget.secure(1 / 3):
                 break
+            is_rough = more.residual > ROUGH and not data.noisy
+            if is_rough and (profiled := self._plain_profiled) and profiled.good:
+                return found  # These terms could only imitate that equation.
             if (candidate := self.developer.develop(more, budget)).beats(found.best, self._margin):
                 found = _Found(candidate, more, imitates=True)
         return self._from_fast_waves(found, waves) if waves else found
@@ -211,7 +246,7 @@ class Search:
             if best.good and best.hidden <= base.hidden and not is_doubtful:
                 break
             base = source if source.hidden == base.hidden and not imitates else base
-            new = with_profiles(base, self.developer, self.budget())
+            new = self._profiled(base)
             if new and self._replaces(new, best):
                 return new
         return None
