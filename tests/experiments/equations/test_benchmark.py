@@ -27,7 +27,7 @@ def test_no_held_out_equation_is_also_tuned_on_under_any_name():
     assert sum(bool(terms) for _, terms in fresh) >= 10
     assert [form for form in fresh if form[1] and form in tuned] == []
     # Burgers' equation from another start, on another grid, would be found out.
-    assert form_of(lambda: benchmark._burgers(256)) in tuned
+    assert form_of(lambda: benchmark.burgers(256)) in tuned
 
 
 def test_accuracy_row():

@@ -58,7 +58,7 @@ def against_pysindy(equations: Problems, noise: float) -> Iterator[Measurement]:
 
 def cost() -> Iterator[Measurement]:
     """`auto`'s processor time on two problems, and on about ten times their points."""
-    for problem, sizes in [(_burgers, (1024, 10240)), (_reaction, (128, 400))]:
+    for problem, sizes in [(burgers, (1024, 10240)), (reaction, (128, 400))]:
         times = []
         for size in sizes:
             solution = problem(size)
@@ -85,13 +85,13 @@ def _timed(forecaster: Forecaster, frames: Frames, grid: Grid) -> tuple[Forecast
     return forecast, time.process_time() - started
 
 
-def _burgers(points: int) -> Reference:
+def burgers(points: int) -> Reference:
     box = Box(2 * np.pi, points)
     start, linear = {"u": np.sin(box.x[0]) + np.cos(3 * box.x[0]) / 3}, [-0.02 * box.k2]
     return box.solve(start, linear, lambda u: [-u * box.d(u)], interval=0.03, substeps=20)
 
 
-def _reaction(side: int) -> Reference:
+def reaction(side: int) -> Reference:
     box = Box(2, side, side)
     return box.solve(
         {"u": box.random(0, 6), "v": box.random(1, 6)},

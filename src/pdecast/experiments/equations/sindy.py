@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import reduce
 from itertools import combinations_with_replacement, product
 from operator import mul
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -33,7 +33,7 @@ type Columns = Float[np.ndarray, "sample column"]
 
 THRESHOLDS = (1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3)
 """For STLSQ, with columns and target of unit norm."""
-MOST_SAMPLES = 20_000
+MOST_SAMPLES, SUBDOMAINS = 20_000, 400
 
 
 class Sindy:
@@ -67,24 +67,46 @@ class Sindy:
 
 def _equations(disc: Discretisation, frames: Series) -> Iterator[FittedEquation]:
     """One for each threshold, in the strong and in the weak form."""
-    pysindy = optional("pysindy")
+    fields = len(disc.origins)
+    low = 2 if disc.rank == 1 and fields == 1 else 1
+    # Monomials to degree 3, derivatives to order 4, and monomials times low derivatives.
+    libraries = [Products(3, 4, mixed=False), Products(2 if fields == 1 else 1, low, mixed=True)]
+    for subdomains in (0, SUBDOMAINS):
+        table = regression(disc, frames, libraries, subdomains)
+        yield from (thresholded(disc, table, threshold) for threshold in THRESHOLDS)
+
+
+class Products(NamedTuple):
+    """PySINDy's library: monomials to a degree, derivatives to an order, and their products."""
+
+    degree: int
+    order: int
+    mixed: bool
+
+
+class Table(NamedTuple):
+    terms: list[Expression]
+    features: Columns
+    rates: Columns
+
+
+def thresholded(disc: Discretisation, table: Table, threshold: float) -> FittedEquation:
+    """By STLSQ."""
     targets = range(disc.observed if disc.hidden else 0, len(disc.origins))
-    for weak in (False, True):
-        terms, features, rates = _regression(pysindy, disc, frames, weak)
-        rates = rates[:, targets]
-        feature_norms, rate_norms = (np.linalg.norm(table, axis=0) for table in (features, rates))
-        entries = tuple(product(targets, terms))
-        for threshold in THRESHOLDS:
-            optimizer = pysindy.STLSQ(threshold, alpha=1e-3 * threshold**2)
-            optimizer.fit(features / feature_norms, rates / rate_norms)
-            coefficients = (optimizer.coef_ * np.outer(rate_norms, 1 / feature_norms)).ravel()
-            yield FittedEquation(disc, entries, coefficients).with_coefficients(coefficients)
+    features, rates = table.features, table.rates[:, targets]
+    feature_norms, rate_norms = (np.linalg.norm(each, axis=0) for each in (features, rates))
+    optimizer = optional("pysindy").STLSQ(threshold, alpha=1e-3 * threshold**2)
+    optimizer.fit(features / feature_norms, rates / rate_norms)
+    coefficients = (optimizer.coef_ * np.outer(rate_norms, 1 / feature_norms)).ravel()
+    entries = tuple(product(targets, table.terms))
+    return FittedEquation(disc, entries, coefficients).with_coefficients(coefficients)
 
 
-def _regression(
-    pysindy: Any, disc: Discretisation, frames: Series, weak: bool
-) -> tuple[list[Expression], Columns, Columns]:
-    """Monomials to degree 3, derivatives to order 4, and monomials times low derivatives."""
+def regression(
+    disc: Discretisation, frames: Series, libraries: list[Products], subdomains: int
+) -> Table:
+    """In weak form on so many `subdomains`, or with none in strong form."""
+    pysindy = optional("pysindy")
     states = np.moveaxis(frames, (0, 1), (-2, -1))
     times = np.arange(states.shape[-2], dtype=float)
     points = [axis.points for axis in disc.grid.axes]
@@ -100,8 +122,7 @@ def _regression(
     )
 
     columns: dict[Expression, np.ndarray] = {}
-    low = 2 if disc.rank == 1 and len(fields) == 1 else 1
-    for degree, highest, mixed in [(3, 4, False), (2 if len(fields) == 1 else 1, low, True)]:
+    for degree, highest, mixed in libraries:
         settings = {
             "function_library": pysindy.PolynomialLibrary(degree, include_bias=False),
             "derivative_order": highest,
@@ -109,14 +130,14 @@ def _regression(
             "include_interaction": mixed,
             **slopes,
         }
-        if weak:
+        if subdomains:
             np.random.seed(0)  # noqa: NPY002 (PySINDy draws its subdomains from the global state.)
             library = pysindy.WeakPDELibrary(
                 spatiotemporal_grid=np.stack(np.meshgrid(*points, times, indexing="ij"), axis=-1),
                 H_xt=np.array(
                     [*(max(np.ptp(x) / 20, 6 * (x[1] - x[0])) for x in points), len(times) / 4]
                 ),
-                K=400,
+                K=subdomains,
                 p=6,
                 **settings,
             )
@@ -142,4 +163,4 @@ def _regression(
 
     features, rates = np.column_stack(list(columns.values())), np.asarray(rates)
     rows = np.random.default_rng(0).permutation(len(features))[:MOST_SAMPLES]
-    return list(columns), features[rows], rates.reshape(-1, len(fields))[rows]
+    return Table(list(columns), features[rows], rates.reshape(-1, len(fields))[rows])

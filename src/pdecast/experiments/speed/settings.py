@@ -13,6 +13,8 @@ Benchmark = Literal[
     "commands",
     "solve_euler",
     "solve_shear",
+    "solve_reaction",
+    "find_equation",
     "train_step",
     "train_step_avx2",
     "train_model",

@@ -30,6 +30,8 @@ SOURCES: dict[Benchmark, Source] = {
     "commands": Source("commands", ("netCDF4", "cyclopts")),
     "solve_euler": Source("euler", ("clawpack",)),
     "solve_shear": Source("shear", ("dedalus",)),
+    "solve_reaction": Source("reaction", ("pde", "threadpoolctl")),
+    "find_equation": Source("finding", ("pysindy", "threadpoolctl")),
     "train_step": Source("icnpde"),
     "train_step_avx2": Source("avx2", ("threadpoolctl",)),
     "train_model": Source("icnpde"),

@@ -19,6 +19,8 @@ FEWEST_VALUES = 8192
 """In a frame. With fewer, a second search is cheap, and shows how much the first owed to chance."""
 WORSE = 2.0
 """An equation whose error in a step has grown by this factor no longer holds."""
+ROUNDINGS = 32
+"""But the steps of the solver that made the frames may add up so many rounding errors."""
 
 
 class Rematch(Contest):
@@ -50,7 +52,8 @@ class Rematch(Contest):
         new = Candidate(old.equation, data, self.search.budget(), old.substeps)
         if new.good:
             return new
-        holds = new.adequate and new.unexplained < WORSE * old.unexplained
+        is_rounding = bool(np.all(new.errors < ROUNDINGS * np.finfo(data.precision).eps))
+        holds = new.adequate and (is_rounding or new.unexplained < WORSE * old.unexplained)
         return gauss_newton(new, self.search.optimizer) if holds else None
 
     def _fluid_carried(self, earlier: Contest, old: Tracked, newer: Series) -> Tracked | None:

@@ -23,6 +23,8 @@ class KalmanFilter:
         """Follow `states`, which are those of the last frames."""
         self.data, disc = data, stepper.equation.discretisation
         self.discretisation, self._frames = disc, states[:, : disc.observed]
+        # What is kept of each frame is most of the memory, and noise hides its last digits.
+        self._precision = data.precision if data.noisy and data.is_large else np.float64
         self._noise = data.per_field(data.noise[disc.origins] ** 2)
 
         first = last = disc.to_modes(states[:1])[0]
@@ -41,7 +43,7 @@ class KalmanFilter:
         """Each later frame's prediction less that frame, and the first member's states."""
         disc, state = self.discretisation, np.repeat(self._start, batch, axis=0)
         residuals = np.empty((batch, *self._frames[1:].shape))
-        estimates = np.empty((len(self._frames), *state.shape[1:]))
+        estimates = np.empty((len(self._frames), *state.shape[1:]), self._precision)
         estimates[0] = state[0]
         for time, gains in enumerate(self._gains, -len(self._gains)):
             state = advance(state, np.full(batch, float(time)))
@@ -70,8 +72,9 @@ class KalmanFilter:
         if propagators[0].shape[1] == 1:
             for _ in self._frames[1:]:
                 doubt = _power(propagators[0][:, 0]) * (doubt + added) + 1e-4 * added
-                history.append((doubt / (doubt + self._noise))[:, None])
-                doubt = history[-1][:, 0] * self._noise
+                gain = doubt / (doubt + self._noise)
+                history.append(gain[:, None].astype(self._precision))
+                doubt = gain * self._noise
             return history
 
         # A first velocity is a one-sided difference, with 6.5 times the variance of the noise.

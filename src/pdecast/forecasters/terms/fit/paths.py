@@ -29,7 +29,7 @@ def filled_in(old: Candidate, states: Series) -> Windows | None:
     samples[-1] = states[-1]
     # The rule's sum of the rates is the simulated change but for what the rule loses,
     # and it loses that of the true change too.
-    state, lost = states[:-1], states[:-1].copy()
+    state, lost = states[:-1], states[:-1].astype(float)
     for index, (weight, node) in enumerate(zip(rule, nodes, strict=True)):
         if node == 1 and old.equation.stepping:
             state = old.advance(states[:-1], starts, old.substeps)

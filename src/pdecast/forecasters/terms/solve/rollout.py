@@ -45,7 +45,7 @@ def run_ahead(candidates: list[Candidate], steps: int) -> list[Series]:
     for candidate, fewest, most, viscosity in _ever_more_cautious(candidates):
         kept, stepper = (
             len(states),
-            Stepper(candidate.equation, states[-1].astype(float), viscosity),
+            Stepper(candidate.equation, states[-1], viscosity),
         )
         tolerance = max(0.2 * candidate.tolerance, data.settings.negligible_error / 10)
         for state in _run(stepper, states[-1], kept - 1, fewest, most, tolerance):

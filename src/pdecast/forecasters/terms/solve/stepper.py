@@ -38,6 +38,7 @@ class Stepper:
     ) -> None:
         """Linearise about `state`. A `viscosity` damps the finest mode at that rate per frame."""
         self.equation, disc = equation, equation.discretisation
+        state = state.astype(float, copy=False)
         # Viscosity is a last resort, which another solver's steps may not bear.
         self._stepping, self._evaluations = None if viscosity else equation.stepping, 4
         stiff = summands = equation.summands()
