@@ -61,14 +61,14 @@ def test_frames_with_no_law_get_no_equation_in_little_memory(kind):
 @pytest.mark.parametrize("kind", ["wave", "fast wind"])
 def test_an_equation_that_the_first_weak_form_misses_is_still_found(kind):
     box, t = Box(2 * np.pi, 128, 128), np.arange(24)
-    start, other = box.waves(0, 3), box.waves(1, 3)
+    start, other = box.waves(0, 5), box.waves(1, 5)
     if kind == "wave":
         turn = 0.3 * np.sqrt(box.k2)
         frames = [
             box.apply(np.cos(turn * n), start) + box.apply(np.sin(turn * n), other) for n in t
         ]
     else:
-        frames = [box.apply(np.exp(-1j * n * (2.3 * box.k[0] + 2 * box.k[1])), start) for n in t]
+        frames = [box.apply(np.exp(-1j * n * (2.3 * box.k[0] + 1.7 * box.k[1])), start) for n in t]
     frames = np.array(frames)[:, None]
     contest = Terms().contest(frames[:16], grid_of(frames))
     assert thumbnail(contest.data)
