@@ -41,7 +41,7 @@ class FlowSolver(Solver):
         modes = self.structure.modes(grid, REFINEMENT[len(grid.axes)])
         self.galerkin = Galerkin(self.structure, grid, modes)
         self.box = self.galerkin.box
-        self._stepper = lru_cache(maxsize=2)(partial(_stepper, equation, self.galerkin))
+        self._stepper = lru_cache(maxsize=1)(partial(_stepper, equation, self.galerkin))
 
     def start(self, frame: Frame) -> State:
         return self.galerkin.stacked(self.galerkin.state(frame))

@@ -143,6 +143,8 @@ class Carried(Source):
         early, self._late_columns, self._whole_columns = self._columns(
             self._early, self._late, self._whole
         )
+        for columns in (early, self._whole_columns):  # In place, as they are most of the memory.
+            columns *= self._plain.weights[:, None]
         self._early_ridge = self._ridge(self._early, early)
         estimates = {each: self._estimate(self._early_ridge, each) for each in RIDGES}
         self._penalty = min(
@@ -175,9 +177,10 @@ class Carried(Source):
         return np.split(columns.reshape(*columns.shape[:2], -1), ends[:-1])
 
     def _ridge(self, windows: Windows, columns: Rows) -> "_Ridge":
+        """The `columns` have the tests' weights already."""
         weights, (features, change) = self._plain.weights, self.regression.windowed(windows)
         shapes, terms = (
-            (each * weights[:, None]).reshape(change.size, -1) for each in (columns, features)
+            each.reshape(change.size, -1) for each in (columns, features * weights[:, None])
         )
         squares, directions = np.linalg.eigh(shapes.T @ shapes)
         return _Ridge(shapes, terms, (change * weights).ravel(), squares.clip(0), directions)

@@ -1,7 +1,7 @@
 """A field's modes on a box, and the Leray projection of a vector's."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -85,7 +85,6 @@ class Space:
         }
         self.bases: list[Any] = [(box.fourier | self._splines)[axis] for axis in range(box.rank)]
         self.free: Bool[np.ndarray, "*mode"] = _outer([basis.free for basis in self.bases])
-        self.symbol = cache(self._symbol)
 
     def from_cells(self, cells: Cells, homogeneous: bool = False) -> Modes:
         """A difference of two states obeys the `homogeneous` conditions."""
@@ -161,7 +160,7 @@ class Space:
     def inverse_laplacian(self) -> Float[np.ndarray, "*mode"]:
         return 1 / np.where(self.free & (self.laplacian < 0), self.laplacian, np.inf)
 
-    def _symbol(self, axes: Axes) -> Modes:
+    def symbol(self, axes: Axes) -> Modes:
         return _outer([basis.symbol(axes.count(axis)) for axis, basis in enumerate(self.bases)])
 
     def _analysed(self, values: np.ndarray) -> Modes:

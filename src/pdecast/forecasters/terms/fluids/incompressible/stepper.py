@@ -54,7 +54,7 @@ class Stepper:
         dense = 1 + sum(self.box.modes[axis] for axis in self.box.walls) / 200
         self.work = fields * (2e-4 + 7e-8 * dense * prod(self.box.shape))
         """Of one step. Between walls a transform is a product of matrices."""
-        self._step = lru_cache(maxsize=2)(partial(ETDRK4, self._linear[:, None]))
+        self._step = lru_cache(maxsize=1)(partial(ETDRK4, self._linear[:, None]))
 
     def __call__(self, state: State, span: float, count: int) -> State | None:
         """After `count` steps, or None if they blow up."""
