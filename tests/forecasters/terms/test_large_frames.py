@@ -77,6 +77,14 @@ def test_an_equation_that_the_first_weak_form_misses_is_still_found(kind):
     assert nrmse(forecast.values, frames[None, 16:]).max() < 1e-5
 
 
+def test_frames_that_were_stored_in_single_precision_are_told_by_their_values():
+    frames = lawless(1, 32).astype(np.float64)
+    stored, finer = (
+        normalise(each, grid_of(frames), TermsSettings()) for each in (frames, frames / 3)
+    )
+    assert (stored.precision, finer.precision) == (np.float32, np.float64)
+
+
 def test_noise_is_measured_on_a_sample_of_a_large_frame():
     frames = lawless(1, 512, 384)
     frames += 1e-4 * np.random.default_rng(1).standard_normal(frames.shape)

@@ -111,7 +111,7 @@ class NormalisedFrames(Units):
     original: "NormalisedFrames | None" = None
     """The frames that these are a thumbnail of. They decide what is noise and what is large."""
     precision: type[np.floating] = np.float64
-    """That of the frames as they were given. A forecast has no use for more."""
+    """That which the frames were stored in. A forecast has no use for more."""
 
     @property
     def whole(self) -> "NormalisedFrames":
@@ -250,7 +250,9 @@ def _scaled(frames: Series, grid: Grid, settings: TermsSettings) -> NormalisedFr
     values = scaling.scaled(frames)
     moving = np.flatnonzero(scaling.size(differences(values)) > ROUNDING) if kept.size else kept
     parts = (grid, kept, shift, scale, moving, values, settings)
-    precision = np.float32 if frames.dtype == np.float32 else np.float64
+    with np.errstate(over="ignore"):
+        is_single = np.array_equal(frames[-1], frames[-1].astype(np.float32), equal_nan=True)
+    precision = np.float32 if is_single else np.float64
     return NormalisedFrames(*parts, given_from=1.0 - len(frames), precision=precision)
 
 
