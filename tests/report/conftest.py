@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from own_study import write_own_study
 from pdecast.evaluation.intervals import NAMES, summarise
 from pdecast.evaluation.tables import compare
 from pdecast.experiments.llm import summary
 from pdecast.experiments.llm.published import published
+from pdecast.report.page import write_report
+from pdecast.report.results import Results
 from pdecast.runner.provenance import provenance
 from planning import Planned
 
@@ -39,6 +42,7 @@ def as_published(tmp_path, description):
         errors = scattered(change(pd.concat([table, both])), "nrmse", trajectories, scatter)
         errors = errors.merge(pd.DataFrame({"seed": range(seeds)}), how="cross")
         errors = errors.assign(run=errors["model"], split="test", start_id=errors["start"])
+        errors["diverged"] = 0.0
         emits = (errors["model"] == "icnpde") & (errors["horizon"] == 1)
         errors["swap_penalty"] = (swap * errors["nrmse"]).where(emits)
         errors = errors.rename(columns={"start": "trajectory"})
@@ -65,3 +69,8 @@ def scattered(means, column, count, scatter):
     rows = means.merge(pd.DataFrame({"start": range(count)}), how="cross")
     noise = np.random.default_rng(0).lognormal(0, scatter, len(rows))
     return rows.assign(**{column: rows[column] * noise})
+
+
+@pytest.fixture(scope="session")
+def own_report(tmp_path_factory, description):
+    return write_report(Results(write_own_study(tmp_path_factory.mktemp("own"), description)))

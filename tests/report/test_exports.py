@@ -12,6 +12,7 @@ from matplotlib.mathtext import MathTextParser
 from pdecast.report.gallery import Gallery
 from pdecast.report.style import Palette, as_typed, grid_of_panels
 from pdecast.report.table import Cell, Table
+from pdecast.report.tables import swap_table
 
 names = st.text("ab \\{}$&#^_~%[]*<>|-=+@'\",;/.\n", min_size=1)
 
@@ -34,6 +35,23 @@ def test_no_name_becomes_a_command_in_latex(name):
     line = table_of(name).latex().splitlines()[2].removesuffix(r" \\")
     plain = re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|-\{\}", "", line)
     assert re.fullmatch(r"\{[^\\{}$&#^_~%<>|]*\} & [^\\{}$&#^_~%<>|]*", plain)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "shown"),
+    [(1, 2, ("1.00", "2.00")), (1.0001, 1.0003, ("1.0001", "1.0003")), (1, 1, ("", ""))],
+)
+def test_no_interval_is_shown_without_width(low, high, shown):
+    cell = Cell.of(low, low, high)
+    assert (cell.low, cell.high) == shown
+
+
+def test_the_interval_of_a_swap_is_that_of_the_paired_difference():
+    row = {"dataset": "waves", "horizon": 1, "label": "icnpde", "own": 0.1, "penalty": 0.1}
+    swaps = pd.DataFrame([row | {"penalty_low": -0.2, "penalty_high": 0.5}])
+    table = swap_table(swaps, pd.DataFrame(columns=["dataset", "horizon", "value"]))
+    cells = dict(zip(table.columns, *table.rows.values(), strict=True))
+    assert (cells["ratio"], cells["difference"]) == (Cell("2.00"), Cell("0.100", "-0.200", "0.500"))
 
 
 def test_a_name_is_not_taken_for_mathematics():

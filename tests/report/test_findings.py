@@ -8,8 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pdecast.report.estimate import Estimate
+from pdecast.report.experiment import ExperimentSection
 from pdecast.report.findings import icnpde, llm, own, verdicts
-from pdecast.report.findings.verdicts import OPEN, REFUTED, SUPPORTED, Estimate, Finding
+from pdecast.report.findings.evidence import scoreboard
+from pdecast.report.findings.verdicts import OPEN, REFUTED, SUPPORTED, Finding
+from pdecast.report.gallery import Gallery
 from pdecast.report.results import Results
 
 
@@ -82,6 +86,55 @@ def test_an_entropy_that_peaks_late_is_not_the_three_stages(llm_as_published):
     assert verdicts_of(llm, llm_as_published)[5] == REFUTED
 
 
+def test_the_stages_name_each_measure_and_say_if_a_fixed_step_shows_the_opposite(llm_as_published):
+    table = pd.read_csv(llm_as_published / "llm.csv")
+    fixed = table.query("experiment == 'nt_sweep'").assign(experiment="fixed_step")
+    rise = fixed["metric"] == "rise_truncated"
+    fixed.loc[rise, ["value", "ci_low", "ci_high"]] = -1, -2, -0.5
+    pd.concat([table, fixed]).to_csv(llm_as_published / "llm.csv", index=False)
+    stages = llm.findings(Results(llm_as_published))[4]
+    assert (stages.verdict, stages.reversals) == (SUPPORTED, 1)
+    difference, ratio = stages.by_measure
+    assert "less that at 2" in difference
+    assert "over the highest" in ratio
+
+
+def test_each_test_of_the_weights_counts_those_of_its_own_runs(as_published):
+    results = Results(as_published())
+    entries = results.entries.query("experiment in ['joint', 'single']")
+    weights = {("joint", "icnpde"): 200, ("single", "icnpde"): 30}
+    for each in entries.itertuples():
+        results.runs[each.run] = {"weights": weights.get((each.experiment, each.model), 100)}
+    duel = icnpde.Duel.of(results, as_published=True)
+    tests = icnpde._with_fewer_weights(duel, icnpde._one_frame_ahead(duel), True).tests
+    assert {(t.label.split()[0], t.label.split()[4], t.estimate.doubt) for t in tests} == {
+        ("joint,", "2.00", "IC-NPDE is not that much smaller here"),
+        ("single,", "0.30", ""),
+    }
+
+
+def test_a_tests_figure_stands_the_same_way_round_in_the_table_that_it_links_to(as_published):
+    results = Results(as_published())
+    results.study["experiments"]["substeps"]["show"] = ["errors"]
+    untouched, substeps = Finding("", "", "", []), icnpde.findings(results)[7]
+    cited = [source for test in substeps.tests for source in test.estimate.sources]
+    with Gallery(results.folder) as gallery:
+        section = ExperimentSection(results, gallery, "substeps", cited, {}).content()
+        board = scoreboard({"IC-NPDE": [untouched, substeps]}, gallery)
+    ((claim,),), ratios = board["groups"].values(), section["datasets"]["euler"]["tables"][1]
+    assert (claim["number"], board["left_out"]) == (2, 1)
+    (evidence,) = claim["evidence"].values()
+    assert len(evidence.table.rows) == 2
+    for ours, _, _, parts, _ in evidence.table.rows.values():
+        top, bottom = map(float, parts.value.split(" / "))
+        assert top / bottom == pytest.approx(float(ours.value), rel=0.01)
+        assert ours.links == ((ratios.anchor, ours.value),)
+        assert (ours.value, ours.low) in [
+            (r[0].value, r[0].low) for r in ratios.table.rows.values()
+        ]
+    assert (results.folder / "tables/study/findings-all.tex").read_text("utf-8").isascii()
+
+
 def test_the_authors_language_models_bear_out_their_claims(llm_as_published):
     found = llm.findings(Results(llm_as_published))
     # They publish no persistence on the Chebyshev grid.
@@ -98,6 +151,8 @@ def test_errors_below_the_floor_count_as_equal(as_published, ours, rival, ratio)
     table = pd.DataFrame(task | {"model": ["icnpde_fit", "terms"], "nrmse": [ours, rival]})
     (test,) = own.findings(Results(as_published(change=lambda _: table)))[2].tests
     assert (test.estimate.low, test.estimate.high) == pytest.approx((ratio, ratio), rel=0.01)
+    # Unless both are at the floor, the ratio is as unsure as the one that is above it.
+    assert (test.estimate.low < test.estimate.high) == (ratio != 1)
 
 
 @pytest.mark.parametrize(

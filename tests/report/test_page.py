@@ -13,16 +13,15 @@ from pdecast.storage.layout import stamp_file
 STAGES = ["data", "train", "finetune", "evaluate", "llm", "speed"]
 
 
-def test_with_nothing_finished_it_names_every_stage_and_decides_nothing(tmp_path, description):
+def test_with_nothing_finished_it_names_every_stage_and_lists_no_claim(tmp_path, description):
     named = description | {"name": "<i>", "asked_for": {"study": "a/$(b).yaml", "models": "avit"}}
     (tmp_path / "study.json").write_text(json.dumps(named))
     page = write_report(Results(tmp_path)).read_text("utf-8")
     assert f"<b>{', '.join(STAGES)}</b>" in page
     assert "It is not a reproduction" in page
     assert "only a part of the study: models avit." in page
-    assert page.count('class="verdict"') == page.count('data-verdict="not decidable') == 31
+    assert 'class="verdict"' not in page
     assert "the &lt;i&gt; study" in page
-    assert (tmp_path / "tables/study/findings-all.tex").read_text("utf-8").isascii()
     assert "--config 'study=a/$(b).yaml' models=avit" in html.unescape(page)
 
 

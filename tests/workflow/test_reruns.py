@@ -75,7 +75,7 @@ def test_a_training_setting_reruns_training_and_what_follows(project):
 @pytest.mark.parametrize(
     ("file", "old", "new", "rules"),
     [
-        ("report/pictures.py", "viridis", "magma", REPORTING),
+        ("report/scale.py", "viridis", "magma", REPORTING),
         ("report/templates/data.html.jinja", ">Data<", ">The data<", REPORTING),
         ("training/loop.py", '"""The training', '# A comment.\n"""Our training', set()),
         ("forecasters/icnpde/hypernetwork.py", "GELU", "SiLU", RETRAINING),

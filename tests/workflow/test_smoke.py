@@ -1,16 +1,17 @@
 """The smoke study from end to end, with the real solvers, outside the checkout."""
 
+import gzip
 import html
 import json
 import re
-import shutil
+from base64 import b64decode
 from importlib.resources import files
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
+from browser import FOLLOW_EVERY_LINK, at_both_widths, needs_chromium, opened, unfold
 from pdecast.forecasters.methods import METHODS
 from pdecast.forecasters.weights import load_model
 from pdecast.report.findings.verdicts import OPEN
@@ -133,9 +134,12 @@ def test_a_row_of_the_table_can_be_recomputed_from_the_store_and_the_weights(res
 
 def test_the_report_shows_every_number_and_kind_of_picture_and_decides_no_claim(results):
     page = (results / "report.html").read_text(encoding="utf-8")
-    shown = set(re.findall(r"<code>(figures/[^<]+)</code>", page))
-    assert shown == {path.relative_to(results).as_posix() for path in results.glob("figures/*/*")}
-    kinds = {re.search(r"/(\w+)-", name)[1] for name in shown}
+    written = [*results.glob("figures/*/*"), *results.glob("tables/*/*")]
+    held = dict(re.findall(r'title="([^"]+)" data-file="([^"]+)"', page))
+    assert {results / name: gzip.decompress(b64decode(each)) for name, each in held.items()} == {
+        path: path.read_bytes() for path in written if path.suffix != ".gif"
+    }
+    kinds = {path.name.partition("-")[0] for path in written}
     assert kinds >= {"growth", "learning", "rollout", "stencils", "embedding", "movie", "beliefs"}
     assert kinds >= {"forecast_cost", "training_cost"}
     assert "downloaded as stand-in files (burgers)" in page
@@ -147,26 +151,31 @@ def test_the_report_shows_every_number_and_kind_of_picture_and_decides_no_claim(
     assert "not finished" not in page
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="it needs chromium on the path")
-@pytest.mark.parametrize("width", [1280, 360])
-def test_in_a_browser_the_report_is_whole_offline_and_fits_the_window(results, width):
-    address, errors, requests = (results / "report.html").as_uri(), [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-        page.on("console", lambda message: errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address)
-        page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
+@needs_chromium
+@at_both_widths
+def test_in_a_browser_the_report_is_whole_and_fits_and_every_link_leads_somewhere(results, width):
+    with opened(results / "report.html", width) as page:
+        links, lost = page.evaluate(FOLLOW_EVERY_LINK)
+        unfold(page)
         widths = page.eval_on_selector_all("img", "all => all.map(each => each.naturalWidth)")
-        dead = page.eval_on_selector_all(
-            "a", "all => all.filter(a => !document.querySelector(a.hash))"
-        )
+        ids = page.eval_on_selector_all("[id]", "all => all.map(each => each.id)")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert (errors, dead, requests) == ([], [], [address])
-    assert len(widths) > 2 * len(DATASETS)
+    assert (lost, len(ids)) == ([], len(set(ids)))
+    assert min(links, len(widths)) > 5 * len(DATASETS)
     assert min(widths) > 0
+
+
+@needs_chromium
+@at_both_widths
+def test_each_test_of_a_claim_links_to_its_evidence(results, width):
+    with opened(results / "report.html", width) as page:
+        assert page.locator(".claim tbody tr").count() > 50
+        assert page.locator(".claim tbody tr:not(:has(a))").all_text_contents() == []
+        claim = page.locator(".claim").first
+        claim.locator("summary").click()
+        figure = claim.locator("td a").first
+        figure.click()
+        assert figure.inner_text() in page.locator(":target table").inner_text()
 
 
 def test_snakemakes_own_report_has_the_figures_with_categories_and_captions(project):

@@ -24,6 +24,8 @@ def init(folder: Path, /) -> None:
 def report(folder: Path, /, *, models: str | None = None) -> None:
     """Build report.html, figures/ and tables/ from the stages of a study that have finished.
 
+    The page needs no other file: its buttons save each table and figure.
+
     Parameters
     ----------
     folder

@@ -8,10 +8,11 @@ import pandas as pd
 from pdecast.report.gallery import Gallery
 from pdecast.report.results import Results
 from pdecast.report.size import source_of
-from pdecast.report.table import Cell, Table
+from pdecast.report.table import Cell, Table, grid_text
 from pdecast.report.tables import cell_of, published, seconds_table
 
 PAPER = "the paper's best"
+LAST_ROW = "The last row is the lowest figure of any model in any of the IC-NPDE paper's tables."
 
 
 def beside_paper(results: Results, gallery: Gallery, metrics: pd.DataFrame) -> dict[str, Any]:
@@ -22,8 +23,9 @@ def beside_paper(results: Results, gallery: Gallery, metrics: pd.DataFrame) -> d
     name = metrics["experiment"].iloc[0]
     errors = metrics[metrics["metric"] == "nrmse"]
     tables = [
-        gallery.table(_errors(rows, best[best["horizon"] == lead]), name, "paper", f"t+{lead}")
+        gallery.table(table, name, "paper", f"t+{lead}", notes=[LAST_ROW] * (PAPER in table.rows))
         for lead, rows in sorted(metrics.groupby("horizon"), reverse=True)
+        if (table := _errors(rows, best[best["horizon"] == lead])).rows
     ]
     scoring = results.study["evaluation"] | results.study["experiments"][name]["evaluation"]
     return {
@@ -65,5 +67,5 @@ def _datasets(results: Results, errors: pd.DataFrame) -> Iterator[str]:
     for name, count in errors.groupby("dataset", sort=False)["n"].max().items():
         recipe = results.study["datasets"][name]
         solved = recipe.get("solver_grid")
-        where = f" on {'×'.join(map(str, solved))}" if solved else ""
+        where = f" on {grid_text(solved)}" if solved else ""
         yield f"{name}: {count}, {source_of(recipe)}{where}"

@@ -1,13 +1,19 @@
 """The language-model study's curves: errors and beliefs, with the authors' beside ours."""
 
-from typing import Any
-
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pdecast.experiments.llm.summary import CONSOLIDATED, SYNTAX_ONLY
-from pdecast.report.style import WIDTH, Palette, add_legend, grid_of_panels, label_y
+from pdecast.report.style import (
+    WIDTH,
+    Palette,
+    Styles,
+    add_legend,
+    grid_of_panels,
+    label_y,
+    told_apart,
+)
 
 X_LABELS = {
     "N_T": "frames shown, $N_T$",
@@ -25,18 +31,23 @@ SHARES = {
     "p_code": "P(valid code)",
     "coverage": "truth in the 90% interval",
 }
+# The sweeps in which the three stages could appear.
+STAGED = ("N_T", "context")
 AUTHORS_COLOURS = ("#3f007d", "#807dba", "#bcbddc")
 # The authors' main models. Their others are drawn where we ran one of the same name.
 MAIN_MODELS = ("Llama-3.1-8B", "Llama-3.2-3B", "Llama-3.2-1B")
 MARKERS = {"median": "o", "greedy": "s", "sample": "D"}
 # Explicit schemes are dark olive, and implicit ones light.
-OTHER_COLOURS = (
-    dict.fromkeys(["FTCS", "leapfrog"], "#666633")
-    | dict.fromkeys(["IMEX", "BTCS", "Crank-Nicolson"], "#bbcc33")
-    | {"last_value": "#d9c58b", "AR1": "#a6761d"}
-)
-
-type Styles = dict[str, dict[str, Any]]
+YARDSTICKS: Styles = {
+    "FTCS": {"color": "#666633"},
+    "leapfrog": {"color": "#666633", "marker": "x"},
+    "IMEX": {"color": "#bbcc33"},
+    "BTCS": {"color": "#bbcc33", "marker": "+", "ms": 4},
+    "Crank-Nicolson": {"color": "#bbcc33", "marker": "x"},
+    "last_value": {"color": "#d9c58b"},
+    "AR1": {"color": "#a6761d"},
+    "reference": {"color": "k", "ls": "-."},
+}
 
 
 def styles_of(ours: pd.DataFrame, theirs: pd.DataFrame, palette: Palette) -> Styles:
@@ -49,14 +60,12 @@ def styles_of(ours: pd.DataFrame, theirs: pd.DataFrame, palette: Palette) -> Sty
             styles[line.label] = style | {"zorder": 3, "ls": "-" if name == line.model else "-."}
         elif line.model in palette:
             styles[line.label] = {"color": palette[line.model], "marker": ".", "ms": 3}
-        elif line.model in OTHER_COLOURS:
-            styles[line.label] = {"color": OTHER_COLOURS[line.model], "lw": 0.8}
         else:
-            styles[line.label] = {"color": "k", "ls": ":", "lw": 0.8}
+            styles[line.label] = YARDSTICKS.get(line.model, {"color": "k", "ls": ":"}) | {"lw": 0.8}
     known = palette | dict(zip(MAIN_MODELS, AUTHORS_COLOURS, strict=True))
     for line in theirs.drop_duplicates("label").itertuples():
         styles[line.label] = {"color": known.get(line.model, "k"), "ls": "--"}
-    return styles
+    return told_apart(styles)
 
 
 def error_curves(rows: pd.DataFrame, styles: Styles, y_label: str) -> Figure:
@@ -82,7 +91,7 @@ def belief_curves(rows: pd.DataFrame, styles: Styles) -> Figure:
         axes.set_title(title)
     for axes in below:
         _label_x(axes, rows)
-    if rows["x_name"].iloc[0] in ("N_T", "context"):
+    if rows["x_name"].iloc[0] in STAGED:
         for axes in above:
             _mark_stages(axes)
     below[-1].axhline(0.9, color="k", ls=":", lw=1)

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Float, Int
 from matplotlib.axes import Axes
-from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 
+from pdecast.report.scale import Scale
 from pdecast.report.style import COLUMN, WIDTH
 
 
@@ -33,6 +33,10 @@ class Picture:
     @property
     def shown(self) -> int:
         return len(self.times) - self.forecast.shape[1]
+
+    @property
+    def scale(self) -> Scale:
+        return Scale.of_field(self.solution, [self.forecast[0]])
 
     @property
     def is_line(self) -> bool:
@@ -66,7 +70,7 @@ def code_changes(picture: Picture) -> Figure:
     figure = Figure(figsize=(COLUMN, 2))
     changes = np.diff(picture.true_codes, axis=0)
     axes = figure.subplots()
-    _space_time(axes, picture, changes, "change in the true codes", CenteredNorm(), "RdBu_r")
+    _space_time(axes, picture, changes, "change in the true codes", Scale.around_zero(changes))
     axes.set_ylabel("t")
     return figure
 
@@ -79,14 +83,14 @@ def space_time(picture: Picture) -> Figure:
         errors[f"error of the mean of {len(picture.forecast)}"] = picture.forecast.mean(0) - truth
     figure = Figure(figsize=(WIDTH, 2))
     panels = figure.subplots(1, 2 + len(errors))
-    scale = Normalize(picture.solution.min(), picture.solution.max())
+    scale = picture.scale
     wholes = {"truth": truth, "forecast": picture.forecast[0]}
     for axes, (title, frames) in zip(panels[:2], wholes.items(), strict=True):
-        _space_time(axes, picture, np.concatenate([context, frames]), title, scale, "viridis")
+        _space_time(axes, picture, np.concatenate([context, frames]), title, scale)
         axes.axhline(picture.times[picture.shown - 1 : picture.shown + 1].mean(), color="w", lw=1)
-    scale = CenteredNorm(halfrange=np.abs(list(errors.values())).max())
+    scale = Scale.around_zero(list(errors.values()))
     for axes, (title, error) in zip(panels[2:], errors.items(), strict=True):
-        _space_time(axes, picture, error, title, scale, "RdBu_r")
+        _space_time(axes, picture, error, title, scale)
     panels[0].set_ylabel("t")
     return figure
 
@@ -111,12 +115,10 @@ def bias(picture: Picture) -> Figure:
     return figure
 
 
-def _space_time(
-    axes: Axes, picture: Picture, frames: np.ndarray, title: str, scale: Normalize, colours: str
-) -> None:
+def _space_time(axes: Axes, picture: Picture, frames: np.ndarray, title: str, scale: Scale) -> None:
     """`frames` end at the picture's last time. A 2D frame is laid out row by row."""
     across = picture.points if picture.is_line else np.arange(frames.shape[1]) + 1
     times = picture.times[-len(frames) :]
-    mesh = axes.pcolormesh(across, times, frames, norm=scale, cmap=colours, rasterized=True)
+    axes.pcolormesh(across, times, frames, rasterized=True, **scale.mapping)
     axes.set(title=title, xlabel="x" if picture.is_line else "position in the frame")
-    axes.figure.colorbar(mesh, ax=axes)
+    scale.add_bar(axes.figure, ax=axes)

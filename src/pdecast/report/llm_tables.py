@@ -8,25 +8,38 @@ import pandas as pd
 from pdecast.report.llm_curves import ENTROPIES
 from pdecast.report.table import Cell, Table
 
-MOST_COLUMNS = 6
+# Each metric's table: its kind, its title, and the factor on its values.
+TABLES = {
+    "rmse": ("llm_table", "RMSE × 1000", 1000),
+    "percent": ("drift_table", "Change in the total, %", 1),
+    "nats_truncated": ("entropy_table", "Entropy, nats", 1),
+}
 
 
-def error_table(ours: pd.DataFrame, theirs: pd.DataFrame) -> Table:
-    """One equation's RMSE in thousandths, with its slope. The best of our methods is marked."""
-    errors = ours[ours["metric"] == "rmse"]
-    values = np.sort(errors["x_value"].unique())
-    shown = values[np.unique(np.linspace(0, len(values) - 1, MOST_COLUMNS).round().astype(int))]
-    best = errors[errors["model"] != "floor"].groupby("x_value")["value"].min()
-    rows = {}
+def section_of(sweep: str, protocol: str) -> str:
+    return f"llm_{sweep}_{protocol}"
+
+
+def metric_table(ours: pd.DataFrame, theirs: pd.DataFrame, metric: str) -> Table:
+    """For one equation. RMSE has its slope too, and the best of our methods is marked."""
+    _, title, factor = TABLES[metric]
+    measured = ours[ours["metric"] == metric]
+    values = np.sort(measured["x_value"].unique())
+    errors = measured[(measured["metric"] == "rmse") & (measured["model"] != "floor")]
+    best = errors.groupby("x_value")["value"].min()
+    columns, cells = {x: f"{ours['x_name'].iloc[0]} = {x}" for x in values}, []
     for label, line in pd.concat([ours, theirs]).groupby("label", sort=False):
-        by_x = {row.x_value: row for row in line[line["metric"] == "rmse"].itertuples()}
-        if not by_x:
-            continue
-        cells = [thousandths(by_x[x], best[x]) if x in by_x else Cell() for x in shown]
+        rows = line[(line["metric"] == metric) & line["x_value"].isin(values)]
+        found = {
+            columns[r.x_value]: scaled(r, factor, best.get(r.x_value)) for r in rows.itertuples()
+        }
         slope = next(line[line["metric"] == "slope"].itertuples(), None)
-        rows[label] = [*cells, _signed(slope) if slope else Cell(), Cell(str(line["n_ic"].max()))]
-    x_name = errors["x_name"].iloc[0]
-    return Table("RMSE × 1000", [*(f"{x_name} = {x}" for x in shown), "slope", "starts"], rows)
+        if found and slope and metric == "rmse":
+            found["slope"] = _signed(slope)
+        if found:
+            found["starts"] = Cell(str(line["n_ic"].max()))
+        cells += [(str(label), column, cell) for column, cell in found.items()]
+    return Table.of(title, cells, order=["slope", *columns.values(), "starts"])
 
 
 def stage_table(ours: pd.DataFrame) -> Table:
@@ -43,8 +56,8 @@ def stage_table(ours: pd.DataFrame) -> Table:
     return Table.of("Three stages?", cells)
 
 
-def thousandths(row: Any, best: float) -> Cell:
-    values = 1000 * row.value, 1000 * row.ci_low, 1000 * row.ci_high
+def scaled(row: Any, factor: float, best: float | None) -> Cell:
+    values = factor * row.value, factor * row.ci_low, factor * row.ci_high
     return Cell.of(*values, bold=row.value == best)
 
 

@@ -1,74 +1,101 @@
-"""Animated rollouts: the truth beside each forecast, on one scale."""
+"""A rollout frame by frame: for the page's slider, and as a GIF."""
 
 import math
-from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import xarray as xr
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
-from PIL import Image
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont
 
-from pdecast.report import pictures
-from pdecast.report.style import WIDTH, Palette, add_legend, as_typed
+from pdecast.report.rollout import Rollout
+from pdecast.report.scale import Scale
+from pdecast.report.style import Palette
 
-MOST_FRAMES, MOST_COLUMNS, DPI, COLOURS = 16, 6, 110, 96
-
-type Views = Mapping[str, xr.DataArray]
-type Stage = tuple[Figure, Callable[[int], None]]
-
-
-def movie(samples: Mapping[str, xr.Dataset], palette: Palette) -> list[Image.Image]:
-    views = {name: each.isel(field=0) for name, each in pictures.views_of(samples).items()}
-    leads = views["truth"]["lead"].values
-    figure, show = _profiles(views, palette) if views["truth"].ndim == 2 else _maps(views)
-    canvas, frames = FigureCanvasAgg(figure), []
-    for lead in leads[::-1][:: math.ceil(len(leads) / MOST_FRAMES)][::-1]:
-        show(lead)
-        figure.suptitle(f"t+{lead}")
-        canvas.draw()
-        # Laid out once, the picture neither jitters nor takes twice as long.
-        figure.set_layout_engine("none")
-        frames.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
-    # With one palette for all frames, the colours do not flicker.
-    # It favours rare colours, or thin lines and the ends of the scale would lose theirs.
-    colours = frames[-1].quantize(COLOURS, Image.Quantize.MAXCOVERAGE)
-    frames = [each.quantize(palette=colours, dither=Image.Dither.NONE) for each in frames]
-    frames[0].info["inches"] = figure.get_figwidth()
-    return frames
+# In pixels.
+LINE_WIDTH, LINE_HEIGHT = 240, 120
+TILE, GAP, TEXT = 136, 8, 20
+MOST_IN_A_GIF = 5
 
 
-def _profiles(views: Views, palette: Palette) -> Stage:
-    figure, truth = Figure(figsize=(WIDTH, 2), dpi=DPI), views["truth"]
-    axes = figure.subplots()
-    lines = pictures.draw_profiles(axes, {name: v[0] for name, v in views.items()}, palette)
-    axes.set(ylabel=pictures.field_label(truth), ylim=pictures.range_around(truth))
-    add_legend(figure)
+@dataclass(frozen=True)
+class Panel:
+    frames: list[Image.Image]
+    scale: Scale
 
-    def show(lead: int) -> None:
-        for line, view in zip(lines, views.values(), strict=True):
-            line.set_ydata(view.sel(lead=lead).values)
-
-    return figure, show
+    @property
+    def strip(self) -> Image.Image:
+        """The frames, one below another."""
+        return Image.fromarray(np.concatenate([np.asarray(each) for each in self.frames]))
 
 
-def _maps(views: Views) -> Stage:
-    truth, lines = views["truth"], math.ceil(len(views) / MOST_COLUMNS)
-    columns, tallness = math.ceil(len(views) / lines), pictures.tallness_of(truth)
-    height = min(1.5, tallness * (WIDTH - 1) / columns)
-    width = min(WIDTH, 1.2 + columns * (0.1 + height / tallness))
-    figure = Figure(figsize=(width, 0.25 + lines * (height + 0.35)), dpi=DPI)
-    scale, images = Normalize(float(truth.min()), float(truth.max())), []
-    for place, (name, view) in enumerate(views.items(), start=1):
-        axes = figure.add_subplot(lines, columns, place, xticks=[], yticks=[], box_aspect=tallness)
-        axes.set(title=as_typed(name), xlabel=pictures.axis_label(view, view.dims[1]))
-        images.append(pictures.draw_map(axes, view[0], "viridis", scale))
-    figure.axes[0].set_ylabel(pictures.axis_label(truth, truth.dims[2]))
-    figure.colorbar(images[0], ax=figure.axes, label=pictures.field_label(truth), pad=0.01)
+@dataclass(frozen=True)
+class Movie:
+    rollout: Rollout
+    truth: Panel
+    forecasts: dict[str, tuple[Panel, Panel]]
+    """Each with its error."""
 
-    def show(lead: int) -> None:
-        for image, view in zip(images, views.values(), strict=True):
-            image.set_data(view.sel(lead=lead).values.T)
+    @classmethod
+    def of(cls, rollout: Rollout, palette: Palette) -> Self:
+        def panel(view: xr.DataArray, scale: Scale, guide: xr.DataArray, colour: str) -> Panel:
+            if rollout.is_line:
+                pairs = zip(view.values, guide.values, strict=True)
+                return Panel([_curve(*pair, scale, colour) for pair in pairs], scale)
+            return Panel([Image.fromarray(scale.paint(f.T[::-1])) for f in view.values], scale)
 
-    return figure, show
+        truth, zero = rollout.truth, xr.zeros_like(rollout.truth)
+        forecasts = {
+            name: (
+                panel(forecast, rollout.scale, truth, palette[name]),
+                panel(rollout.errors[name], rollout.error_scales[name], zero, palette[name]),
+            )
+            for name, forecast in rollout.forecasts.items()
+        }
+        return cls(rollout, panel(truth, rollout.scale, truth, "black"), forecasts)
+
+    @property
+    def bar(self) -> Image.Image | None:
+        scale = self.rollout.scale
+        values = np.linspace(scale.low, scale.high, TILE)[None].repeat(GAP, axis=0)
+        return None if self.rollout.is_line else Image.fromarray(scale.paint(values))
+
+    def labelled_frames(self) -> list[Image.Image]:
+        """The truth and the first forecasts in a row, above their errors."""
+        font = ImageFont.truetype(findfont("DejaVu Sans"), 12)
+        tall, scale = max(math.ceil(TILE * self.rollout.tallness), 4 * TEXT), self.rollout.scale
+        second = 2 * TEXT + tall
+        panels = [("truth", self.truth, GAP, TEXT)]
+        for place, name in enumerate(list(self.forecasts)[:MOST_IN_A_GIF], start=1):
+            (forecast, error), left = self.forecasts[name], GAP + place * (TILE + GAP)
+            panels += [(name, forecast, left, TEXT)]
+            panels += [(f"error, ±{error.scale.high:.2g}", error, left, second)]
+        blank = Image.new("RGB", (panels[-1][2] + TILE + GAP, second + tall + GAP), "white")
+        for title, _, left, top in panels:
+            ImageDraw.Draw(blank).text((left, top - 16), title, "black", font)
+        key = f"{self.rollout.field}\n{scale.low:.3g} to {scale.high:.3g}"
+        ImageDraw.Draw(blank).text((GAP, second + TEXT), key, "black", font)
+        if bar := self.bar:
+            blank.paste(bar, (GAP, second + 3 * TEXT))
+        resampling = Image.Resampling.BOX if self.rollout.is_line else Image.Resampling.NEAREST
+        frames = [blank.copy() for _ in self.rollout.leads]
+        for at, (frame, lead) in enumerate(zip(frames, self.rollout.leads, strict=True)):
+            for _, panel, left, top in panels:
+                frame.paste(panel.frames[at].resize((TILE, tall), resampling), (left, top))
+            ImageDraw.Draw(frame).text((GAP, second), f"t+{lead}", "black", font)
+        # With one palette for all frames, the colours do not flicker.
+        # It favours rare colours, or thin lines and the ends of the scale would lose theirs.
+        colours = frames[-1].quantize(160, Image.Quantize.MAXCOVERAGE)
+        return [each.quantize(palette=colours, dither=Image.Dither.NONE) for each in frames]
+
+
+def _curve(values: np.ndarray, guide: np.ndarray, scale: Scale, colour: str) -> Image.Image:
+    image = Image.new("RGB", (LINE_WIDTH, LINE_HEIGHT), "#f7f7f7")
+    across = np.linspace(0, LINE_WIDTH - 1, len(values))
+    for line, ink, width in ((guide, "#d0d0d0", 5), (values, colour, 2)):
+        shares = ((line.astype(float) - scale.low) / (scale.high - scale.low)).clip(-1, 2)
+        points = np.stack([across, 3 + (LINE_HEIGHT - 7) * (1 - shares)], axis=1)
+        for piece in np.ma.clump_unmasked(np.ma.masked_invalid(shares)):
+            ImageDraw.Draw(image).line(points[piece].ravel().tolist(), ink, width)
+    return image

@@ -1,73 +1,55 @@
 """The report's pictures of forecasts, of stencils and of θ."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from einops import rearrange
+from jaxtyping import UInt8
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
-from matplotlib.lines import Line2D
 
-from pdecast.report.style import (
-    COLUMN,
-    WIDTH,
-    Palette,
-    add_legend,
-    as_typed,
-    grid_of_panels,
-    with_units,
-)
+from pdecast.report.rollout import Rollout
+from pdecast.report.scale import Scale
+from pdecast.report.style import COLUMN, WIDTH, Palette, add_legend, as_typed, grid_of_panels
 
 STENCILS_SHOWN = 16
 
 
-def along_the_rollout(
-    samples: Mapping[str, xr.Dataset], leads: Sequence[int], palette: Palette
-) -> Figure:
-    """The first field at each lead: the truth, then each model's forecast beside its error."""
-    views = {name: each.isel(field=0).sel(lead=leads) for name, each in views_of(samples).items()}
-    truth = views["truth"]
-    if truth.ndim == 2:
-        return _profiles(views, palette)
-    errors = {name: view - truth for name, view in views.items() if name != "truth"}
-    scale = Normalize(float(truth.min()), float(truth.max()))
-    # No wider than the field's own range, so that one runaway does not blank the others.
-    largest = max(float(abs(error).max()) for error in errors.values())
-    limit = float(np.fmin(largest, float(truth.max() - truth.min()) / 2)) or 1.0
-    figure, panels = _mosaic(len(views), 2 * len(leads), truth)
-    for group, shown, colours, norm, title in (
-        (panels[:, : len(leads)], views, "viridis", scale, field_label(truth)),
-        (panels[1:, len(leads) :], errors, "RdBu_r", Normalize(-limit, limit), "forecast − truth"),
-    ):
-        for row, view in zip(group, shown.values(), strict=True):
-            for axes, lead in zip(row, leads, strict=True):
-                image = draw_map(axes, view.sel(lead=lead), colours, norm)
-        figure.colorbar(image, ax=group[-1], location="bottom", label=title, aspect=40)
-    for axes, lead in zip(panels[0], [*leads, *leads], strict=True):
-        axes.set_title(f"t+{lead}")
-    for axes in panels[0, len(leads) :]:
-        axes.set_axis_off()
-    for axes, name in zip(panels[:, 0], views, strict=True):
-        axes.set_ylabel(as_typed(name))
+def along_the_rollout(rollout: Rollout, palette: Palette) -> Figure:
+    """A column per lead: the truth, then each model's forecast beside its error."""
+    if rollout.is_line:
+        return _profiles(rollout, palette)
+    views, leads = [rollout.truth, *rollout.forecasts.values()], rollout.leads
+    figure = _page(rollout, len(views), 2 * len(leads), margins=(1.9, 0.9))
+    left, right = figure.subplots(1, 2)
+    painted = np.stack([rollout.scale.paint(each.values) for each in views])
+    scales = rollout.error_scales
+    errors = [scales[name].paint(each.values) for name, each in rollout.errors.items()]
+    sheets = painted, np.stack([np.full_like(painted[0], 255), *errors])
+    names = ["truth", *rollout.forecasts], ["", *(f"±{s.high:.2g}" for s in scales.values())]
+    for axes, sheet, rows in zip((left, right), sheets, names, strict=True):
+        _mosaic(axes, sheet, rows, [f"t+{lead}" for lead in leads], rollout.tallness)
+    right.yaxis.tick_right()
+    below = {"location": "bottom", "aspect": 40, "pad": 0.01}
+    rollout.scale.add_bar(figure, ax=left, label=as_typed(rollout.field), **below)
+    relative = replace(max(scales.values(), key=lambda each: each.is_exceeded), low=-1, high=1)
+    relative.add_bar(figure, ax=right, label="forecast − truth, over the row's limit", **below)
     return figure
 
 
-def side_by_side(samples: Mapping[str, xr.Dataset], lead: int) -> Figure:
-    """A row per field and a column per model, at one lead."""
-    views = {name: each.sel(lead=lead) for name, each in views_of(samples).items()}
-    truth = views["truth"]
-    figure, panels = _mosaic(truth.sizes["field"], len(views), truth)
-    for row, field in zip(panels, truth["field"].values, strict=True):
-        scale = Normalize(float(truth.sel(field=field).min()), float(truth.sel(field=field).max()))
-        for axes, view in zip(row, views.values(), strict=True):
-            image = draw_map(axes, view.sel(field=field), "viridis", scale)
-        figure.colorbar(image, ax=row, aspect=10, pad=0.02)
-        row[0].set_ylabel(field_label(truth.sel(field=field)))
-    for axes, name in zip(panels[0], views, strict=True):
-        axes.set_title(as_typed(name))
+def side_by_side(fields: Sequence[Rollout]) -> Figure:
+    """A row per field and a column per model, at the one lead that they have."""
+    names = [name.replace("_", "_\n", len(name) > 12) for name in ("truth", *fields[0].forecasts)]
+    figure = _page(fields[0], len(fields), len(names), margins=(1.3, 0.6))
+    for axes, each in zip(figure.subplots(len(fields), squeeze=False).flat, fields, strict=True):
+        views = np.concatenate([each.truth, *each.forecasts.values()])
+        titles = names if each is fields[0] else [""] * len(names)
+        _mosaic(axes, each.scale.paint(views)[None], [each.field], titles, each.tallness)
+        each.scale.add_bar(figure, ax=axes, aspect=10, pad=0.01)
     return figure
 
 
@@ -104,67 +86,54 @@ def embedding_maps(contexts: pd.DataFrame, parameter: str) -> Figure:
     return figure
 
 
-def views_of(samples: Mapping[str, xr.Dataset]) -> dict[str, xr.DataArray]:
-    """The truth and each forecast, with a third space axis cut through its middle."""
-    views = {"truth": next(iter(samples.values()))["truth"]}
-    views |= {name: sample["forecast"] for name, sample in samples.items()}
-    return {n: v.isel({dim: v.sizes[dim] // 2 for dim in v.dims[4:]}) for n, v in views.items()}
-
-
-def field_label(view: xr.DataArray) -> str:
-    return with_units(view["field"].item(), view["field_units"].item())
-
-
-def axis_label(view: xr.DataArray, dim: Hashable) -> str:
-    return with_units(dim, view[dim].attrs.get("units"))
-
-
-def draw_profiles(axes: Axes, frames: Mapping[str, xr.DataArray], palette: Palette) -> list[Line2D]:
-    lines = []
-    for name, frame in frames.items():
-        colour, width = ("black", 2) if name == "truth" else (palette[name], 1)
-        lines += axes.plot(frame[frame.dims[0]], frame, color=colour, lw=width, label=name)
-    axes.set_xlabel(axis_label(frame, frame.dims[0]))
-    return lines
-
-
-def range_around(truth: xr.DataArray) -> tuple[float, float]:
-    margin = 0.2 * float(truth.max() - truth.min()) or 1.0
-    return float(truth.min()) - margin, float(truth.max()) + margin
-
-
-def draw_map(axes: Axes, frame: xr.DataArray, colours: str, scale: Normalize) -> AxesImage:
-    return axes.imshow(
-        frame.values.T,
-        cmap=colours,
-        norm=scale,
-        origin="lower",
-        aspect="auto",
-        interpolation="none",
-    )
-
-
-def tallness_of(view: xr.DataArray) -> float:
-    return float(np.clip(view.shape[-1] / view.shape[-2], 0.5, 2))
-
-
-def _profiles(views: Mapping[str, xr.DataArray], palette: Palette) -> Figure:
-    truth = views["truth"]
-    figure = Figure(figsize=(WIDTH, 1.7))
-    panels = figure.subplots(1, truth.sizes["lead"], squeeze=False, sharey=True)[0]
-    for axes, lead in zip(panels, truth["lead"].values, strict=True):
-        draw_profiles(axes, {name: view.sel(lead=lead) for name, view in views.items()}, palette)
-        axes.set_title(f"t+{lead}")
-    panels[0].set(ylabel=field_label(truth), ylim=range_around(truth))
+def _profiles(rollout: Rollout, palette: Palette) -> Figure:
+    figure, truth = Figure(figsize=(WIDTH, 2.9)), rollout.truth
+    panels = figure.subplots(2, len(rollout.leads), squeeze=False, sharex=True, sharey="row")
+    points = truth[truth.dims[1]]
+    for at, (above, below) in enumerate(panels.T):
+        above.plot(points, truth[at], color="black", lw=2, label="truth")
+        for name, forecast in rollout.forecasts.items():
+            above.plot(points, forecast[at], color=palette[name], lw=1, label=name)
+            below.plot(points, rollout.errors[name][at], color=palette[name], lw=1)
+        above.set_title(f"t+{rollout.leads[at]}")
+        below.set_xlabel(as_typed(rollout.axes[0]))
+    widest = max(rollout.error_scales.values(), key=lambda each: each.high)
+    panels[0, 0].set(ylabel=as_typed(rollout.field), ylim=_room_for(rollout.scale))
+    panels[1, 0].set(ylabel="forecast − truth", ylim=_room_for(widest))
     add_legend(figure)
     return figure
 
 
-def _mosaic(rows: int, columns: int, like: xr.DataArray) -> tuple[Figure, np.ndarray]:
-    width, tallness = COLUMN if columns <= 3 else WIDTH, tallness_of(like)
-    side = (width - 0.7) / columns
-    figure = Figure(figsize=(width, 0.6 + min(side * tallness, 1.1) * rows))
-    bare = {"xticks": [], "yticks": [], "box_aspect": tallness}
-    across, up = (axis_label(like, dim) for dim in like.dims[-2:])
+def _room_for(scale: Scale) -> tuple[float, float]:
+    margin = 0.03 * (scale.high - scale.low)
+    return scale.low - margin, scale.high + margin
+
+
+def _page(like: Rollout, rows: int, columns: int, margins: tuple[float, float]) -> Figure:
+    """`margins` are the inches that labels take, across and up."""
+    width = COLUMN if columns <= 3 else WIDTH
+    side = (width - margins[0]) / columns
+    figure = Figure(figsize=(width, margins[1] + min(side * like.tallness, 1.1) * rows))
+    across, up = map(as_typed, like.axes)
     figure.supxlabel(f"Each panel is the whole domain: {across} across, {up} up", size=7)
-    return figure, figure.subplots(rows, columns, squeeze=False, subplot_kw=bare)
+    return figure
+
+
+def _mosaic(
+    axes: Axes,
+    tiles: UInt8[np.ndarray, "row column x y 3"],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    tallness: float,
+) -> None:
+    """As one image, which is many times faster to draw than an `Axes` for each tile."""
+    down, across = len(rows), len(columns)
+    sheet = rearrange(tiles[..., ::-1, :], "row column x y rgb -> (row y) (column x) rgb")
+    axes.imshow(sheet, extent=(0, across, down, 0), aspect="auto", interpolation="none")
+    axes.hlines(range(1, down), 0, across, "white", lw=2)
+    axes.vlines(range(1, across), 0, down, "white", lw=2)
+    axes.set_xticks(np.arange(across) + 0.5, map(as_typed, columns))
+    axes.set_yticks(np.arange(down) + 0.5, map(as_typed, rows))
+    axes.set(frame_on=False, box_aspect=tallness * down / across)
+    axes.xaxis.tick_top()
+    axes.tick_params(length=0)

@@ -12,12 +12,15 @@ import xarray as xr
 from pdecast.errors import PdecastError
 from pdecast.evaluation import intervals, tables
 from pdecast.experiments.llm import summary
-from pdecast.forecasters.methods import BASELINES
+from pdecast.experiments.rivals import RIVALS
+from pdecast.forecasters.methods import BASELINES, METHODS
 from pdecast.report.style import Palette
 from pdecast.storage.fingerprint import fingerprint
 from pdecast.storage.layout import MANIFEST, is_current, read_json
 
 type Json = dict[str, Any]
+
+ENTRY = ["experiment", "dataset", "model", "variant"]
 
 _fingerprint = cache(fingerprint)
 
@@ -68,6 +71,15 @@ class Results:
         return list(dict.fromkeys(names))
 
     @cached_property
+    def own_models(self) -> list[str]:
+        aliases, ours = self.study.get("aliases", {}), {*METHODS, *RIVALS, *self.language_models}
+        return [name for name in self.methods if aliases.get(name, name) not in ours]
+
+    @cached_property
+    def own_datasets(self) -> list[str]:
+        return [name for name, each in self.study["datasets"].items() if each["source"] == "files"]
+
+    @cached_property
     def palette(self) -> Palette:
         return Palette(self.methods, self.language_models)
 
@@ -106,6 +118,26 @@ class Results:
     def metrics(self) -> pd.DataFrame:
         table = self._table("metrics.csv", "metrics.csv", intervals.COLUMNS)
         return table.astype({"seed": "Int64"})
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """Each entry's NRMSE over its `seeds`, as ratios take it. Its limits span all of theirs."""
+        errors, diverged = (
+            self.metrics[self.metrics["metric"] == each].groupby([*ENTRY, "horizon"], sort=False)
+            for each in ("nrmse", "diverged")
+        )
+        pooling = {"value": "mean", "ci_low": "min", "ci_high": "max", "n": "max"}
+        pooled = errors.agg(pooling).assign(seeds=errors.size())
+        pooled["diverged"] = diverged["value"].mean().reindex(pooled.index)
+        return pooled.fillna({"diverged": 0}).reset_index()
+
+    def mean_of(self, *entry: Any) -> Any:
+        """The row of `means` for an experiment, data set, model, variant and horizon."""
+        return self._means_by_entry[entry]
+
+    @cached_property
+    def _means_by_entry(self) -> dict[tuple[Any, ...], Any]:
+        return {row[: len(ENTRY) + 1]: row for row in self.means.itertuples(index=False)}
 
     @cached_property
     def swaps(self) -> pd.DataFrame:

@@ -23,7 +23,7 @@ COLOURS = {
     "icnpde_fit": "#117733",
     "icnpde_fit_shipped": "#225522",
     "pysindy": "#aa3377",
-    "icnpde_published": "#88ccee",
+    "icnpde_published": "#a6d854",
     "icnpde_fixed": "#999933",
     "avit": "#d55e00",
     "avit_published": "#ee99aa",
@@ -32,11 +32,17 @@ COLOURS = {
     "diffusion": "#882255",
     "llm": "#cc79a7",
 }
-OWN_COLOURS = ("#aa4499", "#ddcc77", "#ee8866", "#6699cc", "#aaaa00")
+OWN_COLOURS = (
+    *("#aa4499", "#ddcc77", "#ee8866", "#6699cc", "#aaaa00"),
+    *("#994455", "#004488", "#bb99dd", "#aa7744", "#007777"),
+)
 LANGUAGE_COLOURS = (
     *(COLOURS["llm"], "#cc3311", "#663333", "#ee7733"),
     *("#ee3377", "#997700", "#ffaabb", "#222255"),
 )
+
+# With the character that looks like each.
+MARKERS = dict(zip("osD^v<>PX*ph", "●■◆▲▼◀▶✚✖★⬟⬢", strict=True))
 
 STYLE: dict[Any, Any] = {
     # 0.06 takes half the room of 6 × 10⁻².
@@ -48,9 +54,13 @@ STYLE: dict[Any, Any] = {
     "font.size": 7,
     "legend.frameon": False,
     "lines.linewidth": 1.1,
+    "lines.markersize": 2.5,
     # Journals refuse Matplotlib's usual Type 3 fonts.
     "pdf.fonttype": 42,
 }
+
+
+type Styles = dict[str, dict[str, Any]]
 
 
 class Palette(dict[str, str]):
@@ -63,13 +73,20 @@ class Palette(dict[str, str]):
         self.update(zip(language_models, cycle(LANGUAGE_COLOURS)))
 
 
+def told_apart(styles: Styles) -> Styles:
+    """A line that would look like an earlier one gets a marker that it has to itself."""
+    seen, distinct = set(), {}
+    for label, style in styles.items():
+        looks = ((style["color"], style.get("ls", "-"), m) for m in (style.get("marker"), *MARKERS))
+        if look := next((each for each in looks if each not in seen), None):
+            seen.add(look)
+        distinct[label] = style | ({"marker": look[-1]} if look else {})
+    return distinct
+
+
 def as_typed(name: object) -> str:
     """A name from a user's file, which Matplotlib must not take for mathematics."""
     return str(name).replace("$", r"\$")
-
-
-def with_units(name: object, units: object) -> str:
-    return as_typed(f"{name} ({units})" if units else name)
 
 
 def grid_of_panels(count: int) -> tuple[Figure, list[Axes]]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,6 +19,10 @@ def three_digits(value: float) -> str:
     return f"{value:.0f}" if 99.95 <= abs(value) < 1e5 else f"{value:#.3g}"
 
 
+def grid_text(shape: Sequence[int]) -> str:
+    return "×".join(map(str, shape))
+
+
 @dataclass(frozen=True)
 class Cell:
     value: str = ""
@@ -26,6 +30,9 @@ class Cell:
     high: str = ""
     warning: str = ""
     bold: bool = False
+    note: str = ""
+    links: tuple[tuple[str, str], ...] = ()
+    """Anchors in the page with their texts, which it shows in place of the value."""
 
     @classmethod
     def of(
@@ -36,10 +43,18 @@ class Cell:
         *,
         warning: str = "",
         bold: bool = False,
+        note: str = "",
         form: Callable[[float], str] = three_digits,
     ) -> Self:
-        texts = ["" if math.isnan(each) else form(each) for each in (value, low, high)]
-        return cls(texts[0], texts[1], texts[2], warning, bold)
+        """A narrow interval gets the digits that it needs. One of no width says nothing."""
+        forms = form, *(f"{{:#.{digits}g}}".format for digits in (4, 5, 6))
+        limits = ((each(low), each(high)) for each in forms if low < high)
+        lower, upper = next((pair for pair in limits if pair[0] != pair[1]), ("", ""))
+        return cls("" if math.isnan(value) else form(value), lower, upper, warning, bold, note)
+
+    @property
+    def remark(self) -> str:
+        return ", ".join(filter(None, [self.note, self.warning]))
 
 
 @dataclass(frozen=True)
@@ -49,16 +64,29 @@ class Table:
     rows: dict[str, list[Cell]]
 
     @classmethod
-    def of(cls, title: str, cells: Iterable[tuple[str, str, Cell]]) -> Self:
-        """From (row, column, cell), in the order in which rows and columns first occur."""
+    def of(
+        cls, title: str, cells: Iterable[tuple[str, str, Cell]], order: Sequence[str] = ()
+    ) -> Self:
+        """From (row, column, cell), as they first occur, or with the columns in an `order`."""
         known = {(row, column): cell for row, column, cell in cells}
         columns = list(dict.fromkeys(column for _, column in known))
+        columns = sorted(columns, key=order.index) if order else columns
         rows = {row: [known.get((row, column), Cell()) for column in columns] for row, _ in known}
         return cls(title, columns, rows)
 
+    @property
+    def has_intervals(self) -> bool:
+        return any(cell.low for row in self.rows.values() for cell in row)
+
+    @property
+    def wordy(self) -> list[bool]:
+        """For each column, whether it holds words and not numbers."""
+        columns = zip(*self.rows.values(), strict=True)
+        return [any(cell.value[:1].isalpha() for cell in column) for column in columns]
+
     def csv_rows(self) -> Iterator[list[str]]:
-        """Intervals and warnings get columns of their own, where there are any."""
-        parts = {"value": "{}", "low": "{}, low", "high": "{}, high", "warning": "{}, note"}
+        """Intervals and remarks get columns of their own, where there are any."""
+        parts = {"value": "{}", "low": "{}, low", "high": "{}, high", "remark": "{}, note"}
         used = [
             (place, part)
             for place in range(len(self.columns))
@@ -92,5 +120,5 @@ def _latex(text: str) -> str:
 
 def _latex_cell(cell: Cell) -> str:
     value = rf"\textbf{{{_latex(cell.value)}}}" if cell.bold else _latex(cell.value)
-    notes = list(filter(None, [cell.low and f"[{cell.low}, {cell.high}]", cell.warning]))
+    notes = list(filter(None, [cell.low and f"[{cell.low}, {cell.high}]", cell.remark]))
     return value + (rf" {{\scriptsize {_latex(' '.join(notes))}}}" if notes else "")

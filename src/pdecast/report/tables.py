@@ -1,6 +1,7 @@
 """The result files' rows, arranged for reading."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -10,7 +11,8 @@ import pandas as pd
 from pdecast.evaluation.intervals import NAMES
 from pdecast.evaluation.rollouts import SAFEGUARDS
 from pdecast.report.results import Json, is_from_older_code
-from pdecast.report.table import Cell, Table
+from pdecast.report.size import source_of
+from pdecast.report.table import Cell, Table, grid_text
 
 ERRORS = {
     "nrmse": "NRMSE",
@@ -23,7 +25,7 @@ ERRORS = {
     "damped": "Share of cells damped",
     "fell_back": "Share that fell back",
 }
-OLDER = "made by older code"
+OLDER, PAPER = "made by older code", "paper: "
 READOUTS = {"readout_r2": "R²", "neighbour_agreement": "nearest θ agrees"}
 
 
@@ -56,28 +58,40 @@ def error_table(metrics: pd.DataFrame, metric: str) -> Table:
     if metric == "nrmse":
         task = errors[["experiment", "dataset", "model", "horizon"]].drop_duplicates()
         cells += [
-            (f"paper: {label_of(row.model, row.variant)}", f"t+{row.horizon}", Cell(row.nrmse))
+            (f"{PAPER}{label_of(row.model, row.variant)}", f"t+{row.horizon}", Cell(row.nrmse))
             for row in published().merge(task).itertuples()
         ]
     return Table.of(ERRORS.get(metric, metric), cells)
 
 
-def ratio_table(comparisons: pd.DataFrame, reference: str) -> Table:
-    """Each model against the reference, and each of its variants against its first."""
+def ratio_table(
+    comparisons: pd.DataFrame, reference: str, cited: Collection[tuple[str, ...]] = ()
+) -> Table:
+    """Each model against the reference, and each of its variants against its first.
+
+    The pairs that claims have `cited` are there too, and the way round that they cite them.
+    """
     first = comparisons.groupby("model", sort=False)["variant"].transform("first")
     own = comparisons["model"] == comparisons["against_model"]
     across = ~own & (comparisons["against_model"] == reference)
-    rows = comparisons[across | (own & (comparisons["variant"] != first))]
-    rows = rows.drop_duplicates(["horizon", "model", "variant", "against_model"])
+    usual = comparisons[across | (own & (comparisons["variant"] != first))]
+    usual = usual.drop_duplicates(["model", "variant", "against_model"])
+    inverses = {(*pair[2:], *pair[:2]) for pair in cited}
+    shown = {*map(pair_of, usual.itertuples())} - inverses | {*cited}
     cells = (
         (
             f"{label_of(r.model, r.variant)} / {label_of(r.against_model, r.against_variant)}",
             f"t+{r.horizon}",
             Cell.of(r.ratio, r.ci_low, r.ci_high, bold=r.ci_low > 1 or r.ci_high < 1),
         )
-        for r in rows.itertuples()
+        for r in comparisons.itertuples()
+        if pair_of(r) in shown
     )
     return Table.of("Ratio", cells)
+
+
+def pair_of(row: Any) -> tuple[str, ...]:
+    return row.model, row.variant, row.against_model, row.against_variant
 
 
 def seconds_table(errors: pd.DataFrame, costs: pd.DataFrame) -> Table:
@@ -91,11 +105,11 @@ def swap_table(swaps: pd.DataFrame, fixed: pd.DataFrame) -> Table:
     cells = []
     for row in swaps.itertuples():
         name = f"{row.dataset}, t+{row.horizon}: {row.label}"
-        ratio = (1 + each / row.own for each in (row.penalty, row.penalty_low, row.penalty_high))
         cells += [
             (name, "own θ", Cell.of(row.own)),
             (name, "another's θ", Cell.of(row.own + row.penalty)),
-            (name, "ratio", Cell.of(*ratio)),
+            (name, "ratio", Cell.of(1 + row.penalty / row.own if row.own else math.nan)),
+            (name, "difference", Cell.of(row.penalty, row.penalty_low, row.penalty_high)),
         ]
         alike = fixed[(fixed["dataset"] == row.dataset) & (fixed["horizon"] == row.horizon)]
         cells += [(name, "no hypernetwork", Cell.of(each)) for each in alike["value"][:1]]
@@ -127,6 +141,26 @@ def run_table(runs: Mapping[str, Json]) -> Table:
     return Table("Run", columns, {name: cells(run) for name, run in runs.items()})
 
 
+def data_table(data: Mapping[str, Json], recipes: Mapping[str, Json]) -> Table:
+    def cells(its: Json, recipe: Json) -> list[Cell]:
+        solved = f"on {grid_text(recipe['solver_grid'])}" if recipe["source"] == "simulate" else ""
+        older = OLDER if any(map(is_from_older_code, its["made_by"])) else ""
+        distinct = f"{its['distinct_trajectories']} distinct, from {its['distinct_starts']} starts"
+        by_time = its["split"] == "by_time"
+        shares = " / ".join(map(str, its["split_frames" if by_time else "split_trajectories"]))
+        return [
+            Cell(", ".join(its["fields"])),
+            Cell(source_of(recipe), note=solved, warning=older),
+            Cell(grid_text(its["grid"]), note=", ".join(its["boundaries"])),
+            Cell(str(its["frames"]), note=f"{its['interval']:.4g} apart"),
+            Cell(str(its["trajectories"]), note=distinct),
+            Cell(f"{shares} frames" if by_time else shares, note=its["split"].replace("_", " ")),
+        ]
+
+    columns = ["Fields", "Source", "Grid", "Frames", "Trajectories", "Train / validation / test"]
+    return Table("Data set", columns, {name: cells(data[name], recipes[name]) for name in data})
+
+
 def rate_table(searches: Sequence[Json]) -> Table:
     cells = (
         (
@@ -140,20 +174,6 @@ def rate_table(searches: Sequence[Json]) -> Table:
         for rate, error in zip(each["settings"]["rates"], each["errors"], strict=True)
     )
     return Table.of("Learning rate", cells)
-
-
-def speed_table(speed: pd.DataFrame) -> Table:
-    columns = {"seconds": "Seconds", "peak_mb": "Peak MB", "speedup": "Speed-up"}
-    cells = (
-        (
-            f"{row['benchmark']}, {row['size']}, {row['device']}: {row['variant']}",
-            title,
-            Cell.of(row[name]),
-        )
-        for row in speed.to_dict("records")
-        for name, title in columns.items()
-    )
-    return Table.of("Benchmark", cells)
 
 
 @cache

@@ -7,8 +7,9 @@ from typing import Self
 
 import pandas as pd
 
+from pdecast.report.estimate import Estimate, Source
 from pdecast.report.findings.pairs import Pairs, few, ignored_context
-from pdecast.report.findings.verdicts import Estimate, Finding, Test
+from pdecast.report.findings.verdicts import Finding, Test
 from pdecast.report.results import Results
 
 OTHER_BASELINES = ("unet", "fno", "diffusion")
@@ -44,7 +45,8 @@ class Duel:
 def findings(results: Results) -> list[Finding]:
     """Judged on the architectures as published. Our improved ones stand beside them."""
     judged, improved = (_findings(Duel.of(results, as_published=each)) for each in (True, False))
-    return [replace(one, beside=other) for one, other in zip(judged, improved, strict=True)]
+    besides = (replace(each, setting="our improved models") for each in improved)
+    return [replace(one, beside=other) for one, other in zip(judged, besides, strict=True)]
 
 
 def _findings(duel: Duel) -> list[Finding]:
@@ -75,7 +77,7 @@ def _findings(duel: Duel) -> list[Finding]:
             "It learns from fewer samples",
             "1 epoch to reach 1% error on diffusion-reaction, where AViT needs 50",
             "the samples that it needs to match AViT's best validation error, over those that "
-            "AViT needs; the interval is the gap between validations",
+            "AViT needs; the limits are the validations on either side, not a 95% interval",
             list(_samples_needed(duel)),
         ),
         Finding(
@@ -87,7 +89,7 @@ def _findings(duel: Duel) -> list[Finding]:
         Finding(
             "θ clusters by physics, and not by the start",
             "two clusters form, one for each viscosity; shown in a figure only",
-            "how often the nearest θ has the same parameter",
+            "the share of contexts whose nearest θ has the same parameter",
             list(_clusters(duel)),
         ),
         _finetuned(duel),
@@ -128,26 +130,28 @@ def _variants(duel: Duel, name: str, one: str, other: str, **bounds: float) -> l
     return list(pairs.tests(rows, [1], f"{one} / {other}", **bounds))
 
 
-def _runs(duel: Duel, experiment: str, dataset: str | None = None) -> list[str]:
+def _runs(duel: Duel, experiment: str, dataset: str) -> list[str]:
     """The finished runs of IC-NPDE and of AViT, or none."""
     entries, names = duel.results.entries, [duel.model, duel.rival]
     entries = entries[
         entries["run"].isin(duel.results.runs) & (entries["experiment"] == experiment)
     ]
-    entries = entries[entries["dataset"] == dataset] if dataset else entries
+    entries = entries[entries["dataset"] == dataset]
     firsts = entries.drop_duplicates("model").set_index("model")["run"]
     return firsts[names].tolist() if set(names) <= set(firsts.index) else []
 
 
 def _with_fewer_weights(duel: Duel, next_frame: list[Test], is_broad: bool) -> Finding:
-    measure, tests = "AViT's error over IC-NPDE's", []
-    # The paper counts the weights for one data set.
-    if runs := _runs(duel, "single") or _runs(duel, "finetune") or _runs(duel, "joint"):
-        ours, theirs = (duel.results.runs[run]["weights"] for run in runs)
-        measure += f", which has {ours / theirs:.2f} times AViT's weights here"
-        doubt = "IC-NPDE is not that much smaller here" if ours / theirs > A_THIRD else ""
-        tests = [test.doubted(doubt) for test in next_frame]
-    claim = "It does so with a third of the weights"
+    """Each test is held to the weights of the two runs that it compares."""
+    tests = []
+    for test in next_frame:
+        (source,) = test.estimate.sources
+        if runs := _runs(duel, source.section, *source.detail):
+            ours, theirs = (duel.results.runs[run]["weights"] for run in runs)
+            label = f"{test.label}, with {ours / theirs:.2f} times AViT's weights"
+            doubt = "IC-NPDE is not that much smaller here" if ours / theirs > A_THIRD else ""
+            tests.append(replace(test, label=label).doubted(doubt))
+    claim, measure = "It does so with a third of the weights", "AViT's error over IC-NPDE's"
     return Finding(claim, "55 million against 158", measure, tests, "most", is_broad)
 
 
@@ -163,8 +167,10 @@ def _samples_needed(duel: Duel) -> Iterator[Test]:
         before = max(ours.index[ours.index < first], default=0)
         tested = single.between(duel.rival, duel.model).query("dataset == @dataset")
         doubt = next((single.estimate(row).doubt for row in tested.itertuples()), "not evaluated")
-        value = (before if math.isinf(first) else first) / needed
-        yield Test(dataset, Estimate(value, before / needed, first / needed, doubt), below=1)
+        label, seen = (f"{dataset}, not yet matched", before) if enough.empty else (dataset, first)
+        ratios = seen / needed, before / needed, first / needed
+        sources = (Source("learning_curves", "learning"),)
+        yield Test(label, Estimate(*ratios, doubt, sources, (seen, needed)), below=1)
 
 
 def _validation(results: Results, run: str, dataset: str) -> pd.Series:
@@ -188,9 +194,10 @@ def _clusters(duel: Duel) -> Iterator[Test]:
     for (run, dataset), rows in scores.groupby(["run", "dataset"]):
         if (contexts := results.of_run(run, f"embedding-{dataset}.csv")) is None:
             continue
+        source = Source(rows["experiment"].iloc[0], "readout", (dataset, run))
         by_step = {
             int(row.variant.rpartition("=")[2]): Estimate.of(
-                row, few(row.n) or ignored_context(results, run)
+                row, few(row.n) or ignored_context(results, run), source
             )
             for row in rows.itertuples()
         }
@@ -198,7 +205,8 @@ def _clusters(duel: Duel) -> Iterator[Test]:
         chance = (contexts["parameter"].value_counts(normalize=True) ** 2).sum()
         yield Test(f"{dataset}, against chance", trained, above=chance)
         if 0 in by_step and len(by_step) > 1:
-            gain = Test(f"{dataset}, over the untrained network's", trained / by_step[0], above=1)
+            measure = "that share after training, over that of the untrained network"
+            gain = Test(dataset, trained / by_step[0], above=1, measure=measure)
             yield gain.doubted("that is perfect already" if by_step[0].value == 1 else "")
 
 
@@ -225,7 +233,7 @@ def _substeps(duel: Duel) -> Finding:
     return Finding(
         "Integrating beats a single application, and six substeps suffice",
         "0 against 6: 1.8; 6 against 62: 1.00",
-        "the ratio of validation errors",
+        "the validation error with fewer substeps over that with more",
         once + more,
         complete=bool(once and more),
     )

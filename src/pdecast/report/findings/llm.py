@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from pdecast.experiments.llm.summary import CONSOLIDATED, SYNTAX_ONLY
-from pdecast.report.findings.verdicts import Estimate, Finding, Test
+from pdecast.report.estimate import Estimate, Source
+from pdecast.report.findings.verdicts import Finding, Test
+from pdecast.report.llm_tables import TABLES, section_of
 from pdecast.report.results import Results
 
 FEWEST_STARTS = 3
@@ -18,6 +20,9 @@ MAIN, OTHERS = "allen_cahn", ("fisher_kpp", "heat", "heat_neumann", "wave")
 FALLS: dict[str, Any] = {"above": -2, "below": -0.5}
 GROWS: dict[str, Any] = {"above": 0.5, "below": 2}
 ROLLOUT: dict[str, Any] = {"vary": "step", "spacing": "even", "steps": 10}
+# The kind of table that shows each metric.
+KINDS = {metric: table[0] for metric, table in TABLES.items()}
+KINDS |= {"slope": KINDS["rmse"], "rise_truncated": "stages"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,8 @@ class Curve:
         if rows.empty:
             return Estimate(float("nan"), doubt="not measured")
         row = rows.iloc[place]
-        return Estimate.of(row, "too few starts" if row.n_ic < FEWEST_STARTS else "")
+        source = Source(section_of(row.experiment, row.protocol), KINDS[metric], (row.equation,))
+        return Estimate.of(row, "too few starts" if row.n_ic < FEWEST_STARTS else "", source)
 
     def over(self, other: str, metric: str = "rmse") -> Estimate:
         ours = self.sweep[(self.sweep["model"] == self.model) & (self.sweep["metric"] == metric)]
@@ -108,11 +114,10 @@ def findings(results: Results) -> list[Finding]:
             "the log-log slope from step 4 on",
             sweeps.slopes([MAIN], GROWS, **ROLLOUT),
         ),
-        Finding(
-            "Learning has three stages, with the highest entropy between 2 and 10 frames",
-            "8B: 0.94, 1.27 and 0.28 nats at 2, 4 and 40 frames",
-            "the entropy as the authors' code computes it",
-            list(_stages(sweeps)),
+        # The authors shorten the step as they add frames, so the claim is judged that way.
+        replace(
+            _stages(sweeps, "N_T"),
+            beside=replace(_stages(sweeps, "context"), setting="a fixed step"),
         ),
         Finding(
             "The error falls in the same way on four other equations",
@@ -124,7 +129,8 @@ def findings(results: Results) -> list[Finding]:
         Finding(
             "The diffusivity matters little, and faster waves are harder",
             "3B: 26 times the error at speed 0.9 as at 0.1",
-            "the ratio of errors at the longest context",
+            "the error at the highest diffusivity or speed over that at the lowest, at the longest "
+            "context",
             parameters,
             complete=len(parameters) == 2,
         ),
@@ -164,7 +170,7 @@ def findings(results: Results) -> list[Finding]:
         Finding(
             "Along a rollout the entropy falls, though the error grows",
             "0.60, 0.48, 0.62",
-            "the entropy at the last step over that at the first",
+            "the entropy at the last step over that at the first, after truncation",
             [
                 Test(c.label, c.at("nats_truncated") / c.at("nats_truncated", 0), below=1)
                 for c in sweeps.find(MAIN, metric="nats_truncated", **ROLLOUT)
@@ -191,11 +197,9 @@ def _degradation(sweeps: Sweeps) -> Iterator[Test]:
         yield Test(f"{ran[0]} / {ran[-1]}", small / large, above=1)
 
 
-def _stages(sweeps: Sweeps) -> Iterator[Test]:
-    for curve in sweeps.find(MAIN, metric="rise_truncated", vary="N_T"):
-        yield Test(
-            f"{curve.model}: rise from 2 frames, in nats", curve.at("rise_truncated"), above=0
-        )
+def _stages(sweeps: Sweeps, vary: str) -> Finding:
+    tests = []
+    for curve in sweeps.find(MAIN, metric="rise_truncated", vary=vary):
         nats = curve.sweep.query("model == @curve.model and metric == 'nats_truncated'")
         stages = (
             nats["x_value"] >= CONSOLIDATED,
@@ -203,7 +207,17 @@ def _stages(sweeps: Sweeps) -> Iterator[Test]:
         )
         late, peak = (Curve(nats[each].nlargest(1, "value"), curve.model) for each in stages)
         fall = late.at("nats_truncated") / peak.at("nats_truncated")
-        yield Test(f"{curve.model}: the highest from 10 frames on, over that peak", fall, below=1)
+        measure = "the highest entropy from 10 frames on, over the highest between 2 and 10"
+        tests += [
+            Test(curve.label, curve.at("rise_truncated"), above=0),
+            Test(curve.label, fall, below=1, measure=measure),
+        ]
+    return Finding(
+        "Learning has three stages, with the highest entropy between 2 and 10 frames",
+        "8B: 0.94, 1.27 and 0.28 nats at 2, 4 and 40 frames",
+        "the highest entropy between 2 and 10 frames, less that at 2, in nats and after truncation",
+        tests,
+    )
 
 
 def _parameters(sweeps: Sweeps) -> Iterator[Test]:

@@ -1,13 +1,15 @@
 """What we hope for beyond the two papers: the targets of `icnpde_fit`, and a harder baseline."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import binomtest
 
+from pdecast.report.estimate import Estimate, Source
 from pdecast.report.findings.llm import ROLLOUT, Sweeps
 from pdecast.report.findings.pairs import Pairs, few
-from pdecast.report.findings.verdicts import Estimate, Finding, Test
+from pdecast.report.findings.verdicts import Finding, Test
 from pdecast.report.results import Results
 
 MODEL, HORIZONS = "icnpde_fit", (1, 16)
@@ -88,21 +90,16 @@ def findings(results: Results) -> list[Finding]:
 
 
 def _floored(pairs: Pairs, rival: str, horizon: int) -> dict[str, Estimate]:
-    """The paired ratio on each data set, as it would be if neither error were below the floor."""
-    errors = pairs.results.metrics.query(
-        "experiment == @pairs.experiment and metric == 'nrmse' and horizon == @horizon"
-    )
-    means = errors.groupby(["dataset", "model", "variant"])["value"].mean()
+    """The ratio on each data set, with each error raised to the floor if it is below."""
     ratios = {}
     for row in pairs.between(MODEL, rival).query("horizon == @horizon").itertuples():
-        ours = means[row.dataset, MODEL, row.variant]
-        theirs = means[row.dataset, rival, row.against_variant]
-        lift, ratio = max(1, FLOOR / theirs), pairs.estimate(row)
-        least = FLOOR / max(theirs, FLOOR)
-        low, high = (max(each / lift, least) for each in (ratio.low, ratio.high))
-        ratios[row.dataset] = Estimate(
-            max(ours, FLOOR) / max(theirs, FLOOR), low, high, ratio.doubt
+        paired, errors = pairs.estimate(row), pairs.errors(row)
+        ours, theirs = (
+            replace(e, value=max(e.value, FLOOR), low=max(e.low, FLOOR), high=max(e.high, FLOOR))
+            for e in errors
         )
+        is_above = all(each.value >= FLOOR for each in errors)
+        ratios[row.dataset] = paired if is_above else replace(ours / theirs, doubt=paired.doubt)
     return ratios
 
 
@@ -111,7 +108,8 @@ def _median_ratios(pairs: Pairs) -> Iterator[Test]:
         if ratios := list(_floored(pairs, "icnpde", horizon).values()):
             value, low, high = np.median([(r.value, r.low, r.high) for r in ratios], axis=0)
             doubt = max(each.doubt for each in ratios)
-            yield Test(f"t+{horizon}", Estimate(value, low, high, doubt), below=1 / 3)
+            sources = tuple(source for each in ratios for source in each.sources)
+            yield Test(f"t+{horizon}", Estimate(value, low, high, doubt, sources), below=1 / 3)
 
 
 def _worse_horizon(pairs: Pairs) -> Iterator[Test]:
@@ -139,4 +137,7 @@ def _divergence(results: Results) -> Iterator[Test]:
     share, total = _at_the_end(results, "diverged")
     if total:
         low, high = binomtest(round(share * total), total).proportion_ci(method="wilson")
-        yield Test(f"{total} trajectories", Estimate(share, low, high, few(total)), below=0.01)
+        names = Pairs(results, "fitted").rows["dataset"].unique()
+        sources = tuple(Source("fitted", "errors", (name,)) for name in names)
+        estimate = Estimate(share, low, high, few(total), sources, (round(share * total), total))
+        yield Test(f"{total} trajectories", estimate, below=0.01)

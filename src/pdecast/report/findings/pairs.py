@@ -7,8 +7,10 @@ from typing import Any
 import pandas as pd
 
 from pdecast.forecasters.methods import BASELINES
-from pdecast.report.findings.verdicts import Estimate, Test
+from pdecast.report.estimate import Estimate, Source
+from pdecast.report.findings.verdicts import Test
 from pdecast.report.results import Results
+from pdecast.report.tables import pair_of
 
 # A bootstrap of fewer gives intervals that are far too narrow.
 FEWEST_TRAJECTORIES = 5
@@ -48,7 +50,7 @@ class Pairs:
         )
 
     def tests(
-        self, rows: pd.DataFrame, horizons: Collection[int], label: str = "", **bounds: float
+        self, rows: pd.DataFrame, horizons: Collection[int], label: str = "", **bounds: Any
     ) -> Iterator[Test]:
         for row in rows[rows["horizon"].isin(horizons)].itertuples():
             where = ", ".join(filter(None, [label, row.dataset, f"t+{row.horizon}"]))
@@ -56,7 +58,10 @@ class Pairs:
 
     def estimate(self, row: Any) -> Estimate:
         """Models that have learned nothing can differ too, but that says nothing of a method."""
-        ratio = Estimate(row.ratio, row.ci_low, row.ci_high, few(row.n) or self._blind(row))
+        source = Source(self.experiment, "ratios", (row.dataset,), pair_of(row))
+        parts = tuple(each.value for each in self.errors(row))
+        doubt = few(row.n) or self._blind(row)
+        ratio = Estimate(row.ratio, row.ci_low, row.ci_high, doubt, (source,), parts)
         trivial = self.rows.query(
             "dataset == @row.dataset and against_model == 'persistence' and horizon == 1 "
             "and model in [@row.model, @row.against_model]"
@@ -65,6 +70,13 @@ class Pairs:
         if ratio.doubt or has_learned or row.against_model in BASELINES:
             return ratio
         return replace(ratio, doubt="neither beats persistence")
+
+    def errors(self, row: Any) -> list[Estimate]:
+        """The two that a row is the ratio of."""
+        pair, task = pair_of(row), (self.experiment, row.dataset)
+        source = Source(self.experiment, "errors", (row.dataset,))
+        means = (self.results.mean_of(*task, *each, row.horizon) for each in (pair[:2], pair[2:]))
+        return [Estimate.of(each, "", source) for each in means]
 
     def _blind(self, row: Any) -> str:
         if not self.needs_context:
