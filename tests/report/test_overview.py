@@ -60,6 +60,12 @@ def test_entries_that_were_scored_in_another_way_do_not_compete(tmp_path, descri
     _, burgers = standings_of(Results(folder))
     assert burgers.best()["model"].tolist() == [MINE, "unet", "linear", "persistence"]
 
+    # The user's own model stays, whichever of the two was scored in the usual way.
+    results = Results(folder)
+    experiments = results.study["experiments"]
+    experiments["side"]["evaluation"], experiments["joint"]["evaluation"] = {}, {"windows": 1}
+    assert standings_of(results)[1].best()["model"].iloc[0] == MINE
+
 
 def test_on_a_field_that_never_changes_all_methods_tie(tmp_path, description):
     folder = write_own_study(tmp_path, description)

@@ -33,6 +33,11 @@ def test_cells_beyond_a_scale_are_marked_and_only_then_does_the_caption_say_so(e
     assert len(small) == 16
 
 
+def test_at_a_glance_the_errors_of_the_first_five_share_a_scale():
+    rollout = Rollout.of({str(n): sample((12, 10), 0.01 * n) for n in range(1, 8)}).at_a_glance()
+    assert [each.high for each in rollout.error_scales.values()] == pytest.approx([0.8] * 5)
+
+
 @pytest.mark.parametrize("shape", [(12,), (12, 10), (12, 10, 3)])
 def test_a_forecast_that_is_not_finite_is_drawn_in_any_dimension(shape):
     broken = sample(shape, 0)

@@ -35,7 +35,7 @@ CAPTIONS = {
     "training_cost": "Error against the time that a run trained for, on all its data sets "
     "together. The level lines need no training, so a point above one has not paid for itself.",
     "movie": "The first field of the first held-out trajectory, by the methods with the lowest "
-    "errors. The truth and the forecasts share a scale, and each error has its own.",
+    "errors. The truth and the forecasts share a scale, and so do the errors.",
     # Of an experiment
     "paper": "Means over trajectories; the lowest in each column is bold.",
     "apebench": "NRMSE summed over fields and averaged over trajectories, then the geometric mean "

@@ -56,7 +56,7 @@ EXPERIMENTS = {
     "embedding": "Can a physical parameter be read from IC-NPDE's θ?",
     "llm_tasks": "Trains IC-NPDE on the language-model study's equations, to compete there.",
     "control": "How well does IC-NPDE do without its hypernetwork?",
-    "fitted": "icnpde_fit against its rivals, with the same time for training.",
+    "fitted": "icnpde_fit against its rivals.",
     "ablation": "icnpde_fit without each of its parts in turn.",
     "unseen": "icnpde_fit on equations that it was not trained on.",
     "shipped": "Trains the weights of icnpde_fit that come with the package.",

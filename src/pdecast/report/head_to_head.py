@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from pdecast.report import curves, llm_tables
 from pdecast.report.gallery import Exhibit, Gallery
+from pdecast.report.movies import Movie
 from pdecast.report.overview import SECTION, margin_cell, winner_table
 from pdecast.report.player import Player
 from pdecast.report.results import Results
@@ -54,7 +55,8 @@ def _dataset(results: Results, gallery: Gallery, standing: Standing) -> dict[str
     moving = best[best["model"] != "persistence"]
     player = Player.of(results, gallery, SECTION, moving, standing.horizons, between=True)
     if player:
-        gallery.gif(player.movie, SECTION, standing.dataset)
+        movie = Movie.of(player.movie.rollout.at_a_glance(), results.palette)
+        gallery.gif(movie, SECTION, standing.dataset)
     return {
         "trajectories": best["n"].iloc[0],
         "split": best["split"].iloc[0],

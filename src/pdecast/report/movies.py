@@ -10,13 +10,12 @@ from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
 from pdecast.report.rollout import Rollout
-from pdecast.report.scale import Scale
+from pdecast.report.scale import BEYOND, BEYOND_THE_SCALE, Scale
 from pdecast.report.style import Palette
 
 # In pixels.
 LINE_WIDTH, LINE_HEIGHT = 240, 120
 TILE, GAP, TEXT = 136, 8, 20
-MOST_IN_A_GIF = 5
 
 
 @dataclass(frozen=True)
@@ -62,12 +61,12 @@ class Movie:
         return None if self.rollout.is_line else Image.fromarray(scale.paint(values))
 
     def labelled_frames(self) -> list[Image.Image]:
-        """The truth and the first forecasts in a row, above their errors."""
+        """The truth and the forecasts in a row, above their errors."""
         font = ImageFont.truetype(findfont("DejaVu Sans"), 12)
         tall, scale = max(math.ceil(TILE * self.rollout.tallness), 4 * TEXT), self.rollout.scale
         second = 2 * TEXT + tall
         panels = [("truth", self.truth, GAP, TEXT)]
-        for place, name in enumerate(list(self.forecasts)[:MOST_IN_A_GIF], start=1):
+        for place, name in enumerate(self.forecasts, start=1):
             (forecast, error), left = self.forecasts[name], GAP + place * (TILE + GAP)
             panels += [(name, forecast, left, TEXT)]
             panels += [(f"error, ±{error.scale.high:.2g}", error, left, second)]
@@ -77,7 +76,9 @@ class Movie:
         key = f"{self.rollout.field}\n{scale.low:.3g} to {scale.high:.3g}"
         ImageDraw.Draw(blank).text((GAP, second + TEXT), key, "black", font)
         if bar := self.bar:
-            blank.paste(bar, (GAP, second + 3 * TEXT))
+            blank.paste(bar, (GAP, second + 3 * TEXT - 4))
+        if BEYOND_THE_SCALE in self.rollout.marks():
+            ImageDraw.Draw(blank).text((GAP, second + 3 * TEXT + 6), "off the scale", BEYOND, font)
         resampling = Image.Resampling.BOX if self.rollout.is_line else Image.Resampling.NEAREST
         frames = [blank.copy() for _ in self.rollout.leads]
         for at, (frame, lead) in enumerate(zip(frames, self.rollout.leads, strict=True)):

@@ -97,7 +97,7 @@ def _profiles(rollout: Rollout, palette: Palette) -> Figure:
             below.plot(points, rollout.errors[name][at], color=palette[name], lw=1)
         above.set_title(f"t+{rollout.leads[at]}")
         below.set_xlabel(as_typed(rollout.axes[0]))
-    widest = max(rollout.error_scales.values(), key=lambda each: each.high)
+    widest, *_ = replace(rollout, errors_share_a_scale=True).error_scales.values()
     panels[0, 0].set(ylabel=as_typed(rollout.field), ylim=_room_for(rollout.scale))
     panels[1, 0].set(ylabel="forecast − truth", ylim=_room_for(widest))
     add_legend(figure)

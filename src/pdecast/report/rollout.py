@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,8 @@ import xarray as xr
 
 from pdecast.report.scale import BEYOND_THE_SCALE, Scale
 from pdecast.report.table import grid_text
+
+FEW = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,8 @@ class Rollout:
     forecasts: dict[str, xr.DataArray]
     stored: tuple[int, ...]
     """The shape of the grid that it was taken from."""
+    errors_share_a_scale: bool = False
+    """By default they do not, since they differ by orders of magnitude."""
 
     @classmethod
     def of(cls, samples: Mapping[str, xr.Dataset], field: int = 0) -> Self:
@@ -34,7 +38,12 @@ class Rollout:
         stride = 1 if self.is_line else math.ceil(math.sqrt(self.truth[0].size) / side)
         kept = {"lead": list(leads)} | dict.fromkeys(self.truth.dims[1:], slice(None, None, stride))
         forecasts = {name: each.sel(kept) for name, each in self.forecasts.items()}
-        return type(self)(self.truth.sel(kept), forecasts, self.stored)
+        return replace(self, truth=self.truth.sel(kept), forecasts=forecasts)
+
+    def at_a_glance(self) -> Self:
+        """The first few forecasts, with errors whose colours can be compared without a caption."""
+        forecasts = dict(list(self.forecasts.items())[:FEW])
+        return replace(self, forecasts=forecasts, errors_share_a_scale=True)
 
     @property
     def leads(self) -> list[int]:
@@ -59,8 +68,9 @@ class Rollout:
 
     @cached_property
     def error_scales(self) -> dict[str, Scale]:
-        """Errors differ by orders of magnitude, so a shared scale would blank the small ones."""
         widest = self.scale.high - self.scale.low
+        if self.errors_share_a_scale:
+            return dict.fromkeys(self.errors, Scale.around_zero([*self.errors.values()], widest))
         return {name: Scale.around_zero(each, widest) for name, each in self.errors.items()}
 
     @property

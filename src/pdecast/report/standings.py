@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import pandas as pd
 
 from pdecast.report.estimate import Estimate
 from pdecast.report.results import ENTRY, Results
+from pdecast.report.tables import label_of
 
 # The lead at which a winner is named, or else the last before it.
 FAR = 16
@@ -83,15 +85,24 @@ def _standings(results: Results) -> Iterator[Standing]:
         alike = _scored_alike(results, its)
         firsts = alike.drop_duplicates(ENTRY[:3]).drop_duplicates("run")
         trained_in = firsts["experiment"].where(firsts["seed"].notna(), "")
-        labels = [f"{m}, {e}" if e else m for m, e in zip(firsts["model"], trained_in, strict=True)]
+        labels = [
+            f"{model}, {experiment}" if experiment else label_of(model, variant)
+            for model, variant, experiment in zip(
+                firsts["model"], firsts["variant"], trained_in, strict=True
+            )
+        ]
         firsts = firsts[[*ENTRY, "run", "split"]].assign(label=labels, trained_in=trained_in)
         yield Standing(str(dataset), firsts.merge(results.means), _paired(results, alike))
 
 
 def _scored_alike(results: Results, entries: pd.DataFrame) -> pd.DataFrame:
-    """Those that were scored in the study's usual way or, if none was, as the first test was."""
+    """Those that were scored in the study's usual way or, if none was, as the first test was.
+
+    If a user's own models ran, it is a way in which they were scored.
+    """
     changes = [results.study["experiments"][name]["evaluation"] for name in entries["experiment"]]
-    wanted = min(changes, key=lambda each: (bool(each), each.get("split") == "validation"))
+    own = list(compress(changes, entries["model"].isin(results.own_models)))
+    wanted = min(own or changes, key=lambda each: (bool(each), each.get("split") == "validation"))
     return entries[[each == wanted for each in changes]]
 
 

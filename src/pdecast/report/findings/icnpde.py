@@ -203,10 +203,10 @@ def _clusters(duel: Duel) -> Iterator[Test]:
         }
         trained = by_step[max(by_step)]
         chance = (contexts["parameter"].value_counts(normalize=True) ** 2).sum()
-        yield Test(f"{dataset}, against chance", trained, above=chance)
+        yield Test(f"{run}, {dataset}, against chance", trained, above=chance)
         if 0 in by_step and len(by_step) > 1:
             measure = "that share after training, over that of the untrained network"
-            gain = Test(dataset, trained / by_step[0], above=1, measure=measure)
+            gain = Test(f"{run}, {dataset}", trained / by_step[0], above=1, measure=measure)
             yield gain.doubted("that is perfect already" if by_step[0].value == 1 else "")
 
 
