@@ -42,8 +42,9 @@ datasets:
     solver_grid: [256, 512]
     grid: [128, 256]
     seed: *seed
-    # One run at each Reynolds number. Thinner layers and sharper tracers outrun this grid.
-    physics: {schmidt: [10, 2, 0.5, 0.1], in_pairs: true, widths: [1, 2, 4]}
+    # One run at each Reynolds number. Thinner layers and sharper tracers outrun this grid, and
+    # thicker layers hardly roll up.
+    physics: {schmidt: [10, 2, 0.5, 0.1], in_pairs: true, widths: [1]}
   euler: {<<: *costly, interval: 0.015, solver_grid: [512, 512], grid: [128, 128], physics: {}}
 
   # APEBench's test sets. Methods are developed on other seeds.
