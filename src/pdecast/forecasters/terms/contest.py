@@ -23,6 +23,9 @@ ROUGH = 0.1
 """Frames with more roughness hold fronts or eddies that are too fine for their grid."""
 SMOOTH, STEEP = 3e-4, 3e-3
 """Shares of a field's spread in its finest waves. Past the second, a front is too steep."""
+STEEPENED = 1e-3
+"""A rollout's own damping may keep its front under `STEEP`. From this share on, a law that fits
+closely takes over."""
 
 
 class Contest:
@@ -71,14 +74,16 @@ class Contest:
     def past_a_shock(self, finest: Waves, steps: int) -> tuple[int, Tracked] | None:
         """If a rollout steepens or ends early: how many states to keep, and a law to go on by."""
         before, finest = self.finest_now.max(), finest.max(axis=1)
-        if (onset := int(np.cumprod(finest < max(STEEP, 3 * before)).sum())) == steps:
-            return None
-        bound = max(0.05, 3 * min(self.candidates[0].beyond_noise, 0.1))
-        law = self._best_of([each for each in self.families if each.captures_shocks], bound)
-        if not law or len(law.roll_out(onset + 1)) <= onset:
-            return None
-        smooth = int(np.cumprod(finest[:onset] < SMOOTH).sum())
-        return max(smooth, onset // 2, onset - LOOKAHEAD), law
+        laws = [each for each in self.families if each.captures_shocks]
+        close = self.search.data.settings.adequate_error
+        rough = max(0.05, 3 * min(self.candidates[0].beyond_noise, 0.1))
+        for steep, bound in ((STEEPENED, close), (STEEP, rough)):
+            if (onset := int(np.cumprod(finest < max(steep, 3 * before)).sum())) == steps:
+                return None
+            if (law := self._best_of(laws, bound)) and len(law.roll_out(onset + 1)) > onset:
+                smooth = int(np.cumprod(finest[:onset] < SMOOTH).sum())
+                return max(smooth, onset // 2, onset - LOOKAHEAD), law
+        return None
 
     def fit(self, family: Family, bound: float) -> Tracked | None:
         """Tuned, if it then leaves less than `bound` of the change unexplained."""

@@ -15,7 +15,7 @@ from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 
 FEWEST_PAIRS, LONGEST_SHOT = 2, 8
 LEAST_GAIN = 0.2
-LEAST_STEP, PROMISING = 1.02, 1.01
+LEAST_STEP, PROMISING = 1.003, 1.01
 """By these factors a step of the tuning must lower the drift, and a costly one must promise to."""
 SINGLE = 1e-6
 """An error per frame that is not worth tuning, as single precision would soon hide the gain."""
