@@ -1,9 +1,7 @@
 """What made a result: the commit, the libraries and the host."""
 
 import json
-import os
 import platform
-import re
 import subprocess
 from contextlib import suppress
 from importlib import metadata
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pdecast
+from pdecast.hardware import processor
 
 LIBRARIES = (
     "pdecast", "numpy", "scipy", "xarray", "zarr", "torch", "torchdiffeq", "pytorch-optimizer",
@@ -23,15 +22,8 @@ def provenance() -> dict[str, Any]:
     for name in LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
-    machine = {"host": platform.node(), "processor": _processor()}
+    machine = {"host": platform.node(), "processor": processor()}
     return {"commit": _commit(), "packages": versions, **machine}
-
-
-def _processor() -> str:
-    """On Linux, `platform.processor` is blank."""
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"^model name\s*: (.+)", info.read_text(), re.M) if info.exists() else None
-    return f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores"
 
 
 def _commit() -> str | None:

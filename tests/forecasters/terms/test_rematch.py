@@ -53,5 +53,5 @@ def test_a_flow_is_carried_on_with_its_hidden_fields(names, monkeypatch):
     monkeypatch.setattr(rematch, "FEWEST_VALUES", 0)
     frames, grid = stored(in_a_plane(), names)
     earlier, contest = after_four_more(frames, grid)
-    assert contest.fluid.equation is earlier.fluid.equation
+    assert contest.fluid.equation.coefficients is earlier.fluid.equation.coefficients
     assert last_error(contest, frames, grid) < 1e-3

@@ -11,6 +11,7 @@ import torch
 from pdecast.errors import PdecastError
 from pdecast.experiments.speed.problems import check_device
 from pdecast.experiments.speed.settings import Benchmark, SpeedSettings
+from pdecast.experiments.speed.summary import as_markdown
 from pdecast.experiments.speed.table import measure
 
 
@@ -41,7 +42,7 @@ def main() -> None:
         table = measure(settings, device)
     except PdecastError as error:
         raise SystemExit(f"error: {error}") from None
-    print(table.to_string(index=False, na_rep="", float_format="{:.4g}".format))
+    print(as_markdown(table))
     if options.out:
         table.to_csv(options.out, index=False, float_format="%.4g")
 

@@ -12,6 +12,8 @@ import torch
 from pdecast.experiments.speed.settings import Benchmark, SpeedSettings
 from pdecast.experiments.speed.timing import time_case
 from pdecast.forecasters.llm.hub import ModelUnavailableError
+from pdecast.hardware import processor
+from pdecast.training.device import describe
 
 logger = logging.getLogger(__name__)
 
@@ -61,4 +63,5 @@ def measure(settings: SpeedSettings, device: torch.device) -> pd.DataFrame:
                     logger.info("%s", ", ".join(map(str, rows[-1].values())))
         except ModelUnavailableError as error:
             logger.warning("%s is left out: %s", benchmark, error)
-    return pd.DataFrame(rows, columns=COLUMNS)
+    hardware = describe(device) if device.type == "cuda" else processor()
+    return pd.DataFrame(rows, columns=COLUMNS).assign(processor=hardware)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from pdecast.experiments.equations.benchmark import with_noise
 from pdecast.experiments.equations.development import outflow
+from pdecast.experiments.equations.fluids import traffic_jam
 from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.terms.explain import explain
 from pdecast.forecasters.terms.fluids.conservation.fit import (
@@ -277,6 +278,12 @@ def test_a_smooth_wave_that_breaks_becomes_a_shock_of_the_right_speed():
     assert frames.min() - 1e-2 < values.min() < values.max() < frames.max() + 1e-2
     assert np.median(np.abs(values - frames[16:])[-1]) < 1e-4
     assert abs(np.diff(values[-1, 0]).argmin() - np.diff(frames[-1, 0]).argmin()) <= 1
+
+
+def test_a_law_takes_over_from_a_front_that_fitted_damping_keeps_smooth():
+    run = traffic_jam()
+    values = forecast(run.frames, run.grid)
+    assert nrmse(values[None], run.frames[None, 16:])[0, -1] < 1e-3
 
 
 def test_a_flux_with_a_free_power():
