@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from flows import in_a_plane, stored
 
-from pdecast.forecasters.terms import rematch
 from pdecast.forecasters.terms.fit.search import Search
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.terms.rematch import Rematch
@@ -50,7 +49,7 @@ def test_one_that_has_changed_is():
 
 @pytest.mark.parametrize("names", ["u v p", "psi"])
 def test_a_flow_is_carried_on_with_its_hidden_fields(names, monkeypatch):
-    monkeypatch.setattr(rematch, "FEWEST_VALUES", 0)
+    monkeypatch.setattr("pdecast.forecasters.terms.frames.LARGE", 0)
     frames, grid = stored(in_a_plane(), names)
     earlier, contest = after_four_more(frames, grid)
     assert contest.fluid.equation.coefficients is earlier.fluid.equation.coefficients

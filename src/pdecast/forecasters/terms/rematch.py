@@ -15,8 +15,6 @@ from pdecast.forecasters.terms.fit.refine import gauss_newton
 from pdecast.forecasters.terms.fluids.tracking import Tracked
 from pdecast.forecasters.terms.frames import NormalisedFrames, Series
 
-FEWEST_VALUES = 8192
-"""In a frame. With fewer, a second search is cheap, and shows how much the first owed to chance."""
 WORSE = 2.0
 """An equation whose error in a step has grown by this factor no longer holds."""
 ROUNDINGS = 32
@@ -31,7 +29,7 @@ class Rematch(Contest):
         is_alike = np.array_equal(old.kept[old.moving], new.kept[new.moving])
         is_alike &= np.array_equal(old.kept, new.kept) and old.grid.shape == newer.shape[2:]
         self._candidate = self._tracked = None
-        if is_alike and old.values[0].size >= FEWEST_VALUES:
+        if is_alike and old.is_large:
             if earlier.fluid:
                 self._tracked = self._fluid_carried(earlier, earlier.fluid, newer)
             elif not (old.noisy or new.noisy):  # Against noise, each further frame helps.
