@@ -3,8 +3,6 @@
 No score depends on the units of any field, since each field has an ε of its own.
 """
 
-import math
-
 import numpy as np
 from jaxtyping import Float
 
@@ -18,10 +16,10 @@ type Epsilon = Float[np.ndarray, "batch 1 field"]
 type PerField = Float[np.ndarray, "batch time field"]
 
 
-def blocks(frames: np.ndarray, axis: int = 0) -> list[slice]:
+def blocks(frames: np.ndarray, axis: int = 0, values: int | None = None) -> list[slice]:
     """Runs of frames along `axis`, so that a formula's temporary arrays stay small."""
     count = frames.shape[axis]
-    length = math.ceil(BLOCK * max(count, 1) / max(frames.size, 1))
+    length = max(1, (values or BLOCK) * count // max(frames.size, 1))
     return [slice(first, first + length) for first in range(0, max(count, 1), length)]
 
 

@@ -5,7 +5,7 @@ CASES = preflight_cases(selection)
 MEASURED = RESULTS / "preflight.json"
 
 # IC-NPDE's jobs look up their backend there. As an input or a param, it would make them rerun.
-os.environ["PDECAST_PREFLIGHT"] = str(MEASURED.absolute()) if CONFIG.preflight else ""
+os.environ.update(PDECAST_PREFLIGHT=str(MEASURED.absolute()) if CONFIG.preflight else "")
 
 
 rule check_setup:

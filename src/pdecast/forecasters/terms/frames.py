@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from pdecast.errors import PdecastError
 from pdecast.forecasters.terms.settings import TermsSettings
+from pdecast.scores import blocks
 from pdecast.trajectories.grid import Axis, Grid
 
 type Series = Float[np.ndarray, "time field *space"]
@@ -199,9 +200,8 @@ def differences(series: Iterable[Frame]) -> Iterator[Frame]:
 
 
 def pieces(series: np.ndarray, values: int = CACHE_VALUES) -> list[slice]:
-    """Runs of frames with about so many `values`, to work on one after another."""
-    length = max(1, values // series[0].size)
-    return [slice(low, low + length) for low in range(0, len(series), length)]
+    """Shorter `blocks`, for work that makes many arrays of each."""
+    return blocks(series, values=values)
 
 
 def _difference(values: np.ndarray, orders: Sequence[int], stride: int) -> np.ndarray:
