@@ -1,8 +1,9 @@
 import subprocess
+from pathlib import Path
 
 from filelock import FileLock
 
-from pdecast.runner.status import write_run_index
+from pdecast.runner.status import statuses, write_run_index
 from pdecast.storage.layout import LOCK, MANIFEST
 from pdecast.storage.usage import Usage
 from pdecast.training.progress import Progress
@@ -38,3 +39,17 @@ def test_a_run_between_two_jobs_is_not_offered_for_deletion_until_another_takes_
     assert Usage(tmp_path).unused == []
     write_run_index(results, {"joint": second})
     assert Usage(tmp_path).unused == [first]
+
+
+def test_a_run_is_listed_once_even_while_its_link_is_replaced(tmp_path, monkeypatch):
+    results, folders, seen = tmp_path / "results", {"joint": tmp_path / "store/joint"}, []
+    write_run_index(results, folders)
+    make_link = Path.symlink_to
+
+    def watched(link, target):
+        make_link(link, target)
+        seen.append([each.name for each in statuses(results)])
+
+    monkeypatch.setattr(Path, "symlink_to", watched)
+    write_run_index(results, folders)
+    assert seen == [["joint"]]

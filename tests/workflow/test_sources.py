@@ -134,7 +134,7 @@ def test_the_report_names_each_source_and_counts_the_published_splits_leaks(fetc
     assert len(server.requests) == requests
     page = (project.folder / "results/leaky/report.html").read_text("utf-8")
     assert "2 of its 2 test trajectories also occur in training" in page
-    assert all(text in page for text in (">PDEBench<", "your own files", "16 / 7 / 7 frames"))
+    assert all(text in page for text in ('"words">PDEBench', "your own files", "16 / 7 / 7 frames"))
     assert field not in page
     table = pd.read_csv(project.folder / "results/leaky/metrics.csv", dtype={"dataset": str})
     own = table.query("dataset == '007' and metric == 'nrmse'")

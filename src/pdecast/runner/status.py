@@ -35,8 +35,8 @@ class RunStatus:
 
 def statuses(folder: Path) -> list[RunStatus]:
     """Of the study in `folder`, or of those just under it, or else of the runs that it holds."""
-    folders = {link.name: link for link in sorted(folder.glob(f"{RUN_INDEX}/*"))}
-    nested = sorted(folder.glob(f"*/{RUN_INDEX}/*"))
+    folders = {link.name: link for link in sorted(folder.glob(f"{RUN_INDEX}/[!.]*"))}
+    nested = sorted(folder.glob(f"*/{RUN_INDEX}/[!.]*"))
     folders |= {f"{link.parts[-3]}/{link.name}": link for link in nested}
     if not folders:
         found = [*folder.glob(STATUS), *sorted(folder.glob(f"*/{STATUS}"))]
@@ -69,6 +69,8 @@ def status_files(folder: Path) -> list[Path]:
 def write_run_index(results: Path, folders: Mapping[str, Path]) -> None:
     """A run that is no longer asked for stays on it if it is half done, so that it is kept."""
     for link in results.glob(f"{RUN_INDEX}/*"):
+        if link.name in folders:
+            continue  # It is replaced in one step, so that `statuses` never misses it.
         if link.is_symlink() and ((link / MANIFEST).exists() or not status_files(link)):
             link.unlink()
     for name, folder in folders.items():
