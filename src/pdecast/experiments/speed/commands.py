@@ -94,11 +94,7 @@ def _forecast(
         return taken
 
     variants: dict[str, Callable[[], object]] = {each: partial(forecast, each) for each in versions}
-
-    def warm_up() -> None:
-        """Compiled kernels are kept on disk, so a user waits for them only once."""
-        forecast("ours")
-
+    warm_up = partial(forecast, "ours")  # It brings the libraries into the page cache.
     size = f"{_size(name, run.isel(time=slice(CONTEXT)))};steps={steps}"
     return TimedCase(benchmark, size, variants, warm_up, most_rounds=1, errors=errors)
 

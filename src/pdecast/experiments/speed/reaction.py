@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy import ndimage, signal
+from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 from pdecast.experiments.equations.solvers import CONTEXT, STEPS, Box, FieldValues
+from pdecast.experiments.speed.resampling import resampled
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.experiments.speed.timing import DisagreementError, TimedCase
 from pdecast.forecasters.terms.equation import FittedEquation
@@ -46,12 +47,12 @@ class Problem(NamedTuple):
         return self.frames.shape[-1]
 
     def start(self, points: int) -> FieldValues:
-        return _resampled(self.frames[0], points)
+        return resampled(self.frames[0], (points, points))
 
     def error(self, values: Series) -> float:
         if len(values) < STEPS:
             return np.inf
-        found, truth = _resampled(values, self.side), self.frames[1 : 1 + STEPS]
+        found, truth = resampled(values, self.grid.shape), self.frames[1 : 1 + STEPS]
         return float(np.nan_to_num(nrmse(found[None], truth[None]).mean(), nan=np.inf))
 
     def first_within_target(self, runs: Iterator[Run]) -> Run:
@@ -114,11 +115,6 @@ def _problem(side: int) -> Problem:
     start = {"u": 1 - seeds / 2, "v": seeds / 4}
     run = box.solve(start, linear, _reactions, interval=INTERVAL, substeps=5, skip=8)
     return Problem(run.frames, run.grid)
-
-
-def _resampled(values: np.ndarray, points: int) -> np.ndarray:
-    """By Fourier series, with the first point kept in place."""
-    return signal.resample(signal.resample(values, points, axis=-1), points, axis=-2)
 
 
 def _by_us(equation: FittedEquation, problem: Problem, points: int, tolerance: float) -> Series:

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy import signal
 
+from pdecast.experiments.speed.resampling import resampled
 from pdecast.experiments.speed.settings import SpeedSettings
 from pdecast.experiments.speed.timing import DisagreementError, Seconds, TimedCase
 from pdecast.forecasters.terms.explain import explain
@@ -68,7 +68,7 @@ def solve_shear(settings: SpeedSettings, device: torch.device) -> Iterator[Timed
         raise DisagreementError("no flow was found in the frames")
 
     def error(values: Series) -> float:
-        found = _resampled(values, frames.shape[2:])
+        found = resampled(values, frames.shape[2:])
         return float(nrmse(found[None], frames[None, 1:, EVOLVED]).mean())
 
     def ours() -> Series:
@@ -110,7 +110,7 @@ def _reference(side: int) -> tuple[Series, Problem]:
     start = shear_flow.layered_start(grid, layers=2, blobs=2, width=64 / side)
     finer = 3 * side // 2, 4 * side  # The layers are thin only across the flow.
     run = _dedalus_frames("RK443", Problem(start, viscosity), Effort(finer, max(side // 2, 16)))
-    frames = _resampled(np.stack(list(islice(run, 1 + STEPS))), grid.shape)
+    frames = resampled(np.stack(list(islice(run, 1 + STEPS))), grid.shape)
     return frames, Problem(frames[0, EVOLVED], viscosity)
 
 
@@ -172,7 +172,7 @@ def _seconds_of(peer: Peer, problem: Problem, effort: Effort) -> Seconds:
 
 def _dedalus_frames(scheme: str, problem: Problem, effort: Effort) -> Iterator[Frame]:
     return shear_flow.solve(
-        _resampled(problem.start, effort.modes),
+        resampled(problem.start, effort.modes),
         FLOW.grid(effort.modes, INTERVAL),
         viscosity=problem.viscosity,
         diffusivity=problem.viscosity,
@@ -203,7 +203,7 @@ def _by_exponax(problem: Problem, effort: Effort) -> tuple[Series, Seconds]:
     dx, dy = 2j * np.pi * mx * kept, 1j * np.pi * my * kept
     laplacian = (dx**2 + dy**2).real
     to_velocity = np.stack([-dy, dx]) / np.where(laplacian < 0, laplacian, np.inf)
-    start = _resampled(problem.start, shape)
+    start = resampled(problem.start, shape)
     drift = start[:2].mean(axis=(1, 2), keepdims=True)
 
     def fields(state: Any) -> Any:
@@ -231,9 +231,3 @@ def _by_exponax(problem: Problem, effort: Effort) -> tuple[Series, Seconds]:
     run = jax.jit(lambda q: jax.lax.scan(frame, q, length=STEPS)[1]).lower(first).compile()
     began = time.perf_counter()
     return np.asarray(run(first)), Seconds(time.perf_counter() - began)
-
-
-def _resampled(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    for axis, cells in enumerate(shape, -len(shape)):
-        values = signal.resample(values, cells, axis=axis)
-    return values
