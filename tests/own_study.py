@@ -48,6 +48,8 @@ def write_own_study(folder, description, side=None):
     (folder / "study.json").write_text(json.dumps(study))
     _write_tables(folder, entries)
     _write_runs(folder, entries)
+    for run, error in {"joint-unet": 0.01, "side-unet": 0.08}.items():
+        write_curve(folder, run, TANK, {5: error})
     return folder
 
 
@@ -78,6 +80,13 @@ def _write_runs(folder, entries):
         manifest |= {"learning_rate": 0.01, "best_step": 5, "steps": 5, "diverged_at": None}
         manifest |= {"device": "cpu", "commit": None, "settings": {"own_code": ""}}
         (folder / "runs" / name / "manifest.json").write_text(json.dumps(manifest))
+
+
+def write_curve(folder, run, dataset, errors):
+    """Its validation errors by step. Every run keeps the weights of step 5."""
+    rows = pd.DataFrame({"step": errors.keys(), "loss": errors.values()})
+    rows = rows.assign(samples=rows["step"], seconds=1.0, dataset=dataset, split="validation")
+    rows.to_csv(folder / "runs" / run / "curve.csv", index=False)
 
 
 def sample(shape, error):

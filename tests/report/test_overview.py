@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from own_study import MINE, TANK, write_own_study
+from own_study import MINE, TANK, write_curve, write_own_study
 from pdecast.experiments.rivals import RIVALS
 from pdecast.forecasters.methods import METHODS
 from pdecast.report import glossary, speed
@@ -15,6 +15,7 @@ from pdecast.report.page import write_report
 from pdecast.report.results import Results
 from pdecast.report.size import size_of
 from pdecast.report.standings import standings_of
+from pdecast.report.table import in_prose
 from planning import STUDIES
 
 
@@ -65,6 +66,27 @@ def test_entries_that_were_scored_in_another_way_do_not_compete(tmp_path, descri
     experiments = results.study["experiments"]
     experiments["side"]["evaluation"], experiments["joint"]["evaluation"] = {}, {"windows": 1}
     assert standings_of(results)[1].best()["model"].iloc[0] == MINE
+
+
+@pytest.mark.parametrize(
+    ("side", "chosen", "winner"),
+    [({5: 0.1}, "side", MINE), ({4: 0.1, 5: 0.3}, "joint", "unet"), ({}, "joint", "unet")],
+)
+def test_of_a_methods_runs_the_best_on_validation_competes_whatever_its_test_error(
+    tmp_path, description, side, chosen, winner
+):
+    folder = write_own_study(tmp_path, description)
+    write_curve(folder, "joint-unet", TANK, {5: 0.2})
+    write_curve(folder, "side-unet", TANK, side)
+    best = standings_of(Results(folder))[0].best().set_index("model")
+    assert (best.loc["unet", "trained_in"], best.index[0]) == (chosen, winner)
+
+
+@pytest.mark.parametrize(
+    ("figure", "said"), [("6.84e+05", "684,000"), ("12345", "12,300"), ("3.00", "3.00")]
+)
+def test_a_large_margin_is_written_out(figure, said):
+    assert in_prose(figure) == said
 
 
 def test_on_a_field_that_never_changes_all_methods_tie(tmp_path, description):

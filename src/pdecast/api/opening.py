@@ -13,6 +13,7 @@ from pdecast.api.prediction import check_steps
 from pdecast.api.preprocess.context import Context
 from pdecast.api.preprocess.inputs import prepare_with_inputs
 from pdecast.errors import PdecastError
+from pdecast.progress import shown
 from pdecast.sources.readers.arrange import arrange
 from pdecast.sources.readers.choices import Choices
 from pdecast.sources.readers.in_memory import open_arrays
@@ -84,6 +85,7 @@ def open(data: Data, *, join: Join | None = None, **reading: Unpack[Reading]) ->
     return opened(data, Choices.parse(**reading), join)
 
 
+@shown("reading the frames")
 def inspect(data: Data, **picking: Unpack[Picking]) -> dict[str, Any]:
     """Say what is understood of the data: its fields, times, axes and edges.
 

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from pdecast.cli.options import AsJson, File, Input, MoreTerms, json_text
 from pdecast.errors import PdecastError
+from pdecast.progress import shown
 
 ALWAYS = (
     *("equations", "unexplained", "constraints", "without_equation"),
@@ -55,8 +56,9 @@ def explain(
 
     if save:
         output.check_target(save, "--save", (".json",), file, "equation")
-    runs = explaining.contexts_of(file, **picking.keywords)
-    found = explaining.explain_contexts(runs, terms)
+    with shown("reading the frames"):
+        runs = explaining.contexts_of(file, **picking.keywords)
+        found = explaining.explain_contexts(runs, terms)
     aside = sys.stderr if as_json else sys.stdout
     print(summary.of_context(runs[0]), end="\n\n", file=aside)
     data = {key: getattr(found, key) for key in ALWAYS}

@@ -13,6 +13,7 @@ from typing import Any, Self
 from matplotlib.figure import Figure
 from PIL import Image
 
+from pdecast.progress import doing
 from pdecast.report.captions import CAPTIONS, INTERVALS_IN_TABLES
 from pdecast.report.estimate import Source
 from pdecast.report.movies import Movie
@@ -128,6 +129,7 @@ class Gallery:
             path = path.with_stem(f"{path.stem}_")
         path.parent.mkdir(parents=True, exist_ok=True)
         self.written[path] = caption
+        doing(f"drawing {section}")
         return path
 
     def _exhibit(

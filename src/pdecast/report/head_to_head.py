@@ -66,15 +66,20 @@ def _dataset(results: Results, gallery: Gallery, standing: Standing) -> dict[str
 
 
 def _ranking(standing: Standing) -> Table:
-    winner, *others = standing.ranked().itertuples()
-    ratio = f"Ratio at t+{standing.lead}"
-    cells = [(str(winner.label), ratio, Cell("1"))]
-    cells += [(str(r.label), ratio, margin_cell(standing.margin(r, winner))) for r in others]
+    winner, ratio = next(standing.best().itertuples()), f"Ratio at t+{standing.lead}"
+    cells = [
+        (str(r.label), ratio, Cell("1") if r.Index == winner.Index else _ratio(standing, r, winner))
+        for r in standing.ranked().itertuples()
+    ]
     for horizon in standing.horizons:
         rows = standing.ranked(horizon)
         lowest = rows["value"].min()
         cells += [(str(r.label), f"t+{horizon}", _error(r, lowest)) for r in rows.itertuples()]
     return Table.of("NRMSE", cells)
+
+
+def _ratio(standing: Standing, row: Any, winner: Any) -> Cell:
+    return margin_cell(standing.margin(row, winner))
 
 
 def _error(row: Any, lowest: float, *notes: str) -> Cell:

@@ -14,7 +14,7 @@ from pdecast.report.style import MARKERS, Styles
 from pdecast.report.table import Cell, Table
 
 SECTION, CARD_INCHES, CARD_DPI = "head_to_head", (1.9, 1.3), 240
-LOWEST = "A method that was trained in several experiments is shown by its lowest entry."
+CHOSEN = "A method that was trained several times is shown by its best run on the validation split."
 
 
 def overview(results: Results, gallery: Gallery, standings: Sequence[Standing]) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def overview(results: Results, gallery: Gallery, standings: Sequence[Standing]) 
     models.sort(key=lambda name: name not in results.own_models)
     markers = {name: list(MARKERS)[place % len(MARKERS)] for place, name in enumerate(models)}
     styles = {name: {"color": results.palette[name], "marker": markers[name]} for name in models}
-    choice = [LOWEST] if any(len(each.ranked()) > len(each.best()) for each in standings) else []
+    choice = [CHOSEN] if any(len(each.ranked()) > len(each.best()) for each in standings) else []
     figure, notes = curves.error_growth(every, styles), curves.bands(every) + choice
     return {
         "legend": {name: (results.palette[name], MARKERS[markers[name]]) for name in models},

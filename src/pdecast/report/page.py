@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from pdecast.progress import shown
 from pdecast.report import glossary, speed
 from pdecast.report.experiment import ExperimentSection
 from pdecast.report.findings import icnpde, llm, own
@@ -19,19 +20,22 @@ from pdecast.report.results import Results
 from pdecast.report.size import size_of
 from pdecast.report.standings import standings_of
 from pdecast.report.style import STYLE
+from pdecast.report.table import in_prose
 from pdecast.report.tables import data_table, rate_table, run_table
 from pdecast.storage.atomic import atomic
 
 CLAIMS = {"IC-NPDE": icnpde, "Language models": llm, "Beyond the papers": own}
 
 
+@shown("judging the claims")
 def write_report(results: Results) -> Path:
     templates = Environment(
         loader=PackageLoader("pdecast.report"), autoescape=True, undefined=StrictUndefined
     )
     with matplotlib.rc_context(STYLE), Gallery(results.folder) as gallery:
         content = _content(results, gallery)
-    templates.globals["anchor"], templates.filters["url"] = gallery.anchor, lossless_url
+    templates.globals["anchor"] = gallery.anchor
+    templates.filters.update(url=lossless_url, in_prose=in_prose)
     with atomic(results.folder / "report.html") as draft:
         draft.write_text(templates.get_template("page.html.jinja").render(content), "utf-8")
     return results.folder / "report.html"

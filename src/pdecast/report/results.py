@@ -1,5 +1,6 @@
 """The result files of one study, as the report reads them. Any stage may be unfinished."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -192,6 +193,13 @@ class Results:
 
     def curve(self, run: str) -> pd.DataFrame:
         return pd.read_csv(self.folder / "runs" / run / "curve.csv", converters=intervals.NAMES)
+
+    def validation_error(self, run: str, dataset: str) -> float:
+        """Of the weights that the run kept. NaN if it was not trained on that data set."""
+        if run not in self.runs or (curve := self.of_run(run, "curve.csv")) is None:
+            return math.nan
+        kept = curve[(curve["step"] == self.runs[run]["best_step"]) & (curve["dataset"] == dataset)]
+        return float(kept.loc[kept["split"] == "validation", "loss"].mean())
 
     def of_run(self, run: str, name: str) -> pd.DataFrame | None:
         """One of the tables in a run's folder, if it is there."""

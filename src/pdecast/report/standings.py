@@ -34,7 +34,10 @@ class Margin:
 class Standing:
     dataset: str
     errors: pd.DataFrame
-    """A row for each entry and horizon. Its `label` names the method, and where it was trained."""
+    """A row for each entry and horizon. Its `label` names the method, and where it was trained.
+
+    One entry of each method is `chosen`, by the validation error.
+    """
     paired: dict[tuple[Any, ...], Estimate]
     """By the horizon, and by the run and variant of each of the two."""
 
@@ -51,8 +54,9 @@ class Standing:
         return rows.sort_values("value", kind="stable")
 
     def best(self, horizon: int | None = None) -> pd.DataFrame:
-        """Each method's lowest entry, in order."""
-        return self.ranked(horizon).drop_duplicates("model")
+        """Each method's chosen entry, in order."""
+        rows = self.ranked(horizon)
+        return rows[rows["chosen"]]
 
     def podium(self, horizon: int | None = None) -> tuple[list[Any], Any | None]:
         """The entries that tie for the lowest error, and the next method's."""
@@ -92,7 +96,15 @@ def _standings(results: Results) -> Iterator[Standing]:
             )
         ]
         firsts = firsts[[*ENTRY, "run", "split"]].assign(label=labels, trained_in=trained_in)
+        firsts["chosen"] = _is_chosen(results, firsts)
         yield Standing(str(dataset), firsts.merge(results.means), _paired(results, alike))
+
+
+def _is_chosen(results: Results, entries: pd.DataFrame) -> pd.Series:
+    """To choose by the test error would favour a method that was trained in many experiments."""
+    errors = list(map(results.validation_error, entries["run"], entries["dataset"]))
+    in_order = entries.assign(error=errors).sort_values("error", kind="stable")
+    return ~in_order.duplicated("model")
 
 
 def _scored_alike(results: Results, entries: pd.DataFrame) -> pd.DataFrame:

@@ -19,6 +19,11 @@ def three_digits(value: float) -> str:
     return f"{value:.0f}" if 99.95 <= abs(value) < 1e5 else f"{value:#.3g}"
 
 
+def in_prose(figure: str) -> str:
+    """A large figure of a cell, such as 6.84e+05, as a sentence has it: 684,000."""
+    return f"{float(f'{float(figure):.3g}'):,.0f}" if 1000 <= float(figure) < 1e12 else figure
+
+
 def grid_text(shape: Sequence[int]) -> str:
     return "×".join(map(str, shape))
 
