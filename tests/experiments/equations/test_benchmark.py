@@ -1,6 +1,11 @@
 import re
 
+import numpy as np
+import pytest
+
+from builders import unit_grid
 from pdecast.experiments.equations import benchmark, development, held_out
+from pdecast.experiments.equations.sindy import Sindy
 from pdecast.experiments.equations.solvers import CONTEXT
 from pdecast.forecasters.terms.explain import explain
 
@@ -39,3 +44,14 @@ def test_accuracy_row():
 def test_pysindy_gets_a_library_in_which_it_can_succeed():
     (row,) = benchmark.against_pysindy([development.kuramoto_sivashinsky], noise=0)
     assert row["PySINDy t+8"] < 1e-3
+
+
+@pytest.mark.parametrize("still", ["level", "shape", "beside a wave"])
+def test_pysindy_holds_a_field_that_does_not_change(still):
+    x, time = np.arange(64) * np.pi / 32, 0.1 * np.arange(20)[:, None]
+    fields = [0 * time + (0 * x + 0.3 if still == "level" else np.cos(2 * x))]
+    fields += [np.sin(x - time)] * (still == "beside a wave")
+    frames = np.stack(fields, axis=1)[None]
+    grid = unit_grid((64,), "uv"[: len(fields)])
+    forecast = Sindy().forecast(frames[:, :16], 4, grid)
+    np.testing.assert_allclose(forecast.values, frames[:, 16:], atol=1e-4)

@@ -25,6 +25,7 @@ from pdecast.forecasters.terms.fit.windows import states_of
 from pdecast.forecasters.terms.frames import Series, normalise
 from pdecast.forecasters.terms.model import Terms
 from pdecast.forecasters.terms.solve.rollout import roll_out
+from pdecast.forecasters.trivial import Persistence
 from pdecast.imports import optional
 from pdecast.scores import Frames
 from pdecast.trajectories.grid import Grid
@@ -45,6 +46,8 @@ class Sindy:
 
     def _one(self, frames: Series, steps: int, grid: Grid) -> Forecast:
         data = normalise(frames, grid, Terms().settings)
+        if not data.moving.size:
+            return Persistence().forecast(frames[None], steps, grid)
         scheme = Spectral if all(grid.periodic) else SecondOrder
         candidates, self.seconds = [], 0.0
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -94,12 +97,18 @@ def thresholded(disc: Discretisation, table: Table, threshold: float) -> FittedE
     """By STLSQ."""
     targets = range(disc.observed if disc.hidden else 0, len(disc.origins))
     features, rates = table.features, table.rates[:, targets]
-    feature_norms, rate_norms = (np.linalg.norm(each, axis=0) for each in (features, rates))
+    feature_norms, rate_norms = _norms(features), _norms(rates)
     optimizer = optional("pysindy").STLSQ(threshold, alpha=1e-3 * threshold**2)
     optimizer.fit(features / feature_norms, rates / rate_norms)
     coefficients = (optimizer.coef_ * np.outer(rate_norms, 1 / feature_norms)).ravel()
     entries = tuple(product(targets, table.terms))
     return FittedEquation(disc, entries, coefficients).with_coefficients(coefficients)
+
+
+def _norms(columns: Columns) -> Float[np.ndarray, " column"]:
+    """One for a column of zeros, such as the rate of a field that stands still."""
+    norms = np.linalg.norm(columns, axis=0)
+    return np.where(norms > 0, norms, 1)
 
 
 def regression(
