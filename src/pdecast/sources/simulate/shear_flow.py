@@ -10,6 +10,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -112,8 +113,10 @@ def solve(
     d3 = optional("dedalus.public")
     coords = d3.CartesianCoordinates("x", "y")
     dist = d3.Distributor(coords, dtype=np.float64)
+    # SciPy's transforms cost more to call, and less on large arrays.
+    library = "scipy" if math.prod(grid.shape) > 64 * 128 else "fftw"
     bases = tuple(
-        d3.RealFourier(coords[axis.name], size=len(axis.points), bounds=bounds, dealias=3 / 2)
+        d3.RealFourier(coords[axis.name], len(axis.points), bounds, dealias=3 / 2, library=library)
         for axis, bounds in zip(grid.axes, ShearFlow.domain, strict=True)
     )
     stream, tracer, pressure = (dist.Field(bases=bases) for _ in range(3))
@@ -133,13 +136,16 @@ def solve(
     poisson(stream, -d3.div(d3.skew(given))).solve()
     pressure_solver = poisson(pressure, -d3.div(velocity @ d3.grad(velocity)))
 
+    # Dedalus takes longer over a dot product than over its components.
+    dx, dy = (partial(d3.Differentiate, coord=coord) for coord in coords.coords)
+    u, v = drift["g"][0].item() - dy(stream), drift["g"][1].item() + dx(stream)
     gauge = dist.Field()
     problem = d3.IVP([stream, tracer, gauge])
     for left, carried in (
         (d3.dt(vorticity) - viscosity * d3.lap(vorticity) + gauge, vorticity),
         (d3.dt(tracer) - diffusivity * d3.lap(tracer), tracer),
     ):
-        problem.add_equation((left, -velocity @ d3.grad(carried)))
+        problem.add_equation((left, -(u * dx(carried) + v * dy(carried))))
     problem.add_equation((d3.integ(stream), 0))
     solver = problem.build_solver(getattr(d3, scheme))
 
