@@ -1,6 +1,5 @@
 """An experiment's methods beside the emulators that APEBench publishes."""
 
-from importlib.resources import files
 from typing import Any
 
 import pandas as pd
@@ -9,7 +8,7 @@ from pdecast.evaluation.geometric_mean import GMEAN
 from pdecast.report.gallery import Gallery
 from pdecast.report.results import Results
 from pdecast.report.table import Cell, Table
-from pdecast.report.tables import cell_of, seconds_table
+from pdecast.report.tables import cell_of, published_emulators, seconds_table
 from pdecast.sources.apebench import TEST_SEED
 
 BEST, STEPS = "best published", 100
@@ -17,7 +16,7 @@ BEST, STEPS = "best published", 100
 
 def beside_apebench(results: Results, gallery: Gallery, metrics: pd.DataFrame) -> dict[str, Any]:
     """`metrics` holds one experiment's labelled rows. Empty if it has no score like APEBench's."""
-    theirs = pd.read_csv(files("pdecast.experiments") / "apebench-published.csv")
+    theirs = published_emulators()
     metrics = metrics[metrics["dataset"].isin(theirs["dataset"]) & (metrics["horizon"] == STEPS)]
     if (ours := metrics[metrics["metric"] == GMEAN]).empty:
         return {}

@@ -9,7 +9,7 @@ from pdecast.report.gallery import Gallery
 from pdecast.report.results import Results
 from pdecast.report.size import source_of
 from pdecast.report.table import Cell, Table, grid_text
-from pdecast.report.tables import cell_of, published, seconds_table
+from pdecast.report.tables import best_published, cell_of, seconds_table
 
 PAPER = "the paper's best"
 LAST_ROW = "The last row is the lowest figure of any model in any of the IC-NPDE paper's tables."
@@ -17,7 +17,7 @@ LAST_ROW = "The last row is the lowest figure of any model in any of the IC-NPDE
 
 def beside_paper(results: Results, gallery: Gallery, metrics: pd.DataFrame) -> dict[str, Any]:
     """`metrics` holds one experiment's labelled rows. Empty if the paper has none of its sets."""
-    best = _best_published()
+    best = best_published()
     if not metrics["dataset"].isin(best["dataset"]).any():
         return {}
     name = metrics["experiment"].iloc[0]
@@ -33,12 +33,6 @@ def beside_paper(results: Results, gallery: Gallery, metrics: pd.DataFrame) -> d
         "windows": scoring["windows"],
         "datasets": list(_datasets(results, errors)),
     }
-
-
-def _best_published() -> pd.DataFrame:
-    """Of all its models and tables, for each data set and horizon."""
-    rows = published().sort_values("nrmse", key=pd.to_numeric)
-    return rows.drop_duplicates(["dataset", "horizon"])
 
 
 def _errors(metrics: pd.DataFrame, theirs: pd.DataFrame) -> Table:

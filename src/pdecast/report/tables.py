@@ -181,3 +181,15 @@ def published() -> pd.DataFrame:
     """The tables of the IC-NPDE paper, with their digits as printed."""
     with files("pdecast.experiments").joinpath("published.csv").open() as file:
         return pd.read_csv(file, converters=NAMES | {"nrmse": str})
+
+
+def best_published() -> pd.DataFrame:
+    """Of all its models and tables, for each data set and horizon."""
+    rows = published().sort_values("nrmse", key=pd.to_numeric)
+    return rows.drop_duplicates(["dataset", "horizon"])
+
+
+def published_emulators() -> pd.DataFrame:
+    """APEBench's score of each emulator on each scenario."""
+    with files("pdecast.experiments").joinpath("apebench-published.csv").open() as file:
+        return pd.read_csv(file)

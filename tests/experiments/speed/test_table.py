@@ -2,10 +2,8 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
@@ -13,7 +11,6 @@ from language_models import save_tiny_model
 from pdecast.errors import PdecastError
 from pdecast.experiments.speed import avx2, icnpde, llm, loader, problems
 from pdecast.experiments.speed.settings import SpeedSettings
-from pdecast.experiments.speed.summary import as_markdown
 from pdecast.experiments.speed.table import measure
 from pdecast.experiments.speed.timing import DisagreementError, Seconds, TimedCase, time_case
 from pdecast.forecasters.icnpde.solver import advance
@@ -146,9 +143,3 @@ def test_the_command_runs_without_the_workflows_libraries():
     assert "train_model" in done.stdout
     assert "loader is left out" in done.stderr
     assert "llm_rollout is left out" in done.stderr
-
-
-def test_the_manual_shows_the_committed_table():
-    root = Path(__file__).parents[3]
-    table = pd.read_csv(root / "results/reference/speed.csv")
-    assert as_markdown(table) in (root / "docs/speed.md").read_text("utf-8")

@@ -11,8 +11,6 @@ from pdecast.experiments.calibration import scoring
 from pdecast.experiments.calibration.windows import WindowSet, windows
 from pdecast.storage.atomic import atomic
 
-COUNTS = ("windows", "false and identified")
-
 
 def main(
     *,
@@ -40,7 +38,7 @@ def main(
             with atomic(out) as draft:
                 pd.DataFrame(rows).to_csv(draft, index=False)
     figures = scoring.figures(pd.DataFrame(row for row in rows if row["window"] in chosen))
-    shares = {column: "{:.1%}".format for column in figures if column not in COUNTS}
+    shares = {column: "{:.1%}".format for column in figures if column not in scoring.COUNTS}
     print(figures.to_string(formatters=shares))
 
 

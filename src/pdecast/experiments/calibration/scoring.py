@@ -12,6 +12,8 @@ from pdecast.forecasters.auto import Auto
 from pdecast.forecasters.terms.explain import explain
 
 LEADS = (1, 8, 32)
+COUNTS = ("windows", "false and identified")
+"""The other figures are shares."""
 
 
 def measure(window: Window) -> dict[str, object]:

@@ -33,6 +33,7 @@ def accuracy(equations: Problems, noise: float) -> Iterator[Measurement]:
         ratio = max(errors[7], NEGLIGIBLE) / max(expected[7], NEGLIGIBLE)
         yield {
             "equation": equation.__name__,
+            "noise": noise,
             "method": forecast.diagnostics["method"][0],
             "t+8": errors[7],
             "expected": expected[7],
@@ -49,11 +50,11 @@ def against_pysindy(equations: Problems, noise: float) -> Iterator[Measurement]:
         frames, truth = with_noise(solution.frames[None], noise), solution.frames[None, CONTEXT:]
         ours, seconds = _timed(Terms(), frames, solution.grid)
         theirs = _timed(sindy := Sindy(), frames, solution.grid)[0]
-        row: Measurement = {"equation": equation.__name__}
+        row: Measurement = {"equation": equation.__name__, "noise": noise}
         for lead in (8, 32):
             for name, forecast in [("terms", ours), ("PySINDy", theirs)]:
                 row[f"{name} t+{lead}"] = nrmse(forecast.values, truth)[0, lead - 1]
-        yield row | {"time ratio": f"{seconds / sindy.seconds:.2f}"}
+        yield row | {"time ratio": seconds / sindy.seconds}
 
 
 def cost() -> Iterator[Measurement]:
@@ -68,8 +69,8 @@ def cost() -> Iterator[Measurement]:
             yield {
                 "field × grid": " × ".join(map(str, frames.shape[2:])),
                 "t+32": nrmse(forecast.values, frames[:, CONTEXT:])[0, 31],
-                "seconds": f"{seconds:.1f}",
-                "over the small grid": f"{seconds / times[0]:.1f}",
+                "seconds": seconds,
+                "over the small grid": seconds / times[0],
             }
 
 

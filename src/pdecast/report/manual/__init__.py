@@ -1,0 +1,1 @@
+"""The manual's result tables, made from the files in results/reference."""
