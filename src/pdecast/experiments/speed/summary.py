@@ -11,7 +11,7 @@ def as_markdown(table: pd.DataFrame) -> str:
     for (benchmark, size), rows in table.groupby(["benchmark", "size"], sort=False):
         is_baseline = rows["variant"] == "baseline"
         baseline = rows[is_baseline].iloc[0] if is_baseline.any() else pd.Series()
-        place = f"`{benchmark}`", str(size).replace(";", ", ")
+        place = f"`{benchmark}`", str(size).replace("; ", ";").replace(";", ", ")
         for _, row in rows[~is_baseline].iterrows():
             seconds, peak, error = (
                 _beside(row.get(name), baseline.get(name), style)
