@@ -89,12 +89,12 @@ def solve_shear(settings: SpeedSettings, device: torch.device) -> Iterator[Timed
         logger.warning("solve_shear leaves out exponax, which is not installed")
 
     variants: dict[str, Callable[[], object]] = {"ours": ours}
-    size = f"{side}×{2 * side} frames; {modes[0]}×{modes[1]} modes"
+    size = f"{side}×{2 * side} frames;{modes[0]}×{modes[1]} modes"
     for name, peers in rivals.items():
         peer, effort = search.fastest(peers, modes)
         variants[name] = partial(_seconds_of, peer, problem, effort)
         errors[name] = search.trial(peer, effort)[0]
-        size += f"; {peer.name} in {effort.substeps} steps"
+        size += f";{peer.name} in {effort.substeps} steps"
 
     def check() -> None:
         mine, theirs = error(ours()), errors["baseline"]

@@ -1,12 +1,13 @@
 """Reading a study's errors, and writing them as Markdown."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from pdecast.evaluation.intervals import NAMES
+from pdecast.experiments.markdown import markdown_table
 
 
 def rows_of(study: Path, experiment: str, metric: str = "nrmse") -> pd.DataFrame:
@@ -43,9 +44,4 @@ def markdown(title: str, columns: Mapping[str, pd.Series], names: bool = True) -
     """The rows are in the first column's order. With `names`, their labels are set as code."""
     table = pd.concat(columns, axis=1, sort=False).fillna("")
     rows = ((code(label) if names else label, *row) for label, *row in table.itertuples())
-    lines = [(title, *columns), ("---",) * (1 + len(columns)), *rows]
-    return "\n".join(map(_line, lines))
-
-
-def _line(cells: Iterable[object]) -> str:
-    return f"| {' | '.join(map(str, cells))} |"
+    return markdown_table((title, *columns), rows)
