@@ -132,7 +132,7 @@ def test_a_model_can_have_steps_of_its_own_until_a_study_sets_them_for_all(plan)
         fitted = plan(changes, "workstation", experiments="fitted")
         return [job.settings["training"]["steps"] for job in fitted.trainings.values()]
 
-    assert (steps(""), steps("training: {steps: 5}")) == ([840, 690, 425], [5, 5, 5])
+    assert (steps(""), steps("training: {steps: 5}")) == ([840, 425, 600], [5, 5, 5])
 
 
 def test_a_grid_gives_every_combination_and_leaves_out_what_a_model_lacks(plan):

@@ -13,12 +13,7 @@ datasets:
   llm_tasks:
     {trajectories: 2000, per_shard: 2000, frames: 48, interval: 0.02, solver_grid: [14], grid: [14]}
 
-models:
-  icnpde: {substeps: 2}
-
 training: {steps: 1500, validate_every: 125}
-# An inherited rate lapses with a change to its model. `found: null` searches for all of them again.
-tuning: {found: {icnpde: 1e-2}}
 
 experiments:
   joint:
@@ -89,8 +84,8 @@ experiments:
     # These steps take about the same time on one core.
     training_by_model:
       icnpde_fit: &fit {steps: 840, batch_size: 2, accumulate: 1, learning_rate: 1e-2, validate_every: 210}
-      icnpde: {steps: 690, validate_every: 115}
-      avit: {steps: 425, validate_every: 85}
+      icnpde: {steps: 425, validate_every: 85}
+      avit: {steps: 600, validate_every: 120}
     vary: {tries_terms: [true, false]}
   ablation:
     models: [icnpde_fit]
