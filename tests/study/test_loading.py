@@ -182,12 +182,11 @@ def test_a_preset_replaces_the_sizes_that_it_inherits(plan):
 
 
 def test_part_of_a_study_plans_only_that_part_and_the_baselines(plan):
-    part = plan(
-        "seeds: [0, 1]", "workstation", experiments="single", datasets="burgers", models="icnpde"
-    )
+    chosen = {"experiments": "single", "datasets": "burgers", "models": "icnpde_published"}
+    part = plan("seeds: [0, 1]", "workstation", **chosen)
     assert list(part.stores) == ["burgers"]
     assert set(part.selection.evaluated) == {
-        "persistence", "linear", "single-icnpde-burgers-seed0", "single-icnpde-burgers-seed1",
+        "persistence", "linear", *(f"single-icnpde_published-burgers-seed{n}" for n in (0, 1)),
     }  # fmt: skip
 
 

@@ -13,19 +13,19 @@ datasets:
   llm_tasks:
     {trajectories: 2000, per_shard: 2000, frames: 48, interval: 0.02, solver_grid: [14], grid: [14]}
 
-training: {steps: 1500, validate_every: 125}
+training: {steps: 1000, validate_every: 100}
 
 experiments:
   joint:
     models: [icnpde, avit, icnpde_published, avit_published, icnpde_fixed]
     training: {snapshots: [0, 0.03, 0.1, 0.3]}
   single:
-    models: &pairs [icnpde, avit, icnpde_published, avit_published]
+    models: &published [icnpde_published, avit_published]
     datasets: [burgers, diffusion_reaction, incompressible_ns, shear_flow, euler]
     jointly: false
     vary: {emit: [each_step, once]}
     # As many samples of its data set as joint training sees of each.
-    training: &short {steps: 750, batch_size: 8, accumulate: 1, validate_every: 50}
+    training: &short {steps: 500, batch_size: 8, accumulate: 1, validate_every: 50}
   finetune:
     models: [icnpde, avit, icnpde_published, avit_published, unet, fno, diffusion]
     training: *short
@@ -49,17 +49,17 @@ experiments:
     <<: *sweep
     vary: {optimizer: [adan, adamw]}
   joint_vs_single:
-    models: *pairs
+    models: *published
     datasets: [burgers, diffusion_reaction, incompressible_ns, shear_flow]
     vary: {trained_in: [joint, single]}
     show: [errors]
   learning_curves:
-    models: *pairs
+    models: *published
     datasets: [diffusion_reaction, euler]
     trained_in: single
     show: [curves]
   translation:
-    models: *pairs
+    models: *published
     datasets: [shear_flow]
     trained_in: single
     evaluation: {horizons: [1]}
@@ -73,7 +73,7 @@ experiments:
   llm_tasks:
     models: [icnpde]
     datasets: [llm_tasks]
-    training: {batch_size: 32, accumulate: 1}
+    training: {steps: 1500, batch_size: 32, accumulate: 1, validate_every: 125}
 
   # Ours: see docs/icnpde-fit.md.
   fitted:
@@ -81,7 +81,7 @@ experiments:
     datasets:
       [burgers, shallow_water, diffusion_reaction, incompressible_ns, compressible_ns, shear_flow, euler]
     training: {validation_windows: 8}
-    # These steps take about the same time on one core.
+    # These steps give each rival at least the time that icnpde_fit takes on one core.
     training_by_model:
       icnpde_fit: &fit {steps: 840, batch_size: 2, accumulate: 1, learning_rate: 1e-2, validate_every: 210}
       icnpde: {steps: 425, validate_every: 85}
