@@ -60,3 +60,23 @@ def test_whitening_makes_differences_of_noise_independent(order):
 def test_a_short_noisy_window_gets_no_false_terms(seed):
     frames, grid = draining(200, 0.01, seed)
     assert explain(frames[20:36], grid).equations == {"u": pytest.approx({"u_zz": 0.3}, rel=0.03)}
+
+
+def heated(frames, periodic):
+    """u_t = 0.05 u_xx + s(x), with a source that the frames do not hold."""
+    x = np.linspace(0, 2 * np.pi, 64, endpoint=not periodic)
+    t, k = 0.1 * np.arange(frames)[:, None], np.arange(1, 13)
+    steady = np.cos(2.0 * k) * np.exp(-((k / 5) ** 2)) / (0.05 * k**2)
+    modes = steady + (3 * np.sin(k) / k - steady) * np.exp(-0.05 * k**2 * t)
+    u = (modes @ np.sin(k[:, None] * x))[:, None]
+    return u, Grid((Axis("x", x, "periodic" if periodic else "wall"),), 0.1, ("u",))
+
+
+@pytest.mark.parametrize("periodic", [True, False])
+def test_an_estimated_source_is_kept_over_all_frames(periodic):
+    u, grid = heated(48, periodic)
+    noise = 0.002 * u.std()
+    noisy = u[:40] + noise * np.random.default_rng(0).standard_normal(u[:40].shape)
+    values = Terms().forecast(noisy[None], 8, grid).values[0]
+    assert np.std(values - u[40:]) < noise
+    assert explain(noisy, grid).equations["u"]["u_xx"] == pytest.approx(0.05, rel=0.05)

@@ -100,6 +100,12 @@ class FittedEquation(PDE):
         entries = tuple(self.entries[index] for index in used)
         return replace(self, entries=entries, coefficients=coefficients[used])
 
+    def moved(self, disc: Discretisation) -> "FittedEquation":
+        """To another discretisation, with the estimated profiles that it lacks."""
+        lacking = [name for name in self.names_of(Static) if name not in disc.grid.static]
+        static = {name: self.grid.static[name] for name in lacking}
+        return replace(self, discretisation=disc.with_static(static) if static else disc)
+
     def summands(self) -> dict[tuple[int, Expression], float]:
         """The weight of each summand in each rate, with u_t = v for a hidden velocity."""
         disc = self.discretisation

@@ -142,9 +142,7 @@ class _Joint:
         """To a run's own grid and boundary conditions."""
         disc = equation.discretisation
         disc = replace(disc, scaling=search.data.scaling, boundaries=search.guesses["likeliest"])
-        lacking = [name for name in equation.names_of(Static) if name not in disc.grid.static]
-        static = {name: equation.grid.static[name] for name in lacking}
-        return replace(equation, discretisation=disc.with_static(static))
+        return equation.moved(disc)
 
     def _trial(self, equation: FittedEquation, runs: list[Candidate], probed: bool = True) -> Trial:
         return Trial(equation, [*map(Run.along, runs, self.searches)], self.searches[0], probed)

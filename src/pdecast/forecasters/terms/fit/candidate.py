@@ -105,7 +105,7 @@ class Candidate:
 
     def moved(self, disc: Discretisation) -> "Candidate":
         """The same terms and coefficients in another scheme, or with other boundaries."""
-        return self.like(replace(self.equation, discretisation=disc))
+        return self.like(self.equation.moved(disc))
 
     def with_budget(self, budget: Budget) -> "Candidate":
         same = copy(self)
