@@ -17,7 +17,7 @@ training: {steps: 1000, validate_every: 100}
 
 experiments:
   joint:
-    models: [icnpde, avit, icnpde_published, avit_published, icnpde_fixed]
+    models: [icnpde, avit, icnpde_published, avit_published, icnpde_fixed, terms]
     training: {snapshots: [0, 0.03, 0.1, 0.3]}
   single:
     models: &published [icnpde_published, avit_published]
