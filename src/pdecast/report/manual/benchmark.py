@@ -6,7 +6,7 @@ import pandas as pd
 
 from pdecast.evaluation.geometric_mean import GMEAN
 from pdecast.experiments.speed.summary import as_markdown
-from pdecast.report.manual.cells import code, markdown, means, rows_of, two_digits
+from pdecast.report.manual.cells import code, limits, markdown, means, rows_of, two_digits
 from pdecast.report.tables import best_published, published_emulators
 
 RIVALS = "persistence", "linear", "dmd", "pysindy", "terms", "icnpde_fit_shipped", "auto"
@@ -18,8 +18,10 @@ def paper_resolution(reference: Path) -> str:
     theirs = best_published().pivot_table("nrmse", "dataset", "horizon", aggfunc="first")
     both = ours + (" (" + theirs + ")").reindex_like(ours).fillna("")
     columns = {f"t+{lead}": both[lead] for lead in (4, 8, 16, 32)}
-    limits = _limits(rows[rows["horizon"] == 32])
-    return markdown("Data set", columns | {"Its 95% interval": limits} | _seconds(reference, rows))
+    interval = _limits(rows[rows["horizon"] == 32])
+    return markdown(
+        "Data set", columns | {"Its 95% interval": interval} | _seconds(reference, rows)
+    )
 
 
 def rivals(reference: Path) -> str:
@@ -52,8 +54,7 @@ def _values(rows: pd.DataFrame, model: str) -> pd.Series:
 
 
 def _limits(rows: pd.DataFrame) -> pd.Series:
-    limits = rows[rows["model"] == "auto"].set_index("dataset")[["ci_low", "ci_high"]]
-    return limits.map(two_digits).agg(" to ".join, axis=1)
+    return limits(rows[rows["model"] == "auto"].set_index("dataset"))
 
 
 def _seconds(reference: Path, rows: pd.DataFrame) -> dict[str, pd.Series]:

@@ -36,6 +36,10 @@ def slashed(values: pd.DataFrame, style: str | None = None) -> pd.Series:
     return texts.agg(" / ".join, axis=1)
 
 
+def limits(rows: pd.DataFrame) -> pd.Series:
+    return rows[["ci_low", "ci_high"]].map(two_digits).agg(" to ".join, axis=1)
+
+
 def code(name: object) -> str:
     return f"`{name}`"
 

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from pdecast.report.manual import benchmark, equations, workstation
+from pdecast.report.manual import benchmark, equations, language_models, networks
 
 PLACE = re.compile(r"^(<!-- table: (\w+) -->\n)(?:\|.*\n)*", re.MULTILINE)
 TABLES: dict[str, Callable[[Path], str]] = {
     **benchmark.TABLES,
     **equations.TABLES,
-    **workstation.TABLES,
+    **language_models.TABLES,
+    **networks.TABLES,
 }
 
 
