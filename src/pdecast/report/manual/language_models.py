@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from pdecast.experiments.llm.published import published
-from pdecast.report.manual.cells import limits, markdown, slashed, two_digits
+from pdecast.report.manual.cells import code, limits, markdown, slashed, two_digits
 
 OURS, THEIRS = "SmolLM3-3B", "SmolLM3-3B-Base"
 ERROR_SCALE = 1000
@@ -24,7 +24,7 @@ def smollm3_errors(reference: Path) -> str:
         "Ours, `causal`": _with_limits(_errors(causal, OURS)),
     }
     for name in ("persistence", "linear", "terms"):
-        columns[f"`{name}`"] = _errors(causal, name)["value"].map(two_digits)
+        columns[code(name)] = _errors(causal, name)["value"].map(two_digits)
     return markdown("Task", columns, names=False)
 
 

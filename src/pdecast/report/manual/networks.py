@@ -46,9 +46,10 @@ def swapped(reference: Path) -> str:
 
 def small_preset(reference: Path) -> str:
     rows = rows_of(reference / "small_preset", "small_preset")
-    base = means(rows, "icnpde", "frames=3")
-    changes = rows.loc[rows["model"] == "icnpde", "variant"].unique()[1:]
-    ratios = pd.concat({each: means(rows, "icnpde", each) / base for each in changes})
+    variants = rows.loc[rows["model"] == "icnpde", "variant"].unique()
+    errors = {each: means(rows, "icnpde", each) for each in variants}
+    base = errors.pop("frames=3")
+    ratios = pd.concat({change: each / base for change, each in errors.items()})
     columns = {
         f"t+{lead}": slashed(
             ratios[lead].groupby(level=0, sort=False).agg(["min", "median", "max"]), "{:.2f}"
